@@ -1,0 +1,1 @@
+//! Tensors, lanes, the registry and the index ops of opsmith.

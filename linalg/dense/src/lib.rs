@@ -1,0 +1,1 @@
+//! One large matrix at a time, for opsmith.

@@ -1,0 +1,1 @@
+//! The batch driver and the matrix ops of opsmith.

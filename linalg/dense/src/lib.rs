@@ -1,1 +1,176 @@
 //! One large matrix at a time, for opsmith.
+//!
+//! faer is instantiated here once per dtype, behind the non-generic methods of [`Product`] and [`Dense`], so that no
+//! other crate compiles it again. The caller validates shapes and loops over the batch.
+//!
+//! Inputs may have any strides, zero and negative ones included. Outputs must not overlap them. On success every
+//! element of an output is written; after a [`Fault`] its contents mean nothing. Factorisations work on a copy in
+//! [`Scratch`], so their bits do not depend on the layout; products and triangular solves may differ by rounding.
+//!
+//! ```
+//! use faer::{Mat, Par, mat};
+//! use opsmith_dense::{Dense, Scratch};
+//!
+//! let (a, b) = (mat![[0.0, 2.0], [4.0, 0.0]], mat![[6.0], [8.0]]);
+//! let mut x = Mat::zeros(2, 1);
+//! f64::solve(&mut Scratch::default(), Par::Seq, a.as_ref(), b.as_ref(), false, false, x.as_mut())?;
+//! assert_eq!(x, mat![[2.0], [3.0]]);
+//! # Ok::<(), opsmith_dense::Fault>(())
+//! ```
+
+mod cholesky;
+mod copy;
+mod determinant;
+mod eigh;
+mod field;
+mod integer_product;
+mod lu;
+mod product;
+mod qr;
+mod scaling;
+mod scratch;
+mod solve;
+mod svd;
+mod transpose;
+mod triangular;
+
+use faer::{MatMut, MatRef, Par, c32, c64};
+
+pub use scratch::Scratch;
+
+/// Why a matrix has no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A pivot is zero or NaN.
+    Singular,
+    /// A Cholesky pivot is not a positive finite number.
+    NotPositiveDefinite,
+    /// An iterative method was given an infinity or a NaN.
+    NotFinite,
+    /// An iteration reached its cap.
+    NotConverged,
+    /// Working memory could not be allocated.
+    OutOfMemory,
+}
+
+/// Element types whose matrices can be multiplied.
+pub trait Product: Copy + Send + Sync {
+    /// Writes the product of `x` and `y` to `out`, taking the adjoint of each first if asked. Integers wrap around.
+    fn matmul(
+        s: &mut Scratch,
+        par: Par,
+        x: MatRef<Self>,
+        adj_x: bool,
+        y: MatRef<Self>,
+        adj_y: bool,
+        out: MatMut<Self>,
+    ) -> Result<(), Fault>;
+}
+
+/// Element types whose matrices can be factored. Shapes that do not fit together may panic.
+pub trait Dense: Product {
+    /// Writes the lower factor of `a = l lᴴ`, with zeros above it.
+    ///
+    /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
+    fn cholesky(s: &mut Scratch, par: Par, a: MatRef<Self>, l: MatMut<Self>) -> Result<(), Fault>;
+
+    /// Solves `a x = rhs`, or `aᴴ x = rhs`. `lower` names the stored triangle of `a`; the other is ignored.
+    fn triangular_solve(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        rhs: MatRef<Self>,
+        lower: bool,
+        adjoint: bool,
+        x: MatMut<Self>,
+    ) -> Result<(), Fault>;
+
+    /// Packs a unit lower `L` and an upper `U` into `lu`. Row `i` of `L U` is row `p[(i, 0)]` of `a`.
+    fn lu(s: &mut Scratch, par: Par, a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> Result<(), Fault>;
+
+    /// The determinant: zero if `a` is singular, NaN if it holds one. Only the final result can overflow.
+    fn determinant(s: &mut Scratch, par: Par, a: MatRef<Self>) -> Result<Self, Fault>;
+
+    /// The sign of the determinant and the logarithm of its modulus: `(0, -inf)` if `a` is singular.
+    fn log_determinant(s: &mut Scratch, par: Par, a: MatRef<Self>) -> Result<(Self, Self), Fault>;
+
+    /// Writes the inverse of `a`, or of `aᴴ`.
+    fn inverse(s: &mut Scratch, par: Par, a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> Result<(), Fault>;
+
+    /// Solves `a x = rhs`, or `aᴴ x = rhs`.
+    ///
+    /// `same_matrix` promises that `a` is the matrix of the previous `solve` on `s`. Its factors, or its fault, are
+    /// then reused if `s` still holds them.
+    fn solve(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        rhs: MatRef<Self>,
+        adjoint: bool,
+        same_matrix: bool,
+        x: MatMut<Self>,
+    ) -> Result<(), Fault>;
+
+    /// Factors `a = q r`, thin or full according to the shape of `q`.
+    fn qr(s: &mut Scratch, par: Par, a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> Result<(), Fault>;
+
+    /// Writes the ascending eigenvalues of a self-adjoint matrix to the column `e`, and its eigenvectors to `v`.
+    ///
+    /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
+    fn eigh(s: &mut Scratch, par: Par, a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> Result<(), Fault>;
+
+    /// Factors `a = u diag(values) vᴴ`, thin or full according to the shapes in `uv`. The column `values` descends.
+    fn svd(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        values: MatMut<Self>,
+        uv: Option<(MatMut<Self>, MatMut<Self>)>,
+    ) -> Result<(), Fault>;
+}
+
+/// Defines methods that only call a generic function. Never inlining them keeps its instances in this crate.
+macro_rules! forward {
+    ($($method:ident($($arg:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {$(
+        #[inline(never)]
+        fn $method(s: &mut Scratch, par: Par, $($arg: $type),*) -> Result<$output, Fault> {
+            $function(s, par, $($arg),*)
+        }
+    )*};
+}
+
+macro_rules! impl_product {
+    ($($element:ty => $function:path),*) => {$(
+        impl Product for $element {
+            forward! {
+                matmul(x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>) -> () = $function;
+            }
+        }
+    )*};
+}
+
+macro_rules! impl_dense {
+    ($($field:ty),*) => {$(
+        impl_product!($field => product::matmul);
+
+        impl Dense for $field {
+            forward! {
+                cholesky(a: MatRef<Self>, l: MatMut<Self>) -> () = cholesky::cholesky;
+                triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, lower: bool, adjoint: bool, x: MatMut<Self>) -> ()
+                    = triangular::solve;
+                lu(a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> () = lu::lu;
+                determinant(a: MatRef<Self>) -> Self = determinant::determinant;
+                log_determinant(a: MatRef<Self>) -> (Self, Self) = determinant::log_determinant;
+                inverse(a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> () = solve::inverse;
+                solve(a: MatRef<Self>, rhs: MatRef<Self>, adjoint: bool, same_matrix: bool, x: MatMut<Self>) -> ()
+                    = solve::solve;
+                qr(a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> () = qr::qr;
+                eigh(a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> () = eigh::eigh;
+                svd(a: MatRef<Self>, values: MatMut<Self>, uv: Option<(MatMut<Self>, MatMut<Self>)>) -> () = svd::svd;
+            }
+        }
+    )*};
+}
+
+impl_dense!(f32, f64, c32, c64);
+impl_product!(i32 => integer_product::matmul::<i32, 6, 16>, i64 => integer_product::matmul::<i64, 4, 8>);

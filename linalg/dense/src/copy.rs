@@ -1,0 +1,108 @@
+//! Moving matrices between the caller's layouts and ours.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::traits::math_utils::{as_real, conj, one};
+use faer::{MatMut, MatRef};
+
+use crate::field::Field;
+use crate::transpose;
+
+/// Splits `0..len` into ranges of `width`, the last one shorter.
+pub(crate) fn blocks(len: usize, width: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    (0..len).step_by(width).map(move |start| start..len.min(start + width))
+}
+
+/// Whether a walk along the rows of `a` is the faster one.
+pub(crate) fn prefers_rows<T>(a: MatRef<T>) -> bool {
+    a.ncols() > 1 && (a.nrows() == 1 || a.col_stride().unsigned_abs() < a.row_stride().unsigned_abs())
+}
+
+/// Column `j` of a matrix whose row stride is one.
+#[inline(always)]
+pub(crate) fn column<T>(a: MatRef<'_, T>, j: usize) -> &[T] {
+    a.col(j).try_as_col_major().expect("columns are contiguous").as_slice()
+}
+
+/// Column `j` of a matrix whose row stride is one.
+#[inline(always)]
+pub(crate) fn column_mut<T>(a: MatMut<'_, T>, j: usize) -> &mut [T] {
+    a.col_mut(j).try_as_col_major_mut().expect("columns are contiguous").as_slice_mut()
+}
+
+pub(crate) fn copy<T: Pod>(to: MatMut<T>, from: MatRef<T>) {
+    assert_eq!(to.shape(), from.shape());
+    let (mut to, from) = if prefers_rows(to.rb()) { (to.transpose_mut(), from.transpose()) } else { (to, from) };
+    if to.row_stride() == 1 && from.row_stride() == 1 {
+        for j in 0..to.ncols() {
+            column_mut(to.rb_mut(), j).copy_from_slice(column(from, j));
+        }
+    } else if !transpose::copy_in_vector_tiles(to.rb_mut(), from) {
+        // Short runs, so that the cache lines of `from` are still there for the next column.
+        for rows in blocks(to.nrows(), 32) {
+            for j in 0..to.ncols() {
+                rows.clone().for_each(|i| to[(i, j)] = from[(i, j)]);
+            }
+        }
+    }
+}
+
+/// Copies `from`, or its adjoint.
+pub(crate) fn copy_adjoint_if<T: Field>(adjoint: bool, mut to: MatMut<T>, from: MatRef<T>) {
+    copy(to.rb_mut(), if adjoint { from.transpose() } else { from });
+    if adjoint && !T::IS_REAL {
+        update(to, |x| conj(&x));
+    }
+}
+
+/// Copies the lower trapezoid of `from`, and writes zeros above it.
+pub(crate) fn copy_lower<T: Field>(mut to: MatMut<T>, from: MatRef<T>) {
+    let (m, n) = to.shape();
+    for strip in blocks(m.min(n), 32) {
+        copy(to.rb_mut().get_mut(strip.start.., strip.clone()), from.get(strip.start.., strip));
+    }
+    match (to.row_stride(), to.col_stride()) {
+        (1, _) => (1..n).for_each(|j| column_mut(to.rb_mut(), j)[..j.min(m)].fill(T::zeroed())),
+        (_, 1) => (0..m.min(n)).for_each(|i| column_mut(to.rb_mut().transpose_mut(), i)[i + 1..].fill(T::zeroed())),
+        _ => (1..n).for_each(|j| (0..j.min(m)).for_each(|i| to[(i, j)] = T::zeroed())),
+    }
+}
+
+/// Fills row `i` of `to` from row `order[i]` of `from`.
+pub(crate) fn gather_rows<T: Pod>(mut to: MatMut<T>, from: MatRef<T>, order: &[usize]) {
+    if prefers_rows(to.rb()) {
+        for (i, &source) in order.iter().enumerate() {
+            copy(to.rb_mut().subrows_mut(i, 1), from.subrows(source, 1));
+        }
+    } else {
+        for (to, from) in to.col_iter_mut().zip(from.col_iter()) {
+            to.iter_mut().zip(order).for_each(|(to, &source)| *to = from[source]);
+        }
+    }
+}
+
+/// Replaces every element `x` by `f(x)`.
+pub(crate) fn update<T: Copy>(a: MatMut<T>, f: impl Fn(T) -> T) {
+    let mut a = if prefers_rows(a.rb()) { a.transpose_mut() } else { a };
+    for j in 0..a.ncols() {
+        if a.row_stride() == 1 {
+            column_mut(a.rb_mut(), j).iter_mut().for_each(|x| *x = f(*x));
+        } else {
+            a.rb_mut().col_mut(j).iter_mut().for_each(|x| *x = f(*x));
+        }
+    }
+}
+
+/// Writes the columns of the identity from `first` on.
+pub(crate) fn set_identity_columns<T: Field>(mut a: MatMut<T>, first: usize) {
+    update(a.rb_mut(), |_| T::zeroed());
+    (0..a.ncols()).for_each(|j| a[(first + j, j)] = one());
+}
+
+pub(crate) fn make_diagonal_real<T: Field>(mut a: MatMut<T>) {
+    if !T::IS_REAL {
+        (0..a.nrows()).for_each(|i| a[(i, i)] = as_real(&a[(i, i)]));
+    }
+}

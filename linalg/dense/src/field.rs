@@ -1,0 +1,69 @@
+//! What the generic code needs from the four floating-point types.
+
+use bytemuck::Pod;
+use faer::traits::ComplexField;
+use faer::{c32, c64};
+
+/// A real or complex float. Scalar work that is not hot goes through [`c64`], which holds them all exactly.
+pub(crate) trait Field: ComplexField + Pod + Send + Sync {
+    /// The exponent of the largest finite power of two.
+    const MAX_EXPONENT: i32;
+    /// The distance from one to the next number.
+    const EPSILON: f64;
+
+    fn widen(self) -> c64;
+
+    /// Rounds to this type. A real type drops the imaginary part.
+    fn narrow(wide: c64) -> Self;
+
+    /// Multiplies each part by a real factor.
+    fn times(self, factor: f64) -> Self;
+
+    /// The largest absolute value of any real or imaginary part, or NaN if there is one.
+    fn largest_part(values: &[Self]) -> f64;
+
+    /// The larger of the absolute values of the two parts, or NaN if either is.
+    fn magnitude(self) -> f64 {
+        Self::largest_part(&[self])
+    }
+
+    fn from_real(value: f64) -> Self {
+        Self::narrow(value.into())
+    }
+}
+
+macro_rules! impl_field {
+    ($field:ty, $real:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
+        impl Field for $field {
+            const MAX_EXPONENT: i32 = <$real>::MAX_EXP - 1;
+            const EPSILON: f64 = <$real>::EPSILON as f64;
+
+            fn widen(self) -> c64 {
+                let $value = self;
+                $widen
+            }
+
+            fn narrow($wide: c64) -> Self {
+                $narrow
+            }
+
+            #[inline(always)]
+            fn times(self, factor: f64) -> Self {
+                self * factor as $real
+            }
+
+            #[inline(always)]
+            fn largest_part(values: &[Self]) -> f64 {
+                // Without their signs, floats sort as integers with NaN on top, and an integer maximum vectorises.
+                let parts: &[$bits] = bytemuck::cast_slice(values);
+                let largest = parts.iter().fold(0, |largest, part| largest.max(part & <$bits>::MAX));
+                bytemuck::cast::<$bits, $real>(largest).into()
+            }
+        }
+    };
+}
+
+impl_field!(f32, f32, i32, |x| f64::from(x).into(), |z| z.re as f32);
+impl_field!(f64, f64, i64, |x| x.into(), |z| z.re);
+impl_field!(c32, f32, i32, |x| c64::new(x.re.into(), x.im.into()), |z| c32::new(z.re as f32, z.im as f32));
+impl_field!(c64, f64, i64, |x| x, |z| z);

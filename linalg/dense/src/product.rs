@@ -1,0 +1,27 @@
+//! Floating-point matrix products.
+
+use faer::linalg::matmul::matmul_with_conj;
+use faer::traits::math_utils::one;
+use faer::{Accum, Conj, MatMut, MatRef, Par};
+
+use crate::field::Field;
+use crate::{Fault, Scratch};
+
+pub(crate) fn matmul<T: Field>(
+    _: &mut Scratch,
+    par: Par,
+    x: MatRef<T>,
+    adj_x: bool,
+    y: MatRef<T>,
+    adj_y: bool,
+    out: MatMut<T>,
+) -> Result<(), Fault> {
+    let ((x, conj_x), (y, conj_y)) = (adjoint_if(adj_x, x), adjoint_if(adj_y, y));
+    matmul_with_conj(out, Accum::Replace, x, conj_x, y, conj_y, one(), par);
+    Ok(())
+}
+
+/// `a` or its adjoint, as a view and the conjugation that is still to be applied.
+pub(crate) fn adjoint_if<T>(adjoint: bool, a: MatRef<T>) -> (MatRef<T>, Conj) {
+    if adjoint { (a.transpose(), Conj::Yes) } else { (a, Conj::No) }
+}

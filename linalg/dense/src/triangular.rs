@@ -1,0 +1,66 @@
+//! Triangular systems.
+
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place_with_conj;
+use faer::reborrow::ReborrowMut;
+use faer::traits::math_utils::conj;
+use faer::{Conj, MatMut, MatRef, Par};
+
+use crate::copy::copy;
+use crate::field::Field;
+use crate::product::adjoint_if;
+use crate::scaling::{apply_shift, divide, has_even_diagonal, make_safe};
+use crate::{Fault, Scratch};
+
+pub(crate) fn solve<T: Field>(
+    _: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    rhs: MatRef<T>,
+    lower: bool,
+    adjoint: bool,
+    mut x: MatMut<T>,
+) -> Result<(), Fault> {
+    if !(0..a.nrows()).all(|i| is_pivot(a[(i, i)])) {
+        return Err(Fault::Singular);
+    }
+    let (a, conjugate) = adjoint_if(adjoint, a);
+    copy(x.rb_mut(), rhs);
+    let shift = make_safe(x.rb_mut());
+    if lower == adjoint {
+        solve_upper(par, a, conjugate, x.rb_mut());
+    } else {
+        solve_lower(par, a, conjugate, x.rb_mut());
+    }
+    apply_shift(x, -shift);
+    Ok(())
+}
+
+/// Whether `x` is neither zero nor NaN.
+pub(crate) fn is_pivot<T: Field>(x: T) -> bool {
+    x.magnitude() > 0.0
+}
+
+pub(crate) fn solve_upper<T: Field>(par: Par, upper: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+    solve_lower(par, upper.reverse_rows_and_cols(), conjugate, x.reverse_rows_mut());
+}
+
+fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+    // faer multiplies rows of the matrix by reciprocals of the diagonal. Either step can overflow when `x` would not.
+    if has_even_diagonal(lower) {
+        solve_lower_triangular_in_place_with_conj(lower, conjugate, x, par);
+    } else {
+        substitute(lower, conjugate, x);
+    }
+}
+
+/// Forward substitution with true divisions.
+#[cold]
+fn substitute<T: Field>(lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+    let at = |i, j| if conjugate == Conj::Yes { conj(&lower[(i, j)]) } else { lower[(i, j)] };
+    for mut x in x.col_iter_mut() {
+        for i in 0..x.nrows() {
+            let remainder = (0..i).fold(x[i], |remainder, j| remainder - at(i, j) * x[j]);
+            x[i] = divide(remainder, at(i, i));
+        }
+    }
+}

@@ -57,12 +57,17 @@ pub(crate) fn copy_adjoint_if<T: Field>(adjoint: bool, mut to: MatMut<T>, from: 
     }
 }
 
-/// Copies the lower trapezoid of `from`, and writes zeros above it.
-pub(crate) fn copy_lower<T: Field>(mut to: MatMut<T>, from: MatRef<T>) {
-    let (m, n) = to.shape();
-    for strip in blocks(m.min(n), 32) {
+/// Copies the lower trapezoid of `from`, and leaves arbitrary values above it.
+pub(crate) fn copy_at_least_lower<T: Pod>(mut to: MatMut<T>, from: MatRef<T>) {
+    for strip in blocks(to.nrows().min(to.ncols()), 128 / size_of::<T>()) {
         copy(to.rb_mut().get_mut(strip.start.., strip.clone()), from.get(strip.start.., strip));
     }
+}
+
+/// Copies the lower trapezoid of `from`, and writes zeros above it.
+pub(crate) fn copy_lower<T: Pod>(mut to: MatMut<T>, from: MatRef<T>) {
+    let (m, n) = to.shape();
+    copy_at_least_lower(to.rb_mut(), from);
     match (to.row_stride(), to.col_stride()) {
         (1, _) => (1..n).for_each(|j| column_mut(to.rb_mut(), j)[..j.min(m)].fill(T::zeroed())),
         (_, 1) => (0..m.min(n)).for_each(|i| column_mut(to.rb_mut().transpose_mut(), i)[i + 1..].fill(T::zeroed())),

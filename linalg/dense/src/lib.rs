@@ -25,6 +25,7 @@ mod eigh;
 mod field;
 mod integer_product;
 mod lu;
+mod probe;
 mod product;
 mod qr;
 mod scaling;

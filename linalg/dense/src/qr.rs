@@ -8,15 +8,17 @@
 
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::householder::{
-    apply_block_householder_on_the_left_in_place_scratch as reflect_scratch,
-    apply_block_householder_on_the_left_in_place_with_conj as reflect,
-    apply_block_householder_transpose_on_the_left_in_place_with_conj as reflect_transposed, make_householder_in_place,
+    apply_block_householder_on_the_left_in_place_scratch as apply_block_scratch,
+    apply_block_householder_on_the_left_in_place_with_conj as apply_block,
+    apply_block_householder_transpose_on_the_left_in_place_with_conj as apply_block_transposed,
+    make_householder_in_place,
 };
 use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::matmul::{dot, matmul};
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
-use faer::traits::math_utils::{from_real, one};
-use faer::{Accum, Conj, MatMut, MatRef, Par};
+use faer::traits::math_utils::{from_real, one, recip};
+use faer::{Accum, ColRef, Conj, MatMut, MatRef, Par};
 
 use crate::copy::{blocks, copy, copy_lower, set_identity_columns};
 use crate::field::Field;
@@ -25,6 +27,8 @@ use crate::{Fault, Scratch};
 
 /// Panels up to this wide are factored one column at a time.
 const LEAF_WIDTH: usize = 16;
+/// Inner products longer than this are summed in halves.
+const LONG_COLUMN: usize = 512;
 
 pub(crate) fn qr<T: Field>(
     s: &mut Scratch,
@@ -63,14 +67,14 @@ impl<'a, T: Field> Reflectors<'a, T> {
     /// The shapes of `t` and of the panel in which `q_cols` columns of `Q` are formed.
     pub fn shapes(m: usize, n: usize, q_cols: usize) -> [(usize, usize); 2] {
         let size = m.min(n);
-        // Capped so that faer's product of the two cannot overflow.
-        let block = recommended_block_size::<T>(m.min(1 << 15), n.min(1 << 15));
+        // The sides are capped so that faer's product of the two cannot overflow.
+        let block = if size <= LEAF_WIDTH { 1 } else { recommended_block_size::<T>(m.min(1 << 15), n.min(1 << 15)) };
         [(block, size), (m, q_cols.min(size.max(32)))]
     }
 
     pub fn stack(m: usize, n: usize, q_cols: usize) -> StackReq {
         let [(block, _), (_, panel_cols)] = Self::shapes(m, n, q_cols);
-        reflect_scratch::<T>(m, block, n.max(panel_cols))
+        apply_block_scratch::<T>(m, block, n.max(panel_cols))
     }
 
     pub fn factor(stack: &mut MemStack, par: Par, mut a: MatMut<'a, T>, mut t: MatMut<'a, T>) -> Self {
@@ -109,7 +113,7 @@ impl<'a, T: Field> Reflectors<'a, T> {
                 let untouched = if corner.is_some() { 0 } else { block.start.saturating_sub(cols.start) };
                 let target = panel.rb_mut().get_mut(block.start.., untouched..);
                 let v = self.packed.get(block.start.., block.clone());
-                reflect(v, self.t.get(..block.len(), block), Conj::No, target, par, stack);
+                reflect(stack, par, v, self.t.get(..block.len(), block), target);
             }
             copy(q.rb_mut().get_mut(.., cols), panel.rb());
         }
@@ -125,6 +129,9 @@ fn factor_panel<T: Field>(stack: &mut MemStack, par: Par, mut a: MatMut<T>, mut 
             let (head, tail) = v.rb_mut().col_mut(0).split_at_row_mut(1);
             t[(j, j)] = from_real(&make_householder_in_place(head.get_mut(0), tail).tau);
             reflect_adjoint(stack, Par::Seq, v.rb(), t.rb().submatrix(j, j, 1, 1), rest);
+        }
+        if n == 1 {
+            return;
         }
         let (upper, unit_upper) = (BlockStructure::StrictTriangularUpper, BlockStructure::UnitTriangularUpper);
         return inner_products(par, t, upper, a.rb(), unit_upper, a.rb());
@@ -154,9 +161,38 @@ fn inner_products<T: Field>(
     triangular::matmul(out, written, Accum::Add, x_rest.adjoint(), full, v_rest, full, one(), par);
 }
 
-/// Multiplies `target` on the left by the adjoint of a block of reflectors.
-fn reflect_adjoint<T: Field>(stack: &mut MemStack, par: Par, v: MatRef<T>, t: MatRef<T>, target: MatMut<T>) {
-    if target.ncols() > 0 {
-        reflect_transposed(v, t, Conj::Yes, target, par, stack);
+/// Multiplies `target` on the left by a block of reflectors.
+fn reflect<T: Field>(stack: &mut MemStack, par: Par, v: MatRef<T>, t: MatRef<T>, target: MatMut<T>) {
+    if v.ncols() == 1 {
+        reflect_adjoint(stack, par, v, t, target);
+    } else {
+        apply_block(v, t, Conj::No, target, par, stack);
     }
+}
+
+/// Multiplies `target` on the left by the adjoint of a block of reflectors. A single reflector is its own adjoint.
+fn reflect_adjoint<T: Field>(stack: &mut MemStack, par: Par, v: MatRef<T>, t: MatRef<T>, target: MatMut<T>) {
+    if v.ncols() == 1 && v.nrows() > LONG_COLUMN {
+        reflect_long_columns(v.col(0).get(1..), t[(0, 0)], target);
+    } else if target.ncols() > 0 {
+        apply_block_transposed(v, t, Conj::Yes, target, par, stack);
+    }
+}
+
+/// Applies one reflector, with an error that grows as the logarithm of its length, not as the length.
+fn reflect_long_columns<T: Field>(v_tail: ColRef<T>, tau: T, target: MatMut<T>) {
+    for col in target.col_iter_mut() {
+        let (mut head, tail) = col.split_at_row_mut(1);
+        let step = -(head[0] + pairwise_dot(v_tail, tail.rb())) * recip(&tau);
+        head[0] += step;
+        matmul(tail.as_mat_mut(), Accum::Add, v_tail.as_mat(), MatRef::from_repeated_ref(&step, 1, 1), one(), Par::Seq);
+    }
+}
+
+fn pairwise_dot<T: Field>(x: ColRef<T>, y: ColRef<T>) -> T {
+    if x.nrows() <= LONG_COLUMN {
+        return dot::inner_prod(x.transpose(), Conj::Yes, y, Conj::No);
+    }
+    let half = (x.nrows() / 2).next_multiple_of(LONG_COLUMN);
+    pairwise_dot(x.get(..half), y.get(..half)) + pairwise_dot(x.get(half..), y.get(half..))
 }

@@ -2,14 +2,16 @@
 
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::svd::{self as faer_svd, ComputeSvdVectors, SvdParams};
+use faer::perm::swap_cols_idx;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Auto, MatMut, MatRef, Par};
+use faer::traits::math_utils::real;
+use faer::{Auto, ColMut, MatMut, MatRef, Par};
 
 use crate::copy::{copy, copy_adjoint_if, set_identity_columns};
 use crate::field::Field;
 use crate::qr::Reflectors;
 use crate::scaling::{apply_shift, normalize};
-use crate::{Fault, Scratch};
+use crate::{Fault, Scratch, probe};
 
 /// The left and right singular vectors, if they are wanted.
 type Vectors<'u, 'v, T> = Option<(MatMut<'u, T>, MatMut<'v, T>)>;
@@ -66,26 +68,64 @@ pub(crate) fn svd<T: Field>(
     Ok(())
 }
 
-/// Turns off faer's own QR step, which drops nearly dependent columns.
-fn params<T: Field>() -> SvdParams {
+/// faer's settings without its own QR step, which drops nearly dependent columns.
+fn divide_and_conquer<T: Field>() -> SvdParams {
     SvdParams { qr_ratio_threshold: f64::INFINITY, ..Auto::<T>::auto() }
+}
+
+fn qr_iteration<T: Field>() -> SvdParams {
+    SvdParams { recursion_threshold: usize::MAX, ..divide_and_conquer::<T>() }
 }
 
 fn direct_stack<T: Field>(par: Par, m: usize, n: usize, u_cols: usize) -> StackReq {
     let wanted = if u_cols == 0 { ComputeSvdVectors::No } else { ComputeSvdVectors::Full };
-    faer_svd::svd_scratch::<T>(m, n, wanted, wanted, par, params::<T>().into())
+    faer_svd::svd_scratch::<T>(m, n, wanted, wanted, par, divide_and_conquer::<T>().into()).or(probe::stack::<T>(m))
 }
 
 /// Decomposes by bidiagonalisation. Vectors are wanted unless `u` and `v` have no columns.
+///
+/// faer's divide and conquer can lose most digits on clustered values, and does not say so. It is used only where it
+/// saves much time, and where there are vectors to check it by.
 fn direct<T: Field>(
     stack: &mut MemStack,
     par: Par,
     a: MatRef<T>,
     values: MatMut<T>,
-    u: MatMut<T>,
-    v: MatMut<T>,
+    mut u: MatMut<T>,
+    mut v: MatMut<T>,
 ) -> Result<(), Fault> {
+    let (n, mut values) = (a.ncols(), values.col_mut(0));
+    let fast = divide_and_conquer::<T>();
+    if u.ncols() > 0 && n >= fast.recursion_threshold {
+        let outcome = faer_svd::svd(
+            a,
+            values.rb_mut().as_diagonal_mut(),
+            Some(u.rb_mut()),
+            Some(v.rb_mut()),
+            par,
+            stack,
+            fast.into(),
+        );
+        if outcome.is_ok() && probe::is_svd(stack, a, u.rb().subcols(0, n), values.rb(), v.rb()) {
+            sort_descending(values, u, v);
+            return Ok(());
+        }
+    }
     let (u, v) = (u.ncols() > 0).then_some((u, v)).unzip();
-    faer_svd::svd(a, values.col_mut(0).as_diagonal_mut(), u, v, par, stack, params::<T>().into())
+    faer_svd::svd(a, values.as_diagonal_mut(), u, v, par, stack, qr_iteration::<T>().into())
         .map_err(|_| Fault::NotConverged)
+}
+
+/// Divide and conquer leaves negligible values out of order.
+fn sort_descending<T: Field>(mut values: ColMut<T>, mut u: MatMut<T>, mut v: MatMut<T>) {
+    let n = values.nrows();
+    if values.rb().iter().is_sorted_by(|x, y| real(*x) >= real(*y)) {
+        return;
+    }
+    for i in 0..n {
+        let largest = (i..n).fold(i, |best, j| if real(&values[j]) > real(&values[best]) { j } else { best });
+        (values[i], values[largest]) = (values[largest], values[i]);
+        swap_cols_idx(u.rb_mut(), i, largest);
+        swap_cols_idx(v.rb_mut(), i, largest);
+    }
 }

@@ -1,0 +1,100 @@
+//! Matrix products against their definition.
+
+use std::fmt::Debug;
+
+use faer::{Mat, MatRef, Par, c64};
+use opsmith_dense::{Product, Scratch};
+
+use crate::matrices::{Random, real_matrix};
+use crate::support::*;
+
+test_fields!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
+
+const SHAPES: [[usize; 3]; 10] = [
+    [1, 1, 1],
+    [3, 0, 4],
+    [5, 7, 3],
+    [40, 1, 33],
+    [1, 70, 50],
+    [50, 70, 1],
+    [1, 300, 1],
+    [33, 35, 37],
+    [101, 260, 19],
+    [18, 90, 530],
+];
+
+/// Every layout of `x`, of `y` and of the output.
+fn layout_triples() -> impl Iterator<Item = [Layout; 3]> {
+    (0..64).map(|i| [i % 4, i / 4 % 4, i / 16].map(|i| LAYOUTS[i]))
+}
+
+fn floats_match_the_definition<T: Field>() {
+    let (mut random, mut scratch) = (Random(9), Scratch::default());
+    for [m, k, n] in SHAPES {
+        let (x, y) = (random.matrix::<T>(m, k), random.matrix::<T>(k, n));
+        let expected = Mat::from_fn(m, n, |i, j| (0..k).map(|l| x[(i, l)] * y[(l, j)]).sum::<c64>());
+        for layouts in layout_triples() {
+            let [adj_x, adj_y, threaded] = [(); 3].map(|()| random.bits() >> 63 == 1);
+            let [of_x, of_y, of_out] = layouts.map(|layout| Caller::new(layout, Par::Seq));
+            let (a, b) = (of_x.input::<T>(&adjoint_if(adj_x, &x)), of_y.input(&adjoint_if(adj_y, &y)));
+            let (mut out, par) = (of_out.output(m, n), if threaded { Par::rayon(3) } else { Par::Seq });
+            T::matmul(&mut scratch, par, a.view(), adj_x, b.view(), adj_y, out.view_mut()).unwrap();
+            assert_close::<T>(&out.wide(), &expected, 0, norm(&x) * norm(&y), &format!("{m}x{k}x{n} {layouts:?}"));
+        }
+    }
+}
+
+fn zero_times_infinity_is_nan<T: Field>() {
+    let mut caller = Caller::usual();
+    for [m, k, n] in SHAPES.into_iter().filter(|shape| shape[1] > 0) {
+        for (left, right) in [(0.0, f64::INFINITY), (f64::INFINITY, 0.0)] {
+            let (x, y) =
+                (caller.input::<T>(&real_matrix(m, k, |_, _| left)), caller.input(&real_matrix(k, n, |_, _| right)));
+            let mut out = caller.input(&real_matrix(m, n, |_, _| 0.0));
+            T::matmul(&mut caller.scratch, Par::Seq, x.view(), false, y.view(), false, out.view_mut()).unwrap();
+            assert!(elements(&out.wide()).all(|x| x.is_nan()));
+        }
+    }
+}
+
+fn broadcast_operands_work<T: Field>() {
+    let (mut caller, two) = (Caller::usual(), T::narrow(2.0.into()));
+    for [m, k, n] in SHAPES {
+        let (x, y) = (MatRef::from_repeated_ref(&two, m, k), MatRef::from_repeated_ref(&two, k, n));
+        let mut out = caller.output(m, n);
+        T::matmul(&mut caller.scratch, Par::Seq, x, false, y, false, out.view_mut()).unwrap();
+        assert!(out.wide() == real_matrix(m, n, |_, _| 4.0 * k as f64));
+    }
+}
+
+fn integers_wrap<T: Product + PartialEq + Debug>(truncate: fn(u64) -> T) {
+    let (mut random, mut scratch) = (Random(10), Scratch::default());
+    for [m, k, n] in SHAPES {
+        let [x, y] =
+            [(m, k), (k, n)].map(|(rows, cols)| Mat::from_fn(rows, cols, |_, _| random.bits().rotate_left(20)));
+        let sum = |i, j| (0..k).map(|l| x[(i, l)].wrapping_mul(y[(l, j)])).fold(0, u64::wrapping_add);
+        let expected = Mat::from_fn(m, n, |i, j| truncate(sum(i, j)));
+        for [of_x, of_y, of_out] in layout_triples() {
+            let [adj_x, adj_y, threaded] = [(); 3].map(|()| random.bits() >> 63 == 1);
+            let store = |layout, adjoint, a: MatRef<u64>| {
+                let a = if adjoint { a.transpose() } else { a };
+                Stored::from_fn(layout, a.nrows(), a.ncols(), truncate(7), |i, j| truncate(a[(i, j)]))
+            };
+            let (a, b) = (store(of_x, adj_x, x.as_ref()), store(of_y, adj_y, y.as_ref()));
+            let (mut out, par) =
+                (Stored::filled(of_out, m, n, truncate(7)), if threaded { Par::rayon(3) } else { Par::Seq });
+            T::matmul(&mut scratch, par, a.view(), adj_x, b.view(), adj_y, out.view_mut()).unwrap();
+            assert!(out.view() == expected.as_ref(), "{m}x{k}x{n} {of_x:?} {of_y:?} {of_out:?}");
+        }
+    }
+}
+
+#[test]
+fn i32_wraps() {
+    integers_wrap(|bits| bits as i32);
+}
+
+#[test]
+fn i64_wraps() {
+    integers_wrap(|bits| bits as i64);
+}

@@ -1,1 +1,52 @@
-//! opsmith
+#![doc = include_str!("../README.md")]
+
+pub use opsmith_kernels::index::*;
+pub use opsmith_kernels::{
+    AnyInput, AnyInt, AnyTensor, AnyView, AnyViewMut, Collect, Context, Cpu, Device, Error, ErrorKind, Failure, Input,
+    IntoShape, Isa, MAX_RANK, Output, Place, Result, Shape, Status, Tensor, View, ViewMut, dtype, law, rank,
+};
+pub use opsmith_macros::{lanewise, op};
+
+#[cfg(feature = "conformance")]
+pub use opsmith_kernels::conformance;
+#[cfg(feature = "linalg")]
+pub use opsmith_linalg::ops as linalg;
+
+/// What the body of an op computes with. Import all of it beside a spec: `use opsmith::body::*`.
+///
+/// A *lane* holds one number for each of several items of a batch. A body cannot see the values, so it never branches
+/// on them: it [`select`](body::select)s, [`iterate`](body::iterate)s with a cap, and [`require`](body::require)s
+/// conditions per item. A function that a body calls needs [`lanewise`].
+pub mod body {
+    pub use opsmith_kernels::lane::*;
+    pub use opsmith_kernels::{Failure, Order, Row};
+    #[cfg(feature = "linalg")]
+    pub use opsmith_linalg::{
+        CholeskyFactor, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,
+    };
+    pub use opsmith_macros::{lanewise, op};
+}
+
+/// Ops by name, called on tensors whose dtype is known only at run time.
+pub mod registry {
+    pub use opsmith_kernels::{
+        AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry,
+    };
+
+    /// A registry of every op that opsmith ships with the enabled features.
+    pub fn built_in() -> Registry {
+        let registry = Registry::new().with(opsmith_kernels::INDEX_OPS);
+        #[cfg(feature = "linalg")]
+        let registry = registry.and_then(|registry| registry.with(opsmith_linalg::MATRIX_OPS));
+        registry.expect("our ops have distinct names")
+    }
+}
+
+/// What expansions of the macros name. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(not(feature = "linalg"))]
+    pub use opsmith_kernels::__private::*;
+    #[cfg(feature = "linalg")]
+    pub use opsmith_linalg::__private::*;
+}

@@ -1,1 +1,75 @@
-//! Tensors, lanes, the registry and the index ops of opsmith.
+//! Dtypes, tensors, lanes, the registry, the drivers and the index ops of opsmith.
+//!
+//! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
+
+// Expansions of `#[op]` name `::opsmith::__private`.
+extern crate self as opsmith;
+
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod context;
+mod device;
+mod driver;
+pub mod dtype;
+mod error;
+pub mod index;
+pub mod lane;
+pub mod law;
+mod op;
+mod status;
+mod tensor;
+
+pub use context::Context;
+pub use device::{Cpu, Device, Place};
+pub use driver::axis::{Order, Row};
+pub use error::{Error, ErrorKind, Result};
+pub use lane::simd::Isa;
+pub use op::typed::AnyInt;
+pub use op::{AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry};
+pub use status::{Failure, Status};
+pub use tensor::{
+    AnyInput, AnyTensor, AnyView, AnyViewMut, Collect, Input, IntoShape, MAX_RANK, Output, Shape, Tensor, View,
+    ViewMut, rank,
+};
+
+/// The index ops, for a registry.
+pub static INDEX_OPS: &[&Op] = &[
+    index::ArgMax::op(),
+    index::ArgMin::op(),
+    index::DataFormatDimMap::op(),
+    index::DataFormatVecPermute::op(),
+    index::InTopK::op(),
+    index::InTopKV1::op(),
+    index::LinSpace::op(),
+    index::Range::op(),
+    index::TopK::op(),
+];
+
+/// What expansions of the macros, and the crates built on this one, name. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::__members as members;
+    pub use crate::driver::axis::{Position, carry_out};
+    pub use crate::driver::{
+        Body, Driver, Entry, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, out_of_scratch, ranked,
+        run_lanes, store_mask,
+    };
+    pub use crate::dtype::{Convert, DType, Element, Stored};
+    pub use crate::lane::checked::Verdict;
+    pub use crate::lane::simd::{ScalarLane, parts, uninit_parts};
+    pub use crate::op::spec::*;
+    pub use crate::op::{Arguments, FromAttr, Launch, Op, Request, Shapes, typed};
+    pub use crate::{
+        AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Input, Output, Result, Row, Shape, Status,
+        Tensor, dtype, lane, rank,
+    };
+
+    pub mod family {
+        pub use crate::lane::family::*;
+    }
+
+    pub mod types {
+        pub use crate::dtype::{bf16, c64, c128, f16};
+        pub use std::primitive::{bool, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64};
+    }
+}

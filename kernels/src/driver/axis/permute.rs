@@ -1,0 +1,30 @@
+//! Rearranges the elements of each row.
+
+use super::{Plan, Row};
+use crate::driver::Walk;
+use crate::dtype::Element;
+use crate::error::{Result, ensure};
+use std::marker::PhantomData;
+
+pub struct Gather<T, K, S> {
+    pub(super) slot: usize,
+    pub(super) sources: S,
+    pub(super) marker: PhantomData<(T, K)>,
+}
+
+impl<D: Element, T, K, S: AsRef<[usize]>> Plan<D> for Gather<T, K, S> {
+    type Gives = Row<T, K>;
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
+        let (slot, sources, len) = (self.slot, self.sources.as_ref(), walk.row_len(self.slot));
+        ensure!(sources.iter().all(|&source| source < len), "the positions {sources:?} are not all below {len}");
+        assert!(sources.len() == walk.row_len(walk.ports.len() - 1), "the count differs from the spec's output");
+        walk.each_run(2, 1, |run, (): &mut ()| {
+            let (plane, mut output) = (run.input::<D>(slot), run.output(0));
+            for item in 0..run.items {
+                sources.iter().enumerate().for_each(|(to, &from)| output.put(item, to, plane.get(item, from)));
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! Checked access to the rows of one run.
+#![expect(unsafe_code)]
+
+use crate::driver::Walk;
+use crate::dtype::{Convert, DType, Element, Value, with_dtype};
+use crate::error::Result;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+/// Consecutive items of a walk that are evenly spaced in every port.
+pub(super) struct Run<'a> {
+    walk: &'a Walk<'a>,
+    pub first: usize,
+    pub items: usize,
+}
+
+/// `items` rows of `len` elements. Distances are in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Plane<'a, T> {
+    start: *const T,
+    items: usize,
+    step: isize,
+    len: usize,
+    stride: isize,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// The rows of an output for one run. Distances are in bytes.
+pub(super) struct Sink<'a> {
+    start: *mut u8,
+    dtype: DType,
+    items: usize,
+    step: isize,
+    len: usize,
+    stride: isize,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl Walk<'_> {
+    /// Splits a range of items into runs. Threads that write must be given ranges that do not overlap.
+    #[inline(always)]
+    pub(super) fn runs(&self, mut items: Range<usize>) -> impl Iterator<Item = Run<'_>> {
+        assert!(items.end <= self.count);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let first = items.clone().next()?;
+                items.start += self.left_in_run(first).min(items.len());
+                Some(Run { walk: self, first, items: items.start - first })
+            },
+        )
+    }
+
+    /// Shares the runs between threads, each with scratch of its own. `cost` is per element read.
+    #[inline(always)]
+    pub(super) fn each_run<Scratch: Default>(
+        &self,
+        cost: usize,
+        multiple: usize,
+        work: impl Fn(&Run<'_>, &mut Scratch) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.launch.context.share(self.count, self.traffic().saturating_mul(cost), multiple, &|shards| {
+            self.isa().vectorize(
+                #[inline(always)]
+                || {
+                    let mut scratch = Scratch::default();
+                    for shard in shards {
+                        for run in self.runs(shard) {
+                            work(&run, &mut scratch)?;
+                        }
+                    }
+                    Ok(())
+                },
+            )
+        })
+    }
+
+    /// The length of the rows in a slot.
+    pub(super) fn row_len(&self, slot: usize) -> usize {
+        self.ports[slot].rows
+    }
+}
+
+impl<'a> Run<'a> {
+    #[inline(always)]
+    pub fn input<T: Element>(&self, slot: usize) -> Plane<'a, T> {
+        let (port, size) = (&self.walk.ports[slot], size_of::<T>() as isize);
+        assert!(port.dtype == T::DTYPE && slot < self.walk.launch.arguments.inputs.len());
+        let start = self.walk.locate(port, self.first).cast_const().cast();
+        let stride = if port.rows > 1 { port.down / size } else { 1 };
+        Plane { start, items: self.items, step: port.steps[0] / size, len: port.rows, stride, borrow: PhantomData }
+    }
+
+    /// An item of an input that has one integer for each.
+    #[inline(always)]
+    pub fn index(&self, slot: usize, item: usize) -> i64 {
+        with_dtype!(self.walk.ports[slot].dtype, T => self.input::<T>(slot).get(item, 0).to_value().int() as i64)
+    }
+
+    #[inline(always)]
+    pub fn output(&self, index: usize) -> Sink<'a> {
+        let port = &self.walk.ports[self.walk.launch.arguments.inputs.len() + index];
+        let (start, items) = (self.walk.locate(port, self.first), self.items);
+        Sink {
+            start,
+            dtype: port.dtype,
+            items,
+            step: port.steps[0],
+            len: port.rows,
+            stride: port.down,
+            borrow: PhantomData,
+        }
+    }
+}
+
+#[opsmith_macros::lanewise]
+impl<'a, T: Element> Plane<'a, T> {
+    pub fn items(&self) -> usize {
+        self.items
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether neighbouring rows are closer than neighbouring elements of a row.
+    pub fn is_interleaved(&self) -> bool {
+        self.items > 1 && self.step.unsigned_abs() < self.stride.unsigned_abs()
+    }
+
+    /// Swaps the roles of rows and positions.
+    pub fn transposed(self) -> Self {
+        Self { items: self.len, step: self.stride, len: self.items, stride: self.step, ..self }
+    }
+
+    pub fn part(self, items: Range<usize>, positions: Range<usize>) -> Self {
+        assert!(items.end <= self.items && positions.end <= self.len);
+        let start =
+            self.start.wrapping_offset(items.start as isize * self.step + positions.start as isize * self.stride);
+        Self { start, items: items.len(), len: positions.len(), ..self }
+    }
+
+    /// If the rows interleave with no gaps: `ways` times as many rows, each taking every `ways`th position of one
+    /// of these. Positions past the last multiple of `ways` are left out.
+    pub fn dealt(self, ways: usize) -> Option<Self> {
+        let dealt =
+            Self { items: self.items * ways, len: self.len / ways, stride: self.stride * ways as isize, ..self };
+        if self.step == 1 && self.stride == self.items as isize { Some(dealt) } else { None }
+    }
+
+    pub fn get(&self, item: usize, position: usize) -> T {
+        assert!(item < self.items && position < self.len);
+        // SAFETY: an element of an input.
+        unsafe { self.start.offset(item as isize * self.step + position as isize * self.stride).read() }
+    }
+
+    /// A row, if its elements are consecutive.
+    pub fn row(&self, item: usize) -> Option<&'a [T]> {
+        assert!(item < self.items);
+        match (self.len, self.stride) {
+            (0, _) => Some(&[]),
+            // SAFETY: consecutive elements of an input, which an axis op never reuses as an output.
+            (len, 1) => Some(unsafe { std::slice::from_raw_parts(self.start.offset(item as isize * self.step), len) }),
+            _ => None,
+        }
+    }
+
+    /// A row, copied to the start of `spare` if its elements are not consecutive.
+    pub fn row_via<'b>(&self, item: usize, spare: &'b mut [T]) -> &'b [T]
+    where
+        'a: 'b,
+    {
+        if let Some(row) = self.row(item) {
+            return row;
+        }
+        let (start, spare) = (self.start.wrapping_offset(item as isize * self.step), &mut spare[..self.len]);
+        for (position, place) in spare.iter_mut().enumerate() {
+            // SAFETY: an element of an input; `row` checked the item.
+            *place = unsafe { start.offset(position as isize * self.stride).read() };
+        }
+        spare
+    }
+
+    /// The same, with `spare` grown as needed.
+    pub fn row_in<'b>(&self, item: usize, spare: &'b mut Vec<T>) -> Result<&'b [T]>
+    where
+        'a: 'b,
+    {
+        let needed = if self.stride == 1 { 0 } else { self.len };
+        Ok(self.row_via(item, super::grow(spare, needed, T::default())?))
+    }
+}
+
+#[opsmith_macros::lanewise]
+impl Sink<'_> {
+    pub fn put<T: Element>(&mut self, item: usize, position: usize, value: T) {
+        assert!(self.dtype == T::DTYPE && item < self.items && position < self.len);
+        // SAFETY: an element of an output, in a run that only this thread has.
+        unsafe {
+            self.start.offset(item as isize * self.step + position as isize * self.stride).cast::<T>().write(value)
+        }
+    }
+
+    /// Writes one index for each item from `first` on.
+    pub fn put_per_item(&mut self, first: usize, indices: &[usize]) {
+        assert!(first + indices.len() <= self.items && self.len == 1);
+        // SAFETY: elements of an output, in a run that only this thread has.
+        unsafe {
+            write_indices(self.dtype, self.start.offset(first as isize * self.step), self.step, indices.iter().copied())
+        }
+    }
+
+    /// Fills an item's row with indices.
+    pub fn put_row(&mut self, item: usize, indices: impl Iterator<Item = usize>) {
+        assert!(item < self.items);
+        // SAFETY: as above.
+        unsafe {
+            write_indices(self.dtype, self.start.offset(item as isize * self.step), self.stride, indices.take(self.len))
+        }
+    }
+}
+
+/// # Safety
+/// There is a writable element of `dtype` every `step` bytes from `start`, one for each index.
+#[inline(always)]
+unsafe fn write_indices(dtype: DType, start: *mut u8, step: isize, indices: impl Iterator<Item = usize>) {
+    macro_rules! write_as {
+        ($int:ty) => {
+            for (at, index) in indices.enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    start.offset(at as isize * step).cast::<$int>().write(<$int>::from_value(Value::Int(index as i128)))
+                }
+            }
+        };
+    }
+    match dtype {
+        DType::I64 if step == 8 => indices.enumerate().for_each(|(at, index)| {
+            // SAFETY: the caller's promise.
+            unsafe { start.cast::<i64>().add(at).write(index as i64) }
+        }),
+        DType::I64 => write_as!(i64),
+        DType::I32 => write_as!(i32),
+        DType::I16 | DType::U16 => write_as!(u16),
+        other => unreachable!("{other} is not an index dtype"),
+    }
+}

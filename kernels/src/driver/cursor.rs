@@ -1,0 +1,309 @@
+//! Steps through a batch one group of lanes at a time, and loads and stores for the body.
+#![expect(unsafe_code)]
+
+use super::shard::Shards;
+use super::transfer::{self, Items, MAX_LANES, Packing, from_words, to_word};
+use super::{Tape, Walk};
+use crate::dtype::{Element, Value};
+use crate::lane::simd::{Lanes, Register, Tiles, Word};
+use crate::lane::{Boolean, Float, Ring, Signed, Verdict, select};
+use crate::op::spec::MAX_OPERANDS;
+use crate::status::Status;
+use opsmith_macros::lanewise;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+/// A back end's side of a body's arguments, which are numbered by slot: the inputs, then the outputs.
+///
+/// # Safety
+/// The methods that take uninitialised lanes fill all of them.
+pub unsafe trait Io {
+    type Real: Float;
+
+    fn walk(&self) -> &Walk<'_>;
+    /// Whether a group of items is at hand.
+    fn has_group(&self) -> bool;
+    /// Moves on. True if there is a next group, and what `#[once]` statements read is the same for it.
+    fn advance(&mut self) -> bool;
+    fn report(&mut self, verdict: Verdict<Self::Real>);
+    /// A number that is the same for the whole call.
+    fn parameter<T: Ring<Real = Self::Real>>(&self, value: Value) -> T;
+    /// Each item's place in a sequence.
+    fn position<T: Ring<Real = Self::Real>>(&self) -> T;
+
+    /// Whether the lanes of a slot are in column-major order.
+    fn is_by_columns(&self, slot: usize) -> bool;
+    fn is_conjugated(&self, slot: usize) -> bool;
+    /// Loads inline if the group and its items are regular, which pays when the size is constant.
+    fn try_load(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]) -> bool;
+    fn try_store(&mut self, slot: usize, lanes: &[Self::Real]) -> bool;
+    /// The same for adjacent numbers of the kernel's own dtype.
+    fn try_load_number(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]) -> bool;
+    fn try_store_number(&mut self, slot: usize, lanes: &[Self::Real]) -> bool;
+    fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]);
+    fn store(&mut self, slot: usize, lanes: &[Self::Real]);
+    /// # Safety
+    /// The tape is not used after the body returns.
+    unsafe fn tape(&self, slot: usize) -> Tape;
+}
+
+/// One slot's place in the run at hand.
+#[derive(Clone, Copy)]
+struct Track {
+    start: *mut u8,
+    step: isize,
+    /// The words of an item, if they are consecutive and need no conversion.
+    dense: u32,
+    /// The words of an item, if it is a number of the kernel's own dtype, next to its neighbours.
+    adjacent: u32,
+}
+
+impl Track {
+    /// No item has this many words.
+    const NEVER: u32 = u32::MAX;
+}
+
+/// The group at hand. It is the same code for every op and register.
+struct Group<'a> {
+    walk: &'a Walk<'a>,
+    shards: &'a Shards<'a>,
+    lanes: usize,
+    first: usize,
+    end: usize,
+    live: usize,
+    /// Whole groups left in this run, this one included. If zero, this group is short or spans several runs.
+    regular: usize,
+    spans_runs: bool,
+    /// Items since the tracks' starts.
+    travelled: isize,
+    tracks: [Track; MAX_OPERANDS],
+    /// A bit per slot.
+    by_columns: u32,
+    steady_in_run: bool,
+}
+
+impl Group<'_> {
+    /// Finds the next group the slow way, and answers as [`Io::advance`] does.
+    #[inline(never)]
+    fn seek(&mut self) -> bool {
+        if self.first == self.end {
+            let shard = self.shards.next().unwrap_or_default();
+            (self.first, self.end) = (shard.start, shard.end);
+        }
+        let (walk, left) = (self.walk, self.end - self.first);
+        if left == 0 {
+            (self.live, self.regular) = (0, 0);
+            return false;
+        }
+        let (in_run, spanned) = (walk.left_in_run(self.first).min(left), self.spans_runs);
+        // A long run ends in a short group, but short runs would waste too many lanes that way.
+        self.spans_runs = in_run < self.lanes.min(left) && walk.lengths[0] < 2 * self.lanes;
+        self.live = self.lanes.min(if self.spans_runs { left } else { in_run });
+        (self.regular, self.travelled) = (in_run >> self.lanes.trailing_zeros(), 0);
+
+        let steady = walk.shared().all(|(slot, port)| {
+            let unmoved = || self.tracks[slot].start == walk.locate(port, self.first) && !spanned && !self.spans_runs;
+            port.steps[0] == 0 && (port.steps[..walk.axes].iter().all(|&step| step == 0) || unmoved())
+        });
+        for (track, port) in self.tracks.iter_mut().zip(&*walk.ports) {
+            track.start = walk.locate(port, self.first);
+        }
+        steady
+    }
+
+    #[inline]
+    fn items(&self, slot: usize) -> Items {
+        assert!(self.live > 0);
+        let port = &self.walk.ports[slot];
+        let lanes: [usize; MAX_LANES] = std::array::from_fn(|lane| lane.min(self.live - 1));
+        match self.spans_runs {
+            true => lanes.map(|lane| self.walk.locate(port, self.first + lane)),
+            false => lanes
+                .map(|lane| self.tracks[slot].start.wrapping_offset((self.travelled + lane as isize) * port.steps[0])),
+        }
+    }
+
+    #[cold]
+    fn fail<W: Word>(&self, causes: &[W]) {
+        for (lane, cause) in causes.iter().enumerate().take(self.live).filter(|(_, cause)| cause.int() != 0) {
+            self.walk.fail(self.first + lane, Status(cause.int() as u8));
+        }
+    }
+}
+
+/// The CPU's [`Io`], for registers `V` and a kernel whose own dtype is `S`.
+pub(super) struct Cursor<'a, V, S> {
+    group: Group<'a>,
+    marker: PhantomData<(V, S)>,
+}
+
+impl<'a, V: Register, S: Element> Cursor<'a, V, S> {
+    #[inline(always)]
+    pub(super) fn new(walk: &'a Walk<'a>, shards: &'a Shards<'a>) -> Self {
+        const { assert!(V::LANES <= MAX_LANES) };
+        let mut cursor = Self {
+            group: Group {
+                walk,
+                shards,
+                lanes: V::LANES,
+                first: 0,
+                end: 0,
+                live: 0,
+                regular: 0,
+                spans_runs: false,
+                travelled: 0,
+                tracks: [Track { start: std::ptr::null_mut(), step: 0, dense: 0, adjacent: 0 }; MAX_OPERANDS],
+                by_columns: 0,
+                steady_in_run: true,
+            },
+            marker: PhantomData,
+        };
+        cursor.start();
+        cursor
+    }
+
+    #[inline(never)]
+    fn start(&mut self) {
+        let group = &mut self.group;
+        for (slot, (port, track)) in group.walk.ports.iter().zip(&mut group.tracks).enumerate() {
+            let (packing, elements) = (port.packing::<V::Word>(), port.rows.saturating_mul(port.cols));
+            let words = u32::try_from(elements.saturating_mul(port.parts())).unwrap_or(Track::NEVER);
+            let adjacent = elements == 1 && port.dtype == S::DTYPE && port.steps[0] == size_of::<S>() as isize;
+            track.step = port.steps[0];
+            track.dense = if matches!(packing, Packing::ByRows | Packing::ByColumns) { words } else { Track::NEVER };
+            track.adjacent = if adjacent { words } else { Track::NEVER };
+            group.by_columns |= u32::from(packing == Packing::ByColumns) << slot;
+        }
+        group.steady_in_run = group.walk.shared().all(|(_, port)| port.steps[0] == 0);
+        group.seek();
+    }
+}
+
+#[lanewise]
+impl<V: Register, S: Element> Cursor<'_, V, S> {
+    /// The first item's address and the step to the next, if the group is regular and `fits` the slot's track.
+    fn regular(&self, slot: usize, fits: impl Fn(&Track) -> bool) -> Option<(*mut u8, isize)> {
+        let (group, track) = (&self.group, &self.group.tracks[slot]);
+        if group.regular > 0 && fits(track) {
+            Some((track.start.wrapping_offset(group.travelled * track.step), track.step))
+        } else {
+            None
+        }
+    }
+}
+
+// SAFETY: each way of loading checks that it covers all of `lanes`.
+#[lanewise]
+unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
+    type Real = Lanes<V>;
+
+    fn walk(&self) -> &Walk<'_> {
+        self.group.walk
+    }
+
+    fn has_group(&self) -> bool {
+        self.group.live > 0
+    }
+
+    fn advance(&mut self) -> bool {
+        let group = &mut self.group;
+        group.first += group.live;
+        if group.regular > 1 {
+            (group.regular, group.travelled) = (group.regular - 1, group.travelled + V::LANES as isize);
+            group.steady_in_run
+        } else {
+            group.seek()
+        }
+    }
+
+    fn report(&mut self, verdict: Verdict<Lanes<V>>) {
+        if (!verdict.ok).maybe() {
+            self.group.fail(select(verdict.ok, Ring::zero(), verdict.cause).0.words());
+        }
+    }
+
+    fn parameter<T: Ring<Real = Lanes<V>>>(&self, value: Value) -> T {
+        T::constant(value)
+    }
+
+    fn position<T: Ring<Real = Lanes<V>>>(&self) -> T {
+        // Spare lanes store to the last item, so they must have its position too.
+        let (first, live) = (self.group.first, self.group.live);
+        let is_live = <Lanes<V> as Float>::Int::counting(0).lt(Ring::constant(Value::Int(live as i128)));
+        if live == V::LANES {
+            T::counting(first)
+        } else {
+            select(is_live, T::counting(first), T::constant(Value::Int((first + live - 1) as i128)))
+        }
+    }
+
+    fn is_by_columns(&self, slot: usize) -> bool {
+        self.group.by_columns >> slot & 1 == 1
+    }
+
+    fn is_conjugated(&self, slot: usize) -> bool {
+        self.group.walk.ports[slot].conjugated
+    }
+
+    fn try_load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
+        let Some((start, step)) = self.regular(slot, |track| track.dense as usize == lanes.len()) else { return false };
+        // SAFETY: the group's items are evenly spaced, and each is that many consecutive words.
+        unsafe {
+            V::Isa::load(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::uninit_registers(lanes))
+        };
+        true
+    }
+
+    fn try_store(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
+        let Some((start, step)) = self.regular(slot, |track| track.dense as usize == lanes.len()) else { return false };
+        // SAFETY: as in `try_load`; a body stores only to outputs, and these items are in this thread's shard.
+        unsafe { V::Isa::store(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::registers(lanes)) };
+        true
+    }
+
+    fn try_load_number(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
+        let Some((start, _)) = self.regular(slot, |track| track.adjacent as usize == lanes.len()) else { return false };
+        for (part, lanes) in lanes.iter_mut().enumerate() {
+            // SAFETY: the group's items are consecutive numbers of type `S`.
+            lanes.write(Lanes(V::from_fn(|lane| to_word(unsafe { start.cast::<S>().add(lane).read() }, part))));
+        }
+        true
+    }
+
+    fn try_store_number(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
+        let Some((start, _)) = self.regular(slot, |track| track.adjacent as usize == lanes.len()) else { return false };
+        for lane in 0..V::LANES {
+            // SAFETY: as in `try_load_number` and `try_store`.
+            unsafe { start.cast::<S>().add(lane).write(from_words(|part| lanes[part].0.words()[lane])) }
+        }
+        true
+    }
+
+    fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) {
+        self.group.load(slot, Lanes::uninit_registers(lanes));
+    }
+
+    fn store(&mut self, slot: usize, lanes: &[Lanes<V>]) {
+        self.group.store(slot, Lanes::registers(lanes));
+    }
+
+    unsafe fn tape(&self, slot: usize) -> Tape {
+        // SAFETY: these are the port's items; the rest is the caller's promise.
+        unsafe { Tape::new(&self.group.walk.ports[slot], self.group.items(slot)) }
+    }
+}
+
+impl Group<'_> {
+    #[inline(never)]
+    fn load<V: Register>(&self, slot: usize, lanes: &mut [MaybeUninit<V>]) {
+        // SAFETY: these are the port's items. An input that is reused as an output is read before it is written.
+        unsafe { transfer::load(&self.walk.ports[slot], &self.items(slot), lanes) }
+    }
+
+    #[inline(never)]
+    fn store<V: Register>(&self, slot: usize, lanes: &[V]) {
+        assert!(slot >= self.walk.launch.arguments.inputs.len());
+        // SAFETY: these are an output's items, in this thread's shard.
+        unsafe { transfer::store(&self.walk.ports[slot], &self.items(slot), lanes) }
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs a lane body over a batch, with one item in each element of a register.
+#![expect(unsafe_code)]
+
+use super::cursor::Cursor;
+use super::shard::Shards;
+use super::{Io, Walk};
+use crate::dtype::Element;
+use crate::error::{Error, Result};
+use crate::lane::simd::{Isa, Vector, Word, for_vectors, parts, uninit_parts};
+use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, select};
+use crate::op::spec::Extent;
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// An op's body for one family of dtypes and one choice of constant dimensions, as `#[op]` emits it.
+///
+/// The entry points are methods so that the compiler builds each op's in that op's own code-generation unit.
+pub trait Body {
+    /// The constant among the named dimensions.
+    const DIMS: &'static [Option<usize>];
+
+    /// Runs on every group that `io` has.
+    fn run<I: Io>(io: &mut I);
+
+    fn on_scalars<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
+        Self::run(&mut Cursor::<W::Register<pulp::Scalar>, S>::new(walk, shards));
+    }
+
+    for_vectors! {
+        /// # Safety
+        /// The processor has the vector instruction set.
+        unsafe fn on_vectors<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
+            Self::run(&mut Cursor::<W::Register<Vector>, S>::new(walk, shards));
+        }
+    }
+
+    for_vectors! {
+        /// The scalar lane, with the fused multiply-add that comes with vectors.
+        ///
+        /// # Safety
+        /// As for `on_vectors`.
+        unsafe fn on_fused_scalars<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
+            Self::run(&mut Cursor::<W::Register<pulp::Scalar>, S>::new(walk, shards));
+        }
+    }
+}
+
+/// A body compiled for an instruction set that the processor has. Lanes are `W` wide, and `S` is the dtype.
+#[derive(Clone, Copy)]
+pub struct Entry(unsafe fn(&Walk<'_>, &Shards<'_>));
+
+impl Entry {
+    /// The widest that the context allows.
+    #[inline]
+    pub fn best<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Self {
+        Self(if walk.isa().is_vector() { B::on_vectors::<W, S> } else { B::on_scalars::<W, S> })
+    }
+
+    /// On vectors only, if the call has the body's constant dimensions.
+    #[inline]
+    pub fn sized<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
+        (walk.isa().is_vector() && walk.has_dims(B::DIMS)).then_some(Self(B::on_vectors::<W, S>))
+    }
+
+    /// For a caller's fixed-size types, where a lone item is common and is quicker without transposing.
+    #[inline]
+    pub fn fixed<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
+        let lone = walk.isa().is_vector() && walk.count == 1;
+        walk.has_dims(B::DIMS)
+            .then(|| if lone { Self(B::on_fused_scalars::<W, S>) } else { Self::best::<B, W, S>(walk) })
+    }
+}
+
+impl Walk<'_> {
+    #[inline]
+    pub(super) fn isa(&self) -> Isa {
+        self.launch.context.isa()
+    }
+
+    /// A dimension that only unwanted outputs have may differ, since no matrix is made with it.
+    #[inline]
+    fn has_dims(&self, dims: &[Option<usize>]) -> bool {
+        let (spec, attrs) = (self.launch.arguments.spec, self.launch.arguments.attrs);
+        let is_idle = |dim: usize| {
+            let mut users = spec.outputs.iter().filter(|output| output.core.contains(&Extent::Named(dim))).peekable();
+            let is_derived = spec.inputs.iter().all(|input| !input.core.contains(&Extent::Named(dim)));
+            is_derived && users.peek().is_some() && users.all(|output| !output.is_wanted(attrs))
+        };
+        dims.iter().enumerate().all(|(dim, fixed)| fixed.is_none_or(|fixed| fixed == self.dims[dim] || is_idle(dim)))
+    }
+}
+
+struct OutOfScratch(usize);
+
+/// Leaves a body whose matrices do not fit in memory. The call gives `ResourceExhausted`.
+#[cold]
+pub fn out_of_scratch(bytes: usize) -> ! {
+    resume_unwind(Box::new(OutOfScratch(bytes)))
+}
+
+/// `cost` is the arithmetic of one item.
+pub fn run_lanes(walk: &Walk<'_>, cost: usize, entry: Entry) -> Result<()> {
+    let cost = cost.saturating_add(walk.traffic().saturating_mul(2));
+    walk.launch.context.share(walk.count, cost, super::transfer::MAX_LANES, &|shards| {
+        // SAFETY: an `Entry` is made only for an instruction set that was detected.
+        catch_unwind(AssertUnwindSafe(|| unsafe { (entry.0)(walk, shards) })).map_err(|panic| match panic.downcast() {
+            Ok(bytes) => {
+                let OutOfScratch(bytes) = *bytes;
+                Error::exhausted(format_args!("cannot allocate {bytes} bytes of scratch"))
+            }
+            Err(panic) => resume_unwind(panic),
+        })
+    })
+}
+
+/// An argument of a body, with dimensions `R` and `C`.
+pub trait Load<R: Dim, C: Dim>: Lanewise {
+    fn load(io: &impl Io<Real = Self::Real>, slot: usize, rows: R, cols: C) -> Self;
+}
+
+/// A result of a body.
+pub trait Store: Lanewise {
+    fn store(self, io: &mut impl Io<Real = Self::Real>, slot: usize);
+}
+
+type One = Const<1>;
+
+#[lanewise]
+impl<T: Ring> Load<One, One> for T {
+    fn load(io: &impl Io<Real = T::Real>, slot: usize, _: One, _: One) -> T {
+        // Two places, so that the one whose address escapes does not keep the other out of registers.
+        let (mut quick, mut slow) = ([MaybeUninit::<T>::uninit()], [MaybeUninit::<T>::uninit()]);
+        if !io.try_load_number(slot, uninit_parts(&mut quick)) {
+            io.load(slot, uninit_parts(&mut slow));
+            quick = slow;
+        }
+        // SAFETY: one of the two loads filled it.
+        unsafe { quick[0].assume_init() }
+    }
+}
+
+#[lanewise]
+impl<T: Ring> Store for T {
+    fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
+        if !io.try_store_number(slot, parts(&[self])) {
+            io.store(slot, parts(&[self]));
+        }
+    }
+}
+
+/// Truth values travel as integers.
+#[lanewise]
+pub fn load_mask<R: Float>(io: &impl Io<Real = R>, slot: usize) -> R::Mask {
+    R::Int::load(io, slot, Const, Const).ne(Ring::zero())
+}
+
+#[lanewise]
+pub fn store_mask<R: Float>(mask: R::Mask, io: &mut impl Io<Real = R>, slot: usize) {
+    select::<R::Int>(mask, Ring::one(), Ring::zero()).store(io, slot);
+}

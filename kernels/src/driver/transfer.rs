@@ -1,0 +1,212 @@
+//! Moves items of any strides and dtype between memory and lanes. It stays out of line, so all ops share it.
+#![expect(unsafe_code)]
+
+use super::walk::Port;
+use crate::dtype::{Element, Value, with_dtype};
+use crate::lane::simd::{Register, Tiles, Word};
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+
+pub(super) const MAX_LANES: usize = 8;
+
+/// Where each lane's item starts. Spare lanes repeat the last item, so they compute and store the same values.
+pub(super) type Items = [*mut u8; MAX_LANES];
+
+/// How an item's elements lie, if they are words that need no conversion.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Packing {
+    ByRows,
+    /// Lanes are moved in this order too, and the matrix is transposed in registers.
+    ByColumns,
+    Loose,
+    Converted,
+}
+
+impl Port {
+    #[inline]
+    pub(super) fn packing<W: Word>(&self) -> Packing {
+        let size = self.dtype.size() as isize;
+        let dense = |inner: (usize, isize), outer: (usize, isize)| {
+            (inner.0 <= 1 || inner.1 == size) && (outer.0 <= 1 || outer.1 == size.wrapping_mul(inner.0 as isize))
+        };
+        let (rows, cols) = ((self.rows, self.down), (self.cols, self.across));
+        match () {
+            () if self.dtype.work() != self.dtype || self.dtype.real().size() != size_of::<W>() => Packing::Converted,
+            () if dense(cols, rows) => Packing::ByRows,
+            () if dense(rows, cols) => Packing::ByColumns,
+            () => Packing::Loose,
+        }
+    }
+
+    /// Words per element.
+    #[inline]
+    pub(super) fn parts(&self) -> usize {
+        1 + usize::from(self.dtype.is_complex())
+    }
+
+    /// Calls `visit` with the byte offset, first word and number of words of each contiguous span of an item.
+    #[lanewise]
+    fn each_span(&self, packing: Packing, mut visit: impl FnMut(isize, usize, usize)) {
+        let (rows, cols, span) = match packing {
+            Packing::ByRows | Packing::ByColumns => (1, 1, self.rows * self.cols),
+            Packing::Loose if self.across == self.dtype.size() as isize => (self.rows, 1, self.cols),
+            Packing::Loose | Packing::Converted => (self.rows, self.cols, 1),
+        };
+        let width = span * self.parts();
+        for i in 0..rows {
+            for j in 0..cols {
+                visit(i as isize * self.down + j as isize * self.across, (i * cols + j) * width, width);
+            }
+        }
+    }
+}
+
+#[lanewise]
+pub(super) fn to_word<T: Element, W: Word>(element: T, part: usize) -> W {
+    match element.to_value() {
+        Value::Int(int) => W::from_int_saturating(int),
+        value => W::from_float(if part == 0 { value.re() } else { value.im() }),
+    }
+}
+
+#[lanewise]
+pub(super) fn from_words<T: Element, W: Word>(word: impl Fn(usize) -> W) -> T {
+    T::from_value(match T::DTYPE {
+        dtype if dtype.is_complex() => Value::Complex(word(0).float(), word(1).float()),
+        dtype if dtype.is_inexact() => Value::Float(word(0).float()),
+        _ => Value::Int(word(0).int().into()),
+    })
+}
+
+#[lanewise]
+fn are_adjacent<V: Register>(items: &Items) -> bool {
+    (1..V::LANES).all(|lane| items[lane] == items[0].wrapping_add(lane * size_of::<V::Word>()))
+}
+
+/// Fills all of `lanes`.
+///
+/// # Safety
+/// `items` are items of `port`, which nothing is writing.
+#[inline(never)]
+pub(super) unsafe fn load<V: Register>(port: &Port, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+    assert!(lanes.len() == port.rows * port.cols * port.parts(), "a body's matrix differs from its spec's shape");
+    let packing = port.packing::<V::Word>();
+    if packing == Packing::Converted {
+        // SAFETY: the caller's promise.
+        return with_dtype!(port.dtype, T => unsafe { load_converted::<T, V>(port, items, lanes) });
+    }
+    V::Isa::outlined(
+        #[inline(always)]
+        || {
+            let (items, adjacent) = (*items, are_adjacent::<V>(items));
+            port.each_span(
+                packing,
+                // SAFETY: a span lies within each item.
+                #[inline(always)]
+                |offset, first, width| unsafe {
+                    if adjacent && width == 1 {
+                        lanes[first].write(items[0].offset(offset).cast::<V>().read_unaligned());
+                    } else {
+                        V::Isa::load(
+                            #[inline(always)]
+                            |lane| items[lane].offset(offset).cast(),
+                            &mut lanes[first..][..width],
+                        );
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// # Safety
+/// `items` are items of the output `port`, which no other thread is using.
+#[inline(never)]
+pub(super) unsafe fn store<V: Register>(port: &Port, items: &Items, lanes: &[V]) {
+    assert!(lanes.len() == port.rows * port.cols * port.parts(), "a body's result differs from its spec's shape");
+    let packing = port.packing::<V::Word>();
+    if packing == Packing::Converted {
+        // SAFETY: the caller's promise.
+        return with_dtype!(port.dtype, T => unsafe { store_converted::<T, V>(port, items, lanes) });
+    }
+    V::Isa::outlined(
+        #[inline(always)]
+        || {
+            let (items, adjacent) = (*items, are_adjacent::<V>(items));
+            port.each_span(
+                packing,
+                // SAFETY: a span lies within each item.
+                #[inline(always)]
+                |offset, first, width| unsafe {
+                    if adjacent && width == 1 {
+                        items[0].offset(offset).cast::<V>().write_unaligned(lanes[first]);
+                    } else {
+                        V::Isa::store(
+                            #[inline(always)]
+                            |lane| items[lane].offset(offset).cast(),
+                            &lanes[first..][..width],
+                        );
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// # Safety
+/// As for `load`, and `T` is the port's dtype.
+unsafe fn load_converted<T: Element, V: Register>(port: &Port, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+    port.each_span(Packing::Converted, |offset, first, parts| {
+        for part in 0..parts {
+            let words = lanes[first + part].as_mut_ptr().cast::<V::Word>();
+            for (lane, item) in items.iter().enumerate().take(V::LANES) {
+                // SAFETY: the element lies within the item, and the word within the register.
+                unsafe { words.add(lane).write(to_word(item.offset(offset).cast::<T>().read(), part)) }
+            }
+        }
+    });
+}
+
+/// # Safety
+/// As for `store`, and `T` is the port's dtype.
+unsafe fn store_converted<T: Element, V: Register>(port: &Port, items: &Items, lanes: &[V]) {
+    port.each_span(Packing::Converted, |offset, first, _| {
+        for (lane, item) in items.iter().enumerate().take(V::LANES) {
+            let element = from_words(|part| lanes[first + part].words()[lane]);
+            // SAFETY: the element lies within the item.
+            unsafe { item.offset(offset).cast::<T>().write(element) }
+        }
+    });
+}
+
+/// The rows of a long input, left in memory, for one group of items.
+#[derive(Clone, Copy)]
+pub struct Tape {
+    row: Port,
+    rows: usize,
+    items: Items,
+}
+
+// SAFETY: it only reads an input.
+unsafe impl Sync for Tape {}
+
+impl Tape {
+    /// # Safety
+    /// `items` are items of the input `port`, and the tape is not used after the launch.
+    pub(super) unsafe fn new(port: &Port, items: Items) -> Self {
+        Self { row: Port { rows: 1, ..*port }, rows: port.rows, items }
+    }
+
+    /// Whether what it reads must be conjugated.
+    #[inline(always)]
+    pub fn is_conjugated(&self) -> bool {
+        self.row.conjugated
+    }
+
+    #[inline(never)]
+    pub(crate) fn read_row<V: Register>(&self, row: usize, lanes: &mut [MaybeUninit<V>]) {
+        assert!(row < self.rows);
+        // SAFETY: a row of an item is an item of `self.row`.
+        unsafe { load(&self.row, &self.items.map(|item| item.wrapping_offset(row as isize * self.row.down)), lanes) }
+    }
+}

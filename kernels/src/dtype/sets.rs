@@ -1,0 +1,53 @@
+//! The named sets of dtypes. The bound on a spec's first type parameter picks one.
+
+use super::Element;
+use crate::lane::family;
+
+/// Hands the members of a set to a macro.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __members {
+    (Ordered => $($then:tt)*) => { $crate::__with!([bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64] $($then)*) };
+    (Signed => $($then:tt)*) => { $crate::__with!([i16 i32 i64 f16 bf16 f32 f64] $($then)*) };
+    (Index => $($then:tt)*) => { $crate::__with!([i16 u16 i32 i64] $($then)*) };
+    (Float => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64] $($then)*) };
+    (Field => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64 c64 c128] $($then)*) };
+    (Ring => $($then:tt)*) => { $crate::__with!([i16 i32 i64 f16 bf16 f32 f64 c64 c128] $($then)*) };
+}
+
+/// An array with one element per member, in which `$T` is that member's type.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with {
+    ([$($member:ident)*] $T:ident => $each:expr) => {
+        [$({
+            type $T = $crate::__private::types::$member;
+            $each
+        }),*]
+    };
+}
+
+macro_rules! sets {
+    ($($(#[$doc:meta])* $set:ident ($($bound:tt)*) $wanted:literal;)*) => {$(
+        $(#[$doc])*
+        #[diagnostic::on_unimplemented(message = "this op does not take the dtype `{Self}`", label = $wanted)]
+        pub trait $set: $($bound)* {}
+
+        const _: &[()] = &__members!($set => Member => { impl $set for Member {} });
+    )*};
+}
+
+sets! {
+    /// What can be ranked: `bool`, every integer and every real float.
+    Ordered (Element + super::Keyed) "expected a bool, an integer or a real float";
+    /// `i16`, `i32`, `i64` and the real floats.
+    Signed (Ordered + Element<Family: family::Signed>) "expected i16, i32, i64 or a real float";
+    /// What holds a position: `i16`, `u16`, `i32` and `i64`.
+    Index (Ordered + Element<Family: family::Index>) "expected i16, u16, i32 or i64";
+    /// The real floats: `f16`, `bf16`, `f32` and `f64`. The first two compute in `f32`.
+    Float (Ordered + Element<Family: family::Float>) "expected f16, bf16, f32 or f64";
+    /// What can be divided: the real floats, `c64` and `c128`.
+    Field (Element<Family: family::Field>) "expected a real or complex float";
+    /// What can be multiplied: the fields, `i16`, `i32` and `i64`. Integers wrap around.
+    Ring (Element<Family: family::Ring>) "expected a real or complex float, i16, i32 or i64";
+}

@@ -1,0 +1,59 @@
+//! Failure per item.
+
+use super::{Boolean, Float, Lanewise, Ring, select};
+use crate::status::Failure;
+use opsmith_macros::lanewise;
+
+/// A value that is meaningless in the items that failed.
+///
+/// In a spec or a `#[lanewise]` function that returns `Checked`, `checked?` gives the value and records the
+/// failures. It does not return early, since the other items go on. An item's first failure is the one reported.
+#[must_use = "use `?` to record which items failed"]
+pub struct Checked<X: Lanewise> {
+    value: X,
+    verdict: Verdict<X::Real>,
+}
+
+/// Fails, with `failure`, the items where `condition` does not hold.
+#[inline(always)]
+pub fn require<R: Float<Mask = M>, M: Boolean<Real = R>>(condition: M, failure: Failure) -> Checked<M> {
+    Checked { value: condition, verdict: Verdict { ok: condition, cause: R::Int::from(failure as i64) } }
+}
+
+#[lanewise]
+impl<X: Lanewise> Checked<X> {
+    /// The value and the items that succeeded, for a body that handles failure itself.
+    pub fn into_parts(self) -> (X, <X::Real as Float>::Mask) {
+        (self.value, self.verdict.ok)
+    }
+}
+
+/// The failures so far.
+#[derive(Clone, Copy)]
+pub struct Verdict<R: Float> {
+    pub(crate) ok: R::Mask,
+    pub(crate) cause: R::Int,
+}
+
+#[lanewise]
+impl<R: Float> Verdict<R> {
+    /// No failures.
+    pub fn clean() -> Self {
+        Self { ok: true.into(), cause: R::Int::zero() }
+    }
+
+    /// What `checked?` expands to.
+    pub fn settle<X: Lanewise<Real = R>>(checked: Checked<X>, so_far: &mut Self) -> X {
+        let Self { ok, cause } = checked.verdict;
+        *so_far = Self { ok: so_far.ok & ok, cause: select(so_far.ok, cause, so_far.cause) };
+        checked.value
+    }
+}
+
+impl<R: Float> Verdict<R> {
+    /// What the end of a function that returns `Checked` expands to.
+    #[inline(always)]
+    pub fn attach<X: Lanewise<Real = R>>(value: X, verdict: Self) -> Checked<X> {
+        Checked { value, verdict }
+    }
+}

@@ -1,0 +1,113 @@
+//! Choices and loops that do not branch on one item's values.
+
+use super::{Boolean, Lanewise, Mask};
+use opsmith_macros::lanewise;
+
+/// What can be selected, and carried round a loop: lanes, matrices, and tuples and options of those.
+pub trait State: Lanewise + Sync + Sized {
+    #[doc(hidden)]
+    fn blend(mask: Mask<Self>, yes: Self, no: Self) -> Self;
+    /// `Clone`, without the call out of line that a tuple's own may make.
+    #[doc(hidden)]
+    fn snapshot(&self) -> Self;
+}
+
+/// `yes` in the items where `mask` holds, and `no` in the others.
+#[lanewise]
+pub fn select<S: State>(mask: Mask<S>, yes: S, no: S) -> S {
+    S::blend(mask, yes, no)
+}
+
+/// A cap on an iteration. A spec's attribute of this type is a `u32` to callers, and a run-time kernel argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit(u32);
+
+impl From<u32> for Limit {
+    #[inline(always)]
+    fn from(steps: u32) -> Self {
+        Self(steps)
+    }
+}
+
+/// Runs `step` on each item until it returns true there, at most `limit` times. Gives the items that finished.
+///
+/// All that changes must be in `state`. An item that has finished keeps its state while its neighbours go on.
+#[lanewise]
+pub fn iterate<S: State>(limit: impl Into<Limit>, state: &mut S, step: impl Fn(&mut S) -> Mask<S> + Sync) -> Mask<S> {
+    let mut done = Mask::<S>::from(false);
+    for _ in 0..limit.into().0 {
+        let (frozen, before) = (done, state.snapshot());
+        done = done | step(state);
+        if frozen.maybe() {
+            *state = select(frozen, before, state.snapshot());
+        }
+        if !(!done).maybe() {
+            break;
+        }
+    }
+    done
+}
+
+/// Runs `step` while `pending` holds for any item, at most `limit` times. Gives the items that finished.
+///
+/// Unlike [`iterate`] it copies no state, so `step` itself must leave alone the items outside the mask that it gets.
+#[lanewise]
+pub fn repeat<S: State>(
+    limit: impl Into<Limit>,
+    state: &mut S,
+    pending: impl Fn(&mut S) -> Mask<S> + Sync,
+    step: impl Fn(&mut S, Mask<S>) + Sync,
+) -> Mask<S> {
+    let mut left = limit.into().0;
+    loop {
+        let active = pending(state);
+        if left == 0 || !active.maybe() {
+            return !active;
+        }
+        step(state, active);
+        left -= 1;
+    }
+}
+
+impl<S: Lanewise> Lanewise for Option<S> {
+    type Real = S::Real;
+}
+
+#[lanewise]
+impl<S: State> State for Option<S> {
+    fn blend(mask: Mask<S>, yes: Self, no: Self) -> Self {
+        match (yes, no) {
+            (Some(yes), Some(no)) => Some(select(mask, yes, no)),
+            (None, None) => None,
+            _ => panic!("cannot select between `Some` and `None`"),
+        }
+    }
+
+    #[expect(clippy::manual_map, reason = "`map` may stay out of line")]
+    fn snapshot(&self) -> Self {
+        match self {
+            Some(state) => Some(state.snapshot()),
+            None => None,
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($rest:ident $index:tt),*))*) => {$(
+        impl<A: Lanewise, $($rest: Lanewise<Real = A::Real>),*> Lanewise for (A, $($rest),*) {
+            type Real = A::Real;
+        }
+
+        #[lanewise]
+        impl<A: State, $($rest: State<Real = A::Real>),*> State for (A, $($rest),*) {
+            fn blend(mask: Mask<A>, yes: Self, no: Self) -> Self {
+                (select::<A>(mask, yes.0, no.0), $(select::<$rest>(mask, yes.$index, no.$index)),*)
+            }
+
+            fn snapshot(&self) -> Self {
+                (self.0.snapshot(), $(self.$index.snapshot()),*)
+            }
+        }
+    )*};
+}
+tuples!((B 1) (B 1, C 2) (B 1, C 2, D 3) (B 1, C 2, D 3, E 4) (B 1, C 2, D 3, E 4, F 5));

@@ -1,0 +1,319 @@
+//! The numbers that an op's body computes with.
+//!
+//! A *lane* holds one number for each of several items of a batch: a scalar, or a vector register with an item in
+//! each element. A body cannot see the values, so it never branches on them: it [`select`]s, [`iterate`]s with a
+//! cap, and [`require`]s conditions per item. Every operation rounds as IEEE 754 says on every instruction set, so
+//! an item's result does not depend on its neighbours.
+//!
+//! The traits are sealed. A function that a body calls needs `#[lanewise]`.
+
+pub(crate) mod checked;
+mod complex;
+mod control;
+pub(crate) mod dim;
+#[doc(hidden)]
+pub(crate) mod family;
+mod math;
+pub(crate) mod simd;
+
+pub use checked::{Checked, require};
+pub use control::{Limit, State, iterate, repeat, select};
+pub use dim::{Const, Dim, Dyn, Longer, Shorter};
+
+pub(crate) use checked::Verdict;
+
+use crate::driver::Tape;
+use crate::dtype::Value;
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
+
+/// The real lane that goes with `T`.
+pub type Real<T> = <T as Lanewise>::Real;
+/// The lane of truth values that goes with `T`.
+pub type Mask<T> = <Real<T> as Float>::Mask;
+/// The integer lane that goes with `T`. It is as wide as `Real<T>`: 32 or 64 bits.
+pub type Int<T> = <Real<T> as Float>::Int;
+
+/// Anything made of lanes.
+pub trait Lanewise {
+    /// The real lane of the same width.
+    type Real: Float;
+}
+
+/// One truth value per item.
+pub trait Boolean:
+    State + Copy + Sealed + From<bool> + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self>
+{
+    /// False only if no item's value is true. Use it to skip work that would change nothing in the other items;
+    /// any other use makes an item depend on its neighbours.
+    fn maybe(self) -> bool;
+}
+
+/// One real, complex or integer number per item. Integers wrap around.
+#[lanewise]
+pub trait Ring:
+    State
+    + Copy
+    + Sealed
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Neg<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+{
+    /// Whether it has an imaginary part.
+    const COMPLEX: bool = false;
+
+    /// 0.
+    fn zero() -> Self {
+        Self::constant(Value::Int(0))
+    }
+
+    /// 1.
+    fn one() -> Self {
+        Self::constant(Value::Int(1))
+    }
+
+    /// `self * factor + addend`, rounded once if real.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+
+    /// The complex conjugate; otherwise itself.
+    fn conj(self) -> Self {
+        self
+    }
+
+    #[doc(hidden)]
+    fn constant(value: Value) -> Self;
+    /// `first`, `first + 1` and so on across the lane.
+    #[doc(hidden)]
+    fn counting(first: usize) -> Self;
+    /// Exchanges two runs in the items that `mask` picks.
+    #[doc(hidden)]
+    fn swap_if(mask: Mask<Self>, a: &mut [Self], b: &mut [Self]);
+}
+
+/// A [`Ring`] with an order. Every comparison with NaN is false, except `ne`.
+#[lanewise]
+pub trait Signed: Ring {
+    /// `self < other`.
+    fn lt(self, other: Self) -> Mask<Self>;
+    /// `self <= other`.
+    fn le(self, other: Self) -> Mask<Self>;
+    /// `self == other`.
+    fn eq(self, other: Self) -> Mask<Self>;
+
+    /// `self > other`.
+    fn gt(self, other: Self) -> Mask<Self> {
+        other.lt(self)
+    }
+
+    /// `self >= other`.
+    fn ge(self, other: Self) -> Mask<Self> {
+        other.le(self)
+    }
+
+    /// `self != other`.
+    fn ne(self, other: Self) -> Mask<Self> {
+        !self.eq(other)
+    }
+
+    /// The larger; `self` if either is NaN.
+    fn max(self, other: Self) -> Self {
+        select(self.lt(other), other, self)
+    }
+
+    /// The smaller; `self` if either is NaN.
+    fn min(self, other: Self) -> Self {
+        select(other.lt(self), other, self)
+    }
+}
+
+/// One integer per item. `from` saturates.
+pub trait Integer: Signed + From<i64> {
+    /// The nearest float.
+    fn to_float(self) -> Self::Real;
+    #[doc(hidden)]
+    fn shift_left(self, bits: u32) -> Self;
+    #[doc(hidden)]
+    fn shift_right(self, bits: u32) -> Self;
+}
+
+/// One real or complex number per item. Constants are `T::from(0.5)`, or plain `0.5` to the right of an operator.
+#[lanewise]
+pub trait Field:
+    Ring
+    + From<f64>
+    + Div<Output = Self>
+    + DivAssign
+    + Add<f64, Output = Self>
+    + Sub<f64, Output = Self>
+    + Mul<f64, Output = Self>
+    + Div<f64, Output = Self>
+{
+    /// A number made ready for dividing by many times.
+    type Divisor: Copy + Sync;
+
+    /// `re + im·i`, or just `re` if this lane is real.
+    fn from_parts(re: Self::Real, im: Self::Real) -> Self;
+    /// The real part.
+    fn re(self) -> Self::Real;
+    /// The imaginary part.
+    fn im(self) -> Self::Real;
+    /// The modulus. Only the result can overflow.
+    fn abs(self) -> Self::Real;
+    /// `|re| + |im|`, a cheap measure of size.
+    fn abs1(self) -> Self::Real;
+    /// The modulus squared.
+    fn abs_squared(self) -> Self::Real;
+    /// Neither infinite nor NaN.
+    fn is_finite(self) -> Mask<Self>;
+    /// Does the part of a division that depends on the divisor alone.
+    fn divisor(self) -> Self::Divisor;
+    /// The same bits as `self / divisor`.
+    fn divide(self, divisor: Self::Divisor) -> Self;
+
+    /// A number with no imaginary part.
+    fn from_real(re: Self::Real) -> Self {
+        Self::from_parts(re, Ring::zero())
+    }
+
+    /// Applies `change` to the real part, and to the imaginary part if there is one.
+    fn map_parts(self, change: impl Fn(Self::Real) -> Self::Real) -> Self {
+        if const { Self::COMPLEX } {
+            Self::from_parts(change(self.re()), change(self.im()))
+        } else {
+            Self::from_real(change(self.re()))
+        }
+    }
+
+    /// The product with a real number.
+    fn scale(self, factor: Self::Real) -> Self {
+        self.map_parts(|part| part * factor)
+    }
+
+    /// `1 / self`.
+    fn recip(self) -> Self {
+        Self::one() / self
+    }
+}
+
+/// One real number per item.
+#[lanewise]
+pub trait Float: Field<Real = Self> + Signed {
+    /// The lane of truth values of the same width.
+    type Mask: Boolean<Real = Self>;
+    /// The integer lane of the same width.
+    type Int: Integer<Real = Self>;
+
+    /// The distance from 1 to the next number.
+    const EPSILON: f64;
+    /// The least positive normal number.
+    const MIN_POSITIVE: f64;
+    #[doc(hidden)]
+    const FRACTION_BITS: u32;
+    #[doc(hidden)]
+    const EXPONENT_BIAS: i64;
+
+    /// The square root.
+    fn sqrt(self) -> Self;
+    /// The magnitude of `self` with the sign of `sign`.
+    fn copysign(self, sign: Self) -> Self;
+
+    /// The natural logarithm, within 1 ulp.
+    fn ln(self) -> Self {
+        math::ln(self)
+    }
+
+    /// `e` to this power, within 1 ulp.
+    fn exp(self) -> Self {
+        math::exp(self)
+    }
+
+    /// The power of two at or below `|self|`, and its reciprocal. Both are kept normal, so scaling by them is
+    /// exact, and brings any finite number near 1.
+    fn binade(self) -> (Self, Self) {
+        math::binade(self)
+    }
+
+    /// The exponent of [`binade`](Self::binade).
+    fn exponent(self) -> Self::Int {
+        self.binade().0.to_bits().shift_right(Self::FRACTION_BITS) - Self::Int::from(Self::EXPONENT_BIAS)
+    }
+
+    /// `self * 2^exponent`. Only the result can overflow or underflow.
+    fn times_power_of_two(self, exponent: Self::Int) -> Self {
+        math::times_power_of_two(self, exponent)
+    }
+
+    #[doc(hidden)]
+    fn to_bits(self) -> Self::Int;
+    #[doc(hidden)]
+    fn from_bits(bits: Self::Int) -> Self;
+    /// The value of the first item.
+    #[doc(hidden)]
+    fn first(self) -> f64;
+    /// Fills all of `lanes` with one row of a long input.
+    #[doc(hidden)]
+    fn read_row(tape: &Tape, row: usize, lanes: &mut [MaybeUninit<Self>]);
+}
+
+use sealed::Sealed;
+
+mod sealed {
+    /// A [`Ring`](super::Ring) that has this is laid out as one real lane, or two if complex, and any bits are valid.
+    pub trait Sealed {}
+}
+
+/// Derives `+=` and the like from the plain operators, and for a field the forms with a constant on the right.
+macro_rules! derived_operators {
+    (ring [$($generics:tt)*] $lane:ty) => {
+        derived_operators!(@assign [$($generics)*] $lane: AddAssign add_assign +);
+        derived_operators!(@assign [$($generics)*] $lane: SubAssign sub_assign -);
+        derived_operators!(@assign [$($generics)*] $lane: MulAssign mul_assign *);
+    };
+    (field [$($generics:tt)*] $lane:ty) => {
+        derived_operators!(ring [$($generics)*] $lane);
+        derived_operators!(@assign [$($generics)*] $lane: DivAssign div_assign /);
+        derived_operators!(@constant [$($generics)*] $lane: Add add |x, c| x + Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane: Sub sub |x, c| x - Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane: Mul mul |x, c| x.scale(Real::<Self>::from(c)));
+        derived_operators!(@constant [$($generics)*] $lane: Div div |x, c| {
+            x.map_parts(#[inline(always)] |part| part / Real::<Self>::from(c))
+        });
+    };
+    (@assign [$($generics:tt)*] $lane:ty: $trait:ident $method:ident $operator:tt) => {
+        impl<$($generics)*> std::ops::$trait for $lane {
+            #[inline(always)]
+            fn $method(&mut self, other: Self) {
+                *self = *self $operator other;
+            }
+        }
+    };
+    (@constant [$($generics:tt)*] $lane:ty: $trait:ident $method:ident |$x:ident, $c:ident| $body:expr) => {
+        impl<$($generics)*> std::ops::$trait<f64> for $lane {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, $c: f64) -> Self {
+                let $x = self;
+                $body
+            }
+        }
+    };
+}
+
+/// Implements operator traits from a table of methods.
+macro_rules! operators {
+    (impl<$param:ident: $bound:path> $lane:ty { $($trait:ident: fn $method:ident $arguments:tt $body:block)* }) => {$(
+        impl<$param: $bound> std::ops::$trait for $lane {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method $arguments -> Self $body
+        }
+    )*};
+}
+use {derived_operators, operators};

@@ -1,0 +1,281 @@
+//! The lane traits on top of a register.
+
+use super::{Register, Word};
+use crate::driver::Tape;
+use crate::dtype::Value;
+use crate::lane::{
+    Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, operators,
+};
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Lanes<V>(pub(crate) V);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Ints<V>(pub(crate) V);
+
+#[derive(Clone, Copy)]
+pub struct Truths<V: Register>(V::Mask);
+
+#[lanewise]
+impl<V: Register> Lanes<V> {
+    pub(crate) fn registers(lanes: &[Self]) -> &[V] {
+        // SAFETY: `repr(transparent)`.
+        unsafe { std::slice::from_raw_parts(lanes.as_ptr().cast(), lanes.len()) }
+    }
+
+    pub(crate) fn uninit_registers(lanes: &mut [MaybeUninit<Self>]) -> &mut [MaybeUninit<V>] {
+        // SAFETY: `repr(transparent)`.
+        unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len()) }
+    }
+
+    fn sign_bit() -> V {
+        V::splat(V::Word::from_float(-0.0))
+    }
+}
+
+macro_rules! states {
+    ($($lane:ident: |$mask:ident, $yes:ident, $no:ident| $blend:expr;)*) => {$(
+        impl<V: Register> Sealed for $lane<V> {}
+
+        impl<V: Register> Lanewise for $lane<V> {
+            type Real = Lanes<V>;
+        }
+
+        #[lanewise]
+        impl<V: Register> State for $lane<V> {
+            fn blend($mask: Truths<V>, $yes: Self, $no: Self) -> Self {
+                $blend
+            }
+
+            fn snapshot(&self) -> Self {
+                *self
+            }
+        }
+    )*};
+}
+
+states! {
+    Lanes: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
+    Ints: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
+    Truths: |mask, yes, no| (mask & yes) | (!mask & no);
+}
+
+operators!(impl<V: Register> Truths<V> {
+    BitAnd: fn bitand(self, other: Self) { Self(V::both(self.0, other.0)) }
+    BitOr: fn bitor(self, other: Self) { Self(V::either(self.0, other.0)) }
+    Not: fn not(self) { Self(V::not(self.0)) }
+});
+
+#[lanewise]
+impl<V: Register> From<bool> for Truths<V> {
+    fn from(truth: bool) -> Self {
+        Ints::<V>::from(i64::from(truth)).eq(Ints::one())
+    }
+}
+
+#[lanewise]
+impl<V: Register> Boolean for Truths<V> {
+    fn maybe(self) -> bool {
+        V::any(self.0)
+    }
+}
+
+operators!(impl<V: Register> Lanes<V> {
+    Add: fn add(self, other: Self) { Self(self.0.add(other.0)) }
+    Sub: fn sub(self, other: Self) { Self(self.0.sub(other.0)) }
+    Mul: fn mul(self, other: Self) { Self(self.0.mul(other.0)) }
+    Div: fn div(self, other: Self) { Self(self.0.div(other.0)) }
+    Neg: fn neg(self) { Self(self.0.xor(Self::sign_bit())) }
+});
+derived_operators!(field [V: Register] Lanes<V>);
+
+#[lanewise]
+impl<V: Register> From<f64> for Lanes<V> {
+    fn from(value: f64) -> Self {
+        Self(V::splat(V::Word::from_float(value)))
+    }
+}
+
+#[lanewise]
+impl<V: Register> Ring for Lanes<V> {
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(self.0.mul_add(factor.0, addend.0))
+    }
+
+    fn constant(value: Value) -> Self {
+        Self::from(value.re())
+    }
+
+    fn counting(first: usize) -> Self {
+        Self::from(first as i64 as f64) + Self(V::from_fn(|lane| V::Word::from_float(lane as f64)))
+    }
+
+    /// A blend into memory would compile to masked stores, which are very slow on AMD, so the mask is hidden.
+    fn swap_if(mask: Truths<V>, a: &mut [Self], b: &mut [Self]) {
+        let bits = std::hint::black_box(V::select(mask.0, Ints::<V>::from(-1).0, Self::zero().0));
+        for k in 0..a.len().min(b.len()) {
+            let change = bits.and(a[k].0.xor(b[k].0));
+            (a[k].0, b[k].0) = (a[k].0.xor(change), b[k].0.xor(change));
+        }
+    }
+}
+
+#[lanewise]
+impl<V: Register> Signed for Lanes<V> {
+    fn lt(self, other: Self) -> Truths<V> {
+        Truths(self.0.lt(other.0))
+    }
+
+    fn le(self, other: Self) -> Truths<V> {
+        Truths(self.0.le(other.0))
+    }
+
+    fn eq(self, other: Self) -> Truths<V> {
+        Truths(self.0.eq(other.0))
+    }
+}
+
+#[lanewise]
+impl<V: Register> Field for Lanes<V> {
+    /// Multiplying by a reciprocal would round twice, and overflow for a subnormal.
+    type Divisor = Self;
+
+    fn from_parts(re: Self, _: Self) -> Self {
+        re
+    }
+
+    fn re(self) -> Self {
+        self
+    }
+
+    fn im(self) -> Self {
+        Self::zero()
+    }
+
+    fn abs(self) -> Self {
+        Self(self.0.and(Self::sign_bit().xor(Ints::<V>::from(-1).0)))
+    }
+
+    fn abs1(self) -> Self {
+        self.abs()
+    }
+
+    fn abs_squared(self) -> Self {
+        self * self
+    }
+
+    fn is_finite(self) -> Truths<V> {
+        self.abs().lt(Self::from(f64::INFINITY))
+    }
+
+    fn divisor(self) -> Self {
+        self
+    }
+
+    fn divide(self, divisor: Self) -> Self {
+        self / divisor
+    }
+}
+
+#[lanewise]
+impl<V: Register> Float for Lanes<V> {
+    type Mask = Truths<V>;
+    type Int = Ints<V>;
+
+    const EPSILON: f64 = V::Word::EPSILON;
+    const MIN_POSITIVE: f64 = V::Word::MIN_POSITIVE;
+    const FRACTION_BITS: u32 = V::Word::FRACTION_BITS;
+    const EXPONENT_BIAS: i64 = V::Word::EXPONENT_BIAS;
+
+    fn sqrt(self) -> Self {
+        Self(self.0.sqrt())
+    }
+
+    fn copysign(self, sign: Self) -> Self {
+        Self(self.abs().0.or(sign.0.and(Self::sign_bit())))
+    }
+
+    fn to_bits(self) -> Ints<V> {
+        Ints(self.0)
+    }
+
+    fn from_bits(bits: Ints<V>) -> Self {
+        Self(bits.0)
+    }
+
+    fn first(self) -> f64 {
+        self.0.words()[0].float()
+    }
+
+    fn read_row(tape: &Tape, row: usize, lanes: &mut [MaybeUninit<Self>]) {
+        tape.read_row(row, Self::uninit_registers(lanes));
+    }
+}
+
+operators!(impl<V: Register> Ints<V> {
+    Add: fn add(self, other: Self) { Self(self.0.int_add(other.0)) }
+    Sub: fn sub(self, other: Self) { Self(self.0.int_sub(other.0)) }
+    Mul: fn mul(self, other: Self) { Self(self.0.int_mul(other.0)) }
+    Neg: fn neg(self) { Self::zero() - self }
+});
+derived_operators!(ring [V: Register] Ints<V>);
+
+#[lanewise]
+impl<V: Register> From<i64> for Ints<V> {
+    fn from(value: i64) -> Self {
+        Self::constant(Value::Int(value.into()))
+    }
+}
+
+#[lanewise]
+impl<V: Register> Ring for Ints<V> {
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        self * factor + addend
+    }
+
+    fn constant(value: Value) -> Self {
+        Self(V::splat(V::Word::from_int_saturating(value.int())))
+    }
+
+    fn counting(first: usize) -> Self {
+        Self(V::splat(V::Word::from_int(first as i64))) + Self(V::from_fn(|lane| V::Word::from_int(lane as i64)))
+    }
+
+    fn swap_if(mask: Truths<V>, a: &mut [Self], b: &mut [Self]) {
+        Lanes::swap_if(mask, super::parts_mut(a), super::parts_mut(b));
+    }
+}
+
+#[lanewise]
+impl<V: Register> Signed for Ints<V> {
+    fn lt(self, other: Self) -> Truths<V> {
+        Truths(self.0.int_lt(other.0))
+    }
+
+    fn le(self, other: Self) -> Truths<V> {
+        !other.lt(self)
+    }
+
+    fn eq(self, other: Self) -> Truths<V> {
+        Truths(self.0.int_eq(other.0))
+    }
+}
+
+#[lanewise]
+impl<V: Register> Integer for Ints<V> {
+    fn to_float(self) -> Lanes<V> {
+        Lanes(V::from_fn(|lane| self.0.words()[lane].int_to_float()))
+    }
+
+    fn shift_left(self, bits: u32) -> Self {
+        Self(V::from_fn(|lane| self.0.words()[lane].shift_left(bits)))
+    }
+
+    fn shift_right(self, bits: u32) -> Self {
+        Self(V::from_fn(|lane| self.0.words()[lane].shift_right(bits)))
+    }
+}

@@ -1,0 +1,120 @@
+//! Lanes on the CPU, and the choice of instruction set.
+#![expect(unsafe_code)]
+
+mod lanes;
+mod register;
+mod tiles;
+
+pub(crate) use lanes::Lanes;
+pub(crate) use register::Register;
+pub use register::Word;
+pub(crate) use tiles::Tiles;
+
+use super::Ring;
+use std::fmt;
+use std::mem::MaybeUninit;
+
+/// The real lane that holds one `W`.
+pub type ScalarLane<W> = Lanes<<W as Word>::Register<pulp::Scalar>>;
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa {
+    vector: bool,
+}
+
+/// The vector instructions of this architecture: AVX2 with FMA, or NEON.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Vector = pulp::x86::V3;
+#[cfg(target_arch = "aarch64")]
+pub(crate) type Vector = pulp::aarch64::Neon;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) type Vector = pulp::Scalar;
+
+impl Isa {
+    /// One item at a time, which any processor can do.
+    pub const SCALAR: Self = Self { vector: false };
+
+    /// The widest one.
+    #[inline]
+    pub fn best() -> Self {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        let vector = Vector::is_available();
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        let vector = false;
+        Self { vector }
+    }
+
+    /// All of them, narrowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [Self::SCALAR].into_iter().chain(Some(Self::best()).filter(|isa| isa.vector))
+    }
+
+    /// If true, [`Vector`] was detected.
+    #[inline]
+    pub(crate) fn is_vector(self) -> bool {
+        self.vector
+    }
+
+    /// Lets the compiler vectorise plain loops in `work`, which must be `#[inline(always)]` all the way down.
+    #[inline(always)]
+    pub(crate) fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
+        // SAFETY: `vector` is only ever set by detection.
+        if self.vector { unsafe { with_vectors(work) } } else { without_vectors(work) }
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let vector = if cfg!(target_arch = "x86_64") { "AVX2" } else { "NEON" };
+        f.pad(if self.vector { vector } else { "scalar" })
+    }
+}
+
+/// Compiles a function for [`Vector`]. NEON needs no attribute: every 64-bit Arm target has it.
+macro_rules! for_vectors {
+    ($($function:tt)*) => {
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt"))]
+        $($function)*
+    };
+}
+pub(crate) use for_vectors;
+
+for_vectors! {
+    /// # Safety
+    /// The processor has [`Vector`].
+    #[inline(never)]
+    unsafe fn with_vectors<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+}
+
+#[inline(never)]
+fn without_vectors<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+/// The real lanes that a run of lanes consists of.
+#[inline(always)]
+pub fn parts<T: Ring>(lanes: &[T]) -> &[T::Real] {
+    // SAFETY: a `Ring` is laid out as an array of real lanes.
+    unsafe { std::slice::from_raw_parts(lanes.as_ptr().cast(), lanes.len() * part_count::<T>()) }
+}
+
+#[inline(always)]
+pub(crate) fn parts_mut<T: Ring>(lanes: &mut [T]) -> &mut [T::Real] {
+    // SAFETY: as in `parts`, and any bits are valid.
+    unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len() * part_count::<T>()) }
+}
+
+/// The same, for lanes about to be loaded.
+#[inline(always)]
+pub fn uninit_parts<T: Ring>(lanes: &mut [MaybeUninit<T>]) -> &mut [MaybeUninit<T::Real>] {
+    // SAFETY: as in `parts`.
+    unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len() * part_count::<T>()) }
+}
+
+#[inline(always)]
+const fn part_count<T: Ring>() -> usize {
+    size_of::<T>() / size_of::<T::Real>()
+}

@@ -1,0 +1,160 @@
+//! One vector register of `f32` or `f64`, with only the operations that mean the same on every instruction set.
+
+use super::Tiles;
+use bytemuck::{Pod, cast};
+use opsmith_macros::lanewise;
+use pulp::Simd;
+
+/// `f32` or `f64`: an element of a register, whose bits may also hold an integer.
+pub trait Word: Pod + Send + Sync {
+    #[doc(hidden)]
+    type Register<S: Tiles>: Register<Word = Self, Isa = S>;
+    const EPSILON: f64;
+    const MIN_POSITIVE: f64;
+    const FRACTION_BITS: u32;
+    const EXPONENT_BIAS: i64;
+
+    fn from_float(value: f64) -> Self;
+    fn float(self) -> f64;
+    /// Keeps the low bits.
+    fn from_int(value: i64) -> Self;
+    fn from_int_saturating(value: i128) -> Self;
+    fn int(self) -> i64;
+    fn shift_left(self, bits: u32) -> Self;
+    fn shift_right(self, bits: u32) -> Self;
+    fn int_to_float(self) -> Self;
+}
+
+/// The `int_` methods read the words as signed integers, and wrap around.
+pub trait Register: Copy + Send + Sync + 'static {
+    type Isa: Tiles;
+    type Word: Word;
+    type Mask: Copy + Send + Sync;
+    const LANES: usize = size_of::<Self>() / size_of::<Self::Word>();
+
+    fn splat(word: Self::Word) -> Self;
+    fn words(&self) -> &[Self::Word];
+    fn words_mut(&mut self) -> &mut [Self::Word];
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn or(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    fn sqrt(self) -> Self;
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn lt(self, other: Self) -> Self::Mask;
+    fn le(self, other: Self) -> Self::Mask;
+    fn eq(self, other: Self) -> Self::Mask;
+    fn int_add(self, other: Self) -> Self;
+    fn int_sub(self, other: Self) -> Self;
+    fn int_mul(self, other: Self) -> Self;
+    fn int_lt(self, other: Self) -> Self::Mask;
+    fn int_eq(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    fn both(a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn either(a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn not(mask: Self::Mask) -> Self::Mask;
+    fn any(mask: Self::Mask) -> bool;
+
+    #[inline(always)]
+    fn from_fn(word: impl Fn(usize) -> Self::Word) -> Self {
+        let mut register = Self::splat(Self::Word::from_int(0));
+        for lane in 0..Self::LANES {
+            register.words_mut()[lane] = word(lane);
+        }
+        register
+    }
+}
+
+/// Rebuilds pulp's proof of an instruction set, so that lanes need not carry one and `T::from(0.5)` can exist.
+#[inline(always)]
+fn token<S: Simd>() -> S {
+    const { assert!(size_of::<S>() == 0) };
+    // SAFETY: registers of a vector instruction set appear only below `Entry`, which is made after detection.
+    unsafe { std::mem::zeroed() }
+}
+
+macro_rules! register {
+    (
+        $name:ident($float:ty, $int:ty, $vector:ident, $mask:ident),
+        floats { $($method:ident: $floats:ident),* }
+        comparisons { $($comparison:ident: $compare:ident),* }
+        integers { $($int_method:ident: $integers:ident),* }
+        integer comparisons { $($int_comparison:ident: $int_compare:ident),* }
+        $splat:ident $sqrt:ident $mul_add:ident $select:ident $both:ident $either:ident $not:ident $any:ident
+    ) => {
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub struct $name<S: Simd>(S::$vector);
+
+        #[lanewise]
+        impl Word for $float {
+            type Register<S: Tiles> = $name<S>;
+            const EPSILON: f64 = <$float>::EPSILON as f64;
+            const MIN_POSITIVE: f64 = <$float>::MIN_POSITIVE as f64;
+            const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
+            const EXPONENT_BIAS: i64 = <$float>::MAX_EXP as i64 - 1;
+
+            fn from_float(value: f64) -> Self { value as $float }
+            fn float(self) -> f64 { self as f64 }
+            fn from_int(value: i64) -> Self { cast(value as $int) }
+            fn from_int_saturating(value: i128) -> Self {
+                cast(value.clamp(<$int>::MIN.into(), <$int>::MAX.into()) as $int)
+            }
+            fn int(self) -> i64 { self.to_bits() as $int as i64 }
+            fn shift_left(self, bits: u32) -> Self { Self::from_bits(self.to_bits() << bits) }
+            fn shift_right(self, bits: u32) -> Self { cast(self.to_bits() as $int >> bits) }
+            fn int_to_float(self) -> Self { self.to_bits() as $int as $float }
+        }
+
+        #[lanewise]
+        impl<S: Tiles> Register for $name<S> {
+            type Isa = S;
+            type Word = $float;
+            type Mask = S::$mask;
+
+            fn splat(word: $float) -> Self { Self(token::<S>().$splat(word)) }
+            fn words(&self) -> &[$float] { bytemuck::cast_slice(std::slice::from_ref(&self.0)) }
+            fn words_mut(&mut self) -> &mut [$float] { bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.0)) }
+            fn sqrt(self) -> Self { Self(token::<S>().$sqrt(self.0)) }
+            fn mul_add(self, b: Self, c: Self) -> Self { Self(token::<S>().$mul_add(self.0, b.0, c.0)) }
+            fn select(mask: S::$mask, yes: Self, no: Self) -> Self { Self(token::<S>().$select(mask, yes.0, no.0)) }
+            fn both(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$both(a, b) }
+            fn either(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$either(a, b) }
+            fn not(mask: S::$mask) -> S::$mask { token::<S>().$not(mask) }
+            fn any(mask: S::$mask) -> bool { token::<S>().$any(mask) }
+            $(fn $method(self, b: Self) -> Self { Self(token::<S>().$floats(self.0, b.0)) })*
+            $(fn $comparison(self, b: Self) -> S::$mask { token::<S>().$compare(self.0, b.0) })*
+            $(fn $int_method(self, b: Self) -> Self { Self(same(token::<S>().$integers(same(self.0), same(b.0)))) })*
+            $(fn $int_comparison(self, b: Self) -> S::$mask { token::<S>().$int_compare(same(self.0), same(b.0)) })*
+        }
+    };
+}
+
+/// `bytemuck::cast`, but sure to be inlined.
+#[inline(always)]
+fn same<A: Pod, B: Pod>(bits: A) -> B {
+    const { assert!(size_of::<A>() == size_of::<B>()) };
+    // SAFETY: both are plain data of one size.
+    unsafe { std::mem::transmute_copy(&bits) }
+}
+
+register! {
+    Singles(f32, i32, f32s, m32s),
+    floats { add: add_f32s, sub: sub_f32s, mul: mul_f32s, div: div_f32s, and: and_f32s, or: or_f32s, xor: xor_f32s }
+    comparisons { lt: less_than_f32s, le: less_than_or_equal_f32s, eq: equal_f32s }
+    integers { int_add: add_u32s, int_sub: sub_u32s, int_mul: mul_u32s }
+    integer comparisons { int_lt: less_than_i32s, int_eq: equal_u32s }
+    splat_f32s sqrt_f32s mul_add_f32s select_f32s and_m32s or_m32s not_m32s any_single
+}
+
+register! {
+    Doubles(f64, i64, f64s, m64s),
+    floats { add: add_f64s, sub: sub_f64s, mul: mul_f64s, div: div_f64s, and: and_f64s, or: or_f64s, xor: xor_f64s }
+    comparisons { lt: less_than_f64s, le: less_than_or_equal_f64s, eq: equal_f64s }
+    integers { int_add: add_u64s, int_sub: sub_u64s, int_mul: mul_u64s }
+    integer comparisons { int_lt: less_than_i64s, int_eq: equal_u64s }
+    splat_f64s sqrt_f64s mul_add_f64s select_f64s and_m64s or_m64s not_m64s any_double
+}

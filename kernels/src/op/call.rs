@@ -1,0 +1,191 @@
+//! A call through the registry, on erased tensors.
+
+use super::spec::MAX_OPERANDS;
+use super::{AttrValue, Kernel, Op, Request};
+use crate::context::Context;
+use crate::dtype::DType;
+use crate::error::{Error, ErrorKind, Result, ensure, listed};
+use crate::status::Status;
+use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Shape, Tensor, ViewMut};
+
+/// A call being put together. Made by [`Op::call`] or [`Kernel::call`].
+#[derive(Debug)]
+#[must_use = "nothing happens until it is run"]
+pub struct Call<'a> {
+    op: &'static Op,
+    kernel: Option<Kernel>,
+    context: &'a Context,
+    inputs: Vec<AnyInput<'a>>,
+    attrs: Vec<Option<AttrValue<'a>>>,
+    /// The first mistake made while building, reported when it is run.
+    mistake: Option<Error>,
+}
+
+/// The dtype and shape of a tensor that need not exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Placeholder {
+    /// The element type.
+    pub dtype: DType,
+    /// The lengths of the axes.
+    pub shape: Shape,
+}
+
+impl Placeholder {
+    /// # Errors
+    /// If there are too many axes.
+    pub fn new(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Ok(Self { dtype, shape: Shape::new(shape)? })
+    }
+}
+
+/// For [`Call::infer`]. If the call is run, it reads as zeros.
+impl From<Placeholder> for AnyInput<'_> {
+    fn from(placeholder: Placeholder) -> Self {
+        AnyView::zeros(placeholder.dtype, &placeholder.shape).expect("a `Shape` has few enough axes").into()
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(op: &'static Op, kernel: Option<Kernel>) -> Self {
+        let (inputs, attrs) =
+            (Vec::with_capacity(op.0.inputs.len()), op.0.attrs.iter().map(|attr| attr.default).collect());
+        Self { op, kernel, context: &super::typed::DEFAULT_CONTEXT, inputs, attrs, mistake: None }
+    }
+
+    /// Adds the next input, in the order of [`Op::inputs`]. Host arguments are scalar tensors.
+    pub fn input(mut self, input: impl Into<AnyInput<'a>>) -> Self {
+        self.inputs.push(input.into());
+        self
+    }
+
+    /// Sets an attribute.
+    pub fn attr(mut self, name: &str, value: impl Into<AttrValue<'a>>) -> Self {
+        let (attrs, value) = (self.op.0.attrs, value.into());
+        let mut set = || {
+            let Some(index) = attrs.iter().position(|attr| attr.name == name) else {
+                let known = listed(attrs.iter().map(|attr| attr.name));
+                return Err(Error::invalid(format_args!("there is no attribute `{name}`; there are: {known}")));
+            };
+            self.attrs[index] = attrs[index].kind.admit(value);
+            ensure!(
+                self.attrs[index].is_some(),
+                "`{name}` must be {}, but is {value}",
+                attrs[index].kind.description()
+            );
+            Ok(())
+        };
+        if let Err(mistake) = set() {
+            self.mistake.get_or_insert(mistake);
+        }
+        self
+    }
+
+    /// Runs in `context`, not the default one.
+    pub fn context(mut self, context: &'a Context) -> Self {
+        self.context = context;
+        self
+    }
+
+    /// Runs the op, and gives its outputs in order.
+    ///
+    /// # Errors
+    /// If the arguments are not valid, an item fails, or memory runs out.
+    pub fn run(self) -> Result<Vec<AnyTensor>> {
+        self.allocating(None)
+    }
+
+    /// Runs the op, and also gives a status per item. A failed item's outputs are NaN.
+    ///
+    /// # Errors
+    /// If the arguments are not valid, or memory runs out.
+    pub fn run_with_status(self) -> Result<(Vec<AnyTensor>, Tensor<Status>)> {
+        let mut statuses = None;
+        let outputs = self.allocating(Some(&mut statuses))?;
+        Ok((outputs, super::typed::tensor(statuses)?))
+    }
+
+    /// Runs the op into `outputs`, whose contents are unspecified after an error.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run), and if an output has the wrong dtype or shape.
+    pub fn run_into(self, outputs: &mut [AnyViewMut<'_>]) -> Result<()> {
+        self.writing(outputs, None)
+    }
+
+    /// Runs the op into `outputs` and `statuses`, which has the batch's shape.
+    ///
+    /// # Errors
+    /// As for [`run_with_status`](Self::run_with_status), and if an output has the wrong dtype or shape.
+    pub fn run_into_with_status(self, outputs: &mut [AnyViewMut<'_>], statuses: ViewMut<'_, Status>) -> Result<()> {
+        self.writing(outputs, Some(statuses.into()))
+    }
+
+    /// The outputs' dtypes and shapes. Only host arguments are read, so the others may be [`Placeholder`]s.
+    ///
+    /// # Errors
+    /// If the dtypes, shapes, host arguments or attributes are not valid.
+    pub fn infer(mut self) -> Result<Vec<Placeholder>> {
+        let (attrs, mut outputs) = (self.complete()?, Vec::new());
+        Request::typed(self.op, self.context, &attrs)
+            .infer(&self.inputs, |_, dtype, shape| outputs.push(Placeholder { dtype, shape }))?;
+        Ok(outputs)
+    }
+
+    fn allocating(mut self, statuses: Option<&mut Option<AnyTensor>>) -> Result<Vec<AnyTensor>> {
+        let attrs = self.complete()?;
+        let request = Request::typed(self.op, self.context, &attrs);
+        // Most ops have few outputs, and a tiny call would notice the cost of preparing room for many.
+        match self.op.0.outputs.len() {
+            ..=1 => Self::gather::<1>(request, &mut self.inputs, statuses),
+            2..=3 => Self::gather::<3>(request, &mut self.inputs, statuses),
+            _ => Self::gather::<MAX_OPERANDS>(request, &mut self.inputs, statuses),
+        }
+    }
+
+    fn gather<const MOST: usize>(
+        request: Request<'_>,
+        inputs: &mut [AnyInput<'_>],
+        statuses: Option<&mut Option<AnyTensor>>,
+    ) -> Result<Vec<AnyTensor>> {
+        let mut outputs = [const { None }; MOST];
+        request.run(inputs, &mut outputs, statuses)?;
+        Ok(outputs.into_iter().flatten().collect())
+    }
+
+    fn writing(mut self, outputs: &mut [AnyViewMut<'_>], statuses: Option<AnyViewMut<'_>>) -> Result<()> {
+        let (attrs, spec) = (self.complete()?, &self.op.0);
+        let names = spec.outputs.iter().map(|output| output.name);
+        check_count("outputs", names, outputs.len()).map_err(|error| error.in_op(spec.name))?;
+        Request::typed(self.op, self.context, &attrs).run_into(&self.inputs, outputs, statuses, None)
+    }
+
+    /// Checks that nothing is missing, and gives every attribute's value.
+    fn complete(&mut self) -> Result<Vec<AttrValue<'a>>> {
+        let spec = &self.op.0;
+        let mut check = || {
+            self.mistake.take().map_or(Ok(()), Err)?;
+            check_count("inputs", spec.inputs.iter().map(|input| input.name), self.inputs.len())?;
+            let given = spec.attrs.iter().zip(std::mem::take(&mut self.attrs));
+            let missing = |name| Error::invalid(format_args!("the attribute `{name}` is required"));
+            let attrs =
+                given.map(|(attr, value)| value.ok_or_else(|| missing(attr.name))).collect::<Result<Vec<_>>>()?;
+            if let Some(kernel) = self.kernel {
+                let shapes = Request::typed(self.op, self.context, &attrs).infer(&self.inputs, |_, _, _| ())?;
+                let (dtype, rank) = (shapes.types[0], shapes.rank);
+                if (dtype, rank) != (kernel.dtype(), kernel.rank()) {
+                    let message =
+                        format_args!("the inputs have dtype {dtype} and rank {rank}, but the kernel is {kernel}");
+                    return Err(Error::new(ErrorKind::InvalidArgument, message));
+                }
+            }
+            Ok(attrs)
+        };
+        check().map_err(|error| error.in_op(spec.name))
+    }
+}
+
+fn check_count(what: &str, names: impl ExactSizeIterator<Item = &'static str>, given: usize) -> Result<()> {
+    ensure!(names.len() == given, "the {what} are {}, but {given} were given", listed(names));
+    Ok(())
+}

@@ -1,0 +1,247 @@
+//! Runs a checked call: finds memory for the outputs, launches the kernel, and reports failed items.
+#![expect(unsafe_code)]
+
+use super::spec::{Instance, KernelFn, Kind, Spec};
+use super::{Arguments, AttrValue, Shapes};
+use crate::context::Context;
+use crate::dtype::{Convert, DType, Value, with_dtype};
+use crate::error::{Error, Result, ensure, listed};
+use crate::status::{Failure, Status};
+use crate::tensor::raw::Raw;
+use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Layout, Shape};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+
+/// A checked call whose outputs exist, as a kernel sees it.
+///
+/// The outputs may be uninitialised, and one may be the very memory of an input of the same shape. A driver that
+/// returns `Ok` has written every element of every item that did not fail.
+pub struct Launch<'a> {
+    pub arguments: Arguments<'a>,
+    pub shapes: &'a Shapes,
+    pub(crate) context: &'a Context,
+    general: KernelFn,
+    outputs: &'a [AnyViewMut<'a>],
+    statuses: Option<&'a Raw>,
+    /// The lowest failing item's index, above a byte for its cause.
+    first_failure: AtomicU64,
+}
+
+/// The caller's part of a call, other than its tensors.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub(crate) spec: &'static Spec,
+    pub(crate) context: &'a Context,
+    pub(crate) attrs: &'a [AttrValue<'a>],
+}
+
+impl Launch<'_> {
+    /// For a special kernel that finds that it does not fit the call.
+    pub fn run_general(&self) -> Result<()> {
+        (self.general)(self)
+    }
+
+    #[inline]
+    pub(crate) fn output(&self, index: usize) -> &Raw {
+        self.outputs[index].raw()
+    }
+
+    /// Records the failure of the item that comes `index`th in the batch.
+    #[cold]
+    pub(crate) fn fail(&self, index: usize, status: Status) {
+        self.first_failure.fetch_min((index as u64) << 8 | u64::from(status.0), Ordering::Relaxed);
+        if let Some(statuses) = self.statuses {
+            assert!(index < statuses.layout.count());
+            // SAFETY: the statuses are the launch's own bytes. Threads that split one item's columns may both write.
+            unsafe { AtomicU8::from_ptr(statuses.at(statuses.layout.nth_offset(index))) }
+                .store(status.0, Ordering::Relaxed);
+        }
+    }
+
+    fn failure(&self) -> Option<(usize, Failure)> {
+        let first = self.first_failure.load(Ordering::Relaxed);
+        Status(first as u8).failure().map(|failure| ((first >> 8) as usize, failure))
+    }
+
+    #[cold]
+    fn failure_error(&self, index: usize, failure: Failure) -> Error {
+        let Arguments { spec, inputs, .. } = self.arguments;
+        let tensors = || spec.inputs.iter().zip(inputs).filter(|(input, _)| !input.is_host());
+        let subject = match spec.kind {
+            Kind::Element => listed(tensors().map(|(input, given)| {
+                let raw = given.view().raw();
+                let wide = raw.layout.broadcast(&self.shapes.batch).expect("inference broadcast it");
+                // SAFETY: broadcasting reaches no new element, and a fallible element op overwrites no input.
+                let value = unsafe { AnyView::from_raw(raw.rearranged(wide, 0)) }.value(index);
+                format!("`{}` = {value}", input.name)
+            }))
+            .into(),
+            _ => tensors().next().map_or("the item", |(input, _)| input.name).into(),
+        };
+        Error::failed(subject, index, failure)
+    }
+
+    /// Fills the outputs of failed items with NaN, or -1 if they are integers.
+    #[cold]
+    fn blank_failed(&self, statuses: &Raw) {
+        // SAFETY: the kernel has returned, so nothing writes the statuses.
+        let statuses = unsafe { AnyView::from_raw(*statuses) }.iter::<Status>();
+        for Raw { start, dtype, layout } in self.outputs.iter().map(|output| *output.raw()) {
+            let Some(size) = layout.count().checked_div(statuses.len()) else { continue };
+            let blank = match dtype {
+                DType::Bool => Value::Int(0),
+                _ if dtype.is_inexact() => Value::Complex(f64::NAN, f64::NAN),
+                _ => Value::Int(-1),
+            };
+            let dense = layout.is_row_major();
+            for (item, _) in statuses.clone().enumerate().filter(|(_, status)| !status.is_ok()) {
+                with_dtype!(dtype, T => for flat in item * size..(item + 1) * size {
+                    let offset = if dense { flat as isize } else { layout.nth_offset(flat) };
+                    // SAFETY: an element of an output. A fallible op's batch axes come first, so it is this item's.
+                    unsafe { start.cast::<T>().offset(offset).write(T::from_value(blank)) }
+                });
+            }
+        }
+    }
+}
+
+impl Request<'_> {
+    /// Allocates `outputs`, and `statuses` if they are wanted.
+    pub(crate) fn run<const MOST: usize>(
+        self,
+        inputs: &mut [AnyInput<'_>],
+        outputs: &mut [Option<AnyTensor>; MOST],
+        statuses: Option<&mut Option<AnyTensor>>,
+    ) -> Result<()> {
+        let count = self.spec.outputs.len();
+        let mut shapes = Shapes::BLANK;
+        let mut attempt = || {
+            let instance = self.arguments(inputs).infer(&mut shapes)?;
+            self.allocate(inputs, &shapes, &mut outputs[..count])?;
+            let views = outputs.each_mut().map(|output| output.as_mut().map_or_else(nothing, AnyTensor::view_mut));
+            let mut flags = statuses.is_some().then(|| AnyTensor::zeros(DType::U8, &shapes.batch)).transpose()?;
+            let raw = flags.as_mut().map(|flags| flags.raw());
+            self.launch(instance, None, inputs, &shapes, &views[..count], raw.as_ref()).map(|()| flags)
+        };
+        let flags = attempt().map_err(|error| error.in_op(self.spec.name));
+        if flags.is_err() {
+            outputs.fill_with(|| None);
+        }
+        flags.map(|flags| statuses.into_iter().zip(flags).for_each(|(place, flags)| *place = Some(flags)))
+    }
+
+    fn allocate(self, inputs: &mut [AnyInput<'_>], shapes: &Shapes, outputs: &mut [Option<AnyTensor>]) -> Result<()> {
+        let spec = self.spec;
+        // Lane drivers read all of an item before they write any of it. An element op's error quotes its input.
+        let may_reuse = spec.kind == Kind::Matrix || (spec.kind == Kind::Element && !spec.fallible);
+        for (index, (output, place)) in spec.outputs.iter().zip(outputs).enumerate() {
+            let (dtype, shape) = (shapes.dtype(output.dtype), self.arguments(inputs).output_shape(shapes, index));
+            let donor = spec.inputs.iter().zip(&mut *inputs).find(|(input, given)| {
+                let same_items = input.core == output.core && !input.is_host();
+                may_reuse
+                    && given.is_owned()
+                    && same_items
+                    && given.view().dtype() == dtype
+                    && shape == given.view().shape()
+            });
+            // SAFETY: the result outlives the launch, and the caller sees it only if the launch wrote all of it.
+            *place = match donor.and_then(|(_, given)| unsafe { given.donate() }) {
+                Some(reused) => Some(reused),
+                // SAFETY: as above.
+                None => Some(unsafe { AnyTensor::uninit(dtype, shape) }?),
+            };
+        }
+        Ok(())
+    }
+
+    /// Writes into the caller's outputs, with `special` in place of the op's own kernel if it is given.
+    pub(crate) fn run_into(
+        self,
+        inputs: &[AnyInput<'_>],
+        outputs: &mut [AnyViewMut<'_>],
+        mut statuses: Option<AnyViewMut<'_>>,
+        special: Option<KernelFn>,
+    ) -> Result<()> {
+        let mut attempt = || {
+            let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
+            let instance = arguments.infer(&mut shapes)?;
+            for (index, (output, given)) in self.spec.outputs.iter().zip(&*outputs).enumerate() {
+                let (name, given) = (output.name, given.raw());
+                if output.is_wanted(self.attrs) {
+                    check_output(name, given, shapes.dtype(output.dtype), &arguments.output_shape(&shapes, index))?;
+                } else {
+                    let shape = given.layout.shape;
+                    ensure!(
+                        shape.contains(&0),
+                        "`{name}` was not asked for, so must be empty, but has shape {shape:?}"
+                    );
+                }
+            }
+            if let Some(statuses) = &mut statuses {
+                check_output("statuses", statuses.raw(), DType::U8, &shapes.batch)?;
+                statuses.fill(0_u8);
+            }
+            self.launch(instance, special, inputs, &shapes, outputs, statuses.as_ref().map(AnyViewMut::raw))
+        };
+        attempt().map_err(|error| error.in_op(self.spec.name))
+    }
+
+    /// Hands each output's dtype and shape to `found`.
+    pub(crate) fn infer(self, inputs: &[AnyInput<'_>], mut found: impl FnMut(usize, DType, Shape)) -> Result<Shapes> {
+        let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
+        arguments.infer(&mut shapes).map_err(|error| error.in_op(self.spec.name))?;
+        for (index, output) in self.spec.outputs.iter().enumerate() {
+            found(index, shapes.dtype(output.dtype), arguments.output_shape(&shapes, index));
+        }
+        Ok(shapes)
+    }
+
+    #[inline]
+    fn arguments<'a>(self, inputs: &'a [AnyInput<'a>]) -> Arguments<'a>
+    where
+        Self: 'a,
+    {
+        Arguments { spec: self.spec, inputs, attrs: self.attrs }
+    }
+
+    #[inline]
+    fn launch(
+        self,
+        instance: &Instance,
+        special: Option<KernelFn>,
+        inputs: &[AnyInput<'_>],
+        shapes: &Shapes,
+        outputs: &[AnyViewMut<'_>],
+        statuses: Option<&Raw>,
+    ) -> Result<()> {
+        if outputs.iter().all(|output| output.raw().layout.count() == 0) {
+            return Ok(());
+        }
+        let (arguments, first_failure) = (self.arguments(inputs), AtomicU64::new(u64::MAX));
+        let general = instance.by_rank[shapes.rank];
+        let launch = Launch { arguments, shapes, context: self.context, general, outputs, statuses, first_failure };
+        special.unwrap_or(general)(&launch)?;
+        match (launch.failure(), statuses) {
+            (None, _) => {}
+            (Some((index, failure)), None) => return Err(launch.failure_error(index, failure)),
+            (Some(_), Some(statuses)) => launch.blank_failed(statuses),
+        }
+        Ok(())
+    }
+}
+
+fn nothing<'a>() -> AnyViewMut<'a> {
+    let layout = Layout::row_major(Shape::from_fn(1, |_| 0));
+    // SAFETY: it has no elements.
+    unsafe { AnyViewMut::from_raw(Raw { start: std::ptr::null_mut(), dtype: DType::U8, layout }) }
+}
+
+#[inline]
+fn check_output(name: &str, given: &Raw, dtype: DType, shape: &Shape) -> Result<()> {
+    ensure!(given.dtype == dtype, "the output `{name}` must have dtype {dtype}, but has {}", given.dtype);
+    ensure!(
+        given.layout.shape == shape,
+        "the output `{name}` must have shape {shape:?}, but has {:?}",
+        given.layout.shape
+    );
+    Ok(())
+}

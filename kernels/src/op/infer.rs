@@ -1,0 +1,283 @@
+//! Checks a call against its spec, and works out the outputs' dtypes and shapes. No kernel runs here.
+
+use super::AttrValue;
+use super::attr::FromAttr;
+use super::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, MAX_DIMS, MAX_TYPES, Role, Spec, TypeRef};
+use crate::dtype::{DType, Element, Value};
+use crate::error::{Error, Result, ensure, listed};
+use crate::tensor::{AnyInput, MAX_RANK, Shape};
+
+const INDEX_DTYPES: &[DType] = &crate::__members!(Index => T => T::DTYPE);
+
+/// The inputs and attributes of a call, in the order of the spec.
+#[derive(Clone, Copy)]
+pub struct Arguments<'a> {
+    pub(crate) spec: &'static Spec,
+    pub(crate) inputs: &'a [AnyInput<'a>],
+    pub(crate) attrs: &'a [AttrValue<'a>],
+}
+
+/// What inference finds.
+pub struct Shapes {
+    pub(crate) batch: Shape,
+    /// Where an item's axes start among the batch's.
+    pub(crate) axis: usize,
+    /// The rank that picks the kernel.
+    pub(crate) rank: usize,
+    pub(crate) types: [DType; MAX_TYPES],
+    pub dims: [usize; MAX_DIMS],
+    /// Whether the spec's `large` function runs, not its body.
+    pub large: bool,
+}
+
+impl<'a> Arguments<'a> {
+    #[inline]
+    pub fn attr<A: FromAttr<'a>>(&self, index: usize) -> A {
+        A::from_attr(self.attrs[index])
+    }
+
+    #[inline]
+    pub fn host<T: Element>(&self, index: usize) -> T {
+        T::from_value(self.value(index))
+    }
+
+    #[inline]
+    pub fn value(&self, index: usize) -> Value {
+        self.inputs[index].view().value(0)
+    }
+
+    #[inline]
+    pub fn shape(&self, index: usize) -> &'a [usize] {
+        self.inputs[index].view().shape()
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = (&'static InputSpec, &'a [usize])> {
+        let pairs = self.spec.inputs.iter().zip(self.inputs);
+        pairs.filter(|(spec, _)| !spec.is_host()).map(|(spec, input)| (spec, input.view().shape()))
+    }
+
+    /// Fills `shapes`, and finds the op's instance for the dtype.
+    pub(crate) fn infer(&self, shapes: &mut Shapes) -> Result<&'static Instance> {
+        let instance = self.bind_types(shapes)?;
+        self.check_ranks(shapes)?;
+        self.bind_dims(shapes)?;
+        self.bind_batch(shapes)?;
+        (instance.rules)(self, shapes)?;
+        if let Kind::Sequence(length) = self.spec.kind {
+            (shapes.batch, shapes.axis) = (Shape::new(&[shapes.dims[length]])?, 1);
+        }
+        self.check_outputs(shapes)?;
+        Ok(instance)
+    }
+
+    fn bind_types(&self, shapes: &mut Shapes) -> Result<&'static Instance> {
+        let spec = self.spec;
+        let mut bound_by = [None; MAX_TYPES];
+        let mut bind = |param: usize, name: &'static str, dtype: DType| {
+            if let Some(first) = bound_by[param] {
+                let wanted = shapes.types[param];
+                ensure!(dtype == wanted, "`{name}` has dtype {dtype}, but `{first}` has {wanted}");
+            }
+            (bound_by[param], shapes.types[param]) = (Some(name), dtype);
+            check_dtype(name, dtype, spec.types[param].allowed)
+        };
+        for (input, given) in spec.inputs.iter().zip(self.inputs) {
+            if let TypeRef::Param(param) = input.dtype {
+                bind(param, input.name, given.view().dtype())?;
+            }
+        }
+        for (attr, &value) in spec.attrs.iter().zip(self.attrs) {
+            if let (AttrKind::Type(param), AttrValue::DType(dtype)) = (attr.kind, value) {
+                bind(param, attr.name, dtype)?;
+            }
+        }
+        for (input, given) in spec.inputs.iter().zip(self.inputs) {
+            let (name, dtype) = (input.name, given.view().dtype());
+            match input.dtype {
+                TypeRef::Param(_) => {}
+                TypeRef::Int => check_dtype(name, dtype, INDEX_DTYPES)?,
+                other => check_dtype(name, dtype, &[shapes.dtype(other)])?,
+            }
+        }
+        let instance = spec.instances.iter().find(|instance| instance.dtype == shapes.types[0]);
+        Ok(instance.expect("every allowed dtype has an instance"))
+    }
+
+    fn check_ranks(&self, shapes: &mut Shapes) -> Result<()> {
+        for (input, given) in self.spec.inputs.iter().zip(self.inputs) {
+            let (name, shape) = (input.name, given.view().shape());
+            if input.is_host() {
+                let scalar = shape.is_empty() || (input.role == Role::HostOrVector && shape == [1]);
+                ensure!(scalar, "`{name}` must be a scalar, but has shape {shape:?}");
+            } else {
+                let core = input.core.len();
+                ensure!(shape.len() >= core, "`{name}` must have rank {core} or more, but has shape {shape:?}");
+                shapes.rank = shapes.rank.max(shape.len());
+            }
+        }
+        let (low, high) = self.spec.ranks;
+        if !(low..=high).contains(&shapes.rank) {
+            let wanted = if low == high { low.to_string() } else { format!("{low} to {high}") };
+            let (input, shape) = self.tensors().find(|(_, shape)| shape.len() == shapes.rank).expect("an input has it");
+            return Err(Error::invalid(format_args!(
+                "`{}` must have rank {wanted}, but has shape {shape:?}",
+                input.name
+            )));
+        }
+        if let Kind::Axis(along) = self.spec.kind {
+            let (name, axis) = match along {
+                Along::Fixed(axis) => ("axis", axis),
+                Along::Input(index) => (self.spec.inputs[index].name, self.host(index)),
+                Along::Attr(index) => (self.spec.attrs[index].name, self.attr(index)),
+            };
+            let rank = self.shape(0).len() as i64;
+            ensure!((-rank..rank).contains(&axis), "`{name}` must be in [-{rank}, {rank}), but is {axis}");
+            shapes.axis = if axis < 0 { axis + rank } else { axis } as usize;
+        }
+        Ok(())
+    }
+
+    /// The first of an input's core axes.
+    #[inline]
+    pub(crate) fn core_start(&self, shapes: &Shapes, rank: usize, core: usize) -> usize {
+        if matches!(self.spec.kind, Kind::Axis(_)) { shapes.axis.min(rank - core) } else { rank - core }
+    }
+
+    fn bind_dims(&self, shapes: &mut Shapes) -> Result<()> {
+        let mut bound = 0_u32;
+        for (input, shape) in self.tensors() {
+            let (start, adjoint) =
+                (self.core_start(shapes, shape.len(), input.core.len()), input.is_adjoint(self.attrs));
+            for (side, &extent) in input.core.iter().enumerate() {
+                let length = shape[start + (side ^ usize::from(adjoint))];
+                if let Extent::Named(dim) = extent
+                    && bound >> dim & 1 == 0
+                {
+                    (bound, shapes.dims[dim]) = (bound | 1 << dim, length);
+                }
+                if length != shapes.length(extent) {
+                    return Err(self.mismatch(input, shape, extent, shapes));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn mismatch(&self, input: &InputSpec, shape: &[usize], extent: Extent, shapes: &Shapes) -> Error {
+        let name = |extent: &Extent| match *extent {
+            Extent::Named(dim) => self.spec.dims[dim].to_string(),
+            Extent::Fixed(length) => length.to_string(),
+        };
+        let mut core = Vec::from_iter(input.core.iter().map(name));
+        if input.is_adjoint(self.attrs) {
+            core.reverse();
+        }
+        let binder = self.tensors().find(|(other, _)| other.core.contains(&extent));
+        let reason = match binder {
+            Some((other, theirs)) if other.name != input.name && matches!(extent, Extent::Named(_)) => {
+                format!(" with {} = {} as in `{}` {theirs:?}", name(&extent), shapes.length(extent), other.name)
+            }
+            _ => String::new(),
+        };
+        Error::invalid(format_args!(
+            "`{}` must have shape [.., {}]{reason}, but has {shape:?}",
+            input.name,
+            listed(core)
+        ))
+    }
+
+    fn bind_batch(&self, shapes: &mut Shapes) -> Result<()> {
+        let mut first = None;
+        for (input, shape) in self.tensors() {
+            let core = input.core.len();
+            let start = self.core_start(shapes, shape.len(), core);
+            let own = Shape::from_fn(shape.len() - core, |axis| shape[if axis < start { axis } else { axis + core }]);
+            let Some(earlier) = first else {
+                (first, shapes.batch) = (Some(input.name), own);
+                continue;
+            };
+            let (name, batch) = (input.name, shapes.batch);
+            if matches!(self.spec.kind, Kind::Axis(_)) {
+                ensure!(own == batch, "`{name}` has shape {shape:?}, but needs the batch {batch:?} of `{earlier}`");
+                continue;
+            }
+            let fits = own.iter().rev().zip(batch.iter().rev()).all(|(&a, &b)| a == b || a == 1 || b == 1);
+            ensure!(fits, "the batch {own:?} of `{name}` does not broadcast with the batch {batch:?} of `{earlier}`");
+            let rank = own.len().max(batch.len());
+            let padded = |shape: &Shape, axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |at| shape[at]);
+            shapes.batch = Shape::from_fn(rank, |axis| match padded(&own, axis) {
+                1 => padded(&batch, axis),
+                length => length,
+            });
+        }
+        if !matches!(self.spec.kind, Kind::Axis(_)) {
+            shapes.axis = shapes.batch.len();
+        }
+        Ok(())
+    }
+
+    fn check_outputs(&self, shapes: &Shapes) -> Result<()> {
+        for output in self.spec.outputs {
+            let (name, rank) = (output.name, shapes.batch.len() + output.core.len());
+            ensure!(rank <= MAX_RANK, "`{name}` would have {rank} axes, but the limit is {MAX_RANK}");
+            if let TypeRef::Param(param @ 1..) = output.dtype {
+                // An index output names positions along the first input's first axis.
+                let positions = self.spec.inputs[0].core.first().map_or(0, |&extent| shapes.length(extent));
+                let (attr, dtype, last) = (self.spec.types[param].name, shapes.types[param], positions as i128 - 1);
+                ensure!(last <= dtype.largest(), "`{attr}` is {dtype}, which cannot hold the index {last}");
+            }
+        }
+        Ok(())
+    }
+
+    /// An output that was not asked for has shape `[0]`.
+    #[inline]
+    pub(crate) fn output_shape(&self, shapes: &Shapes, index: usize) -> Shape {
+        let output = &self.spec.outputs[index];
+        if !output.is_wanted(self.attrs) {
+            return Shape::from_fn(1, |_| 0);
+        }
+        let (start, core) = (shapes.axis, output.core.len());
+        Shape::from_fn(shapes.batch.len() + core, |axis| match axis.checked_sub(start) {
+            None => shapes.batch[axis],
+            Some(side) if side < core => shapes.length(output.core[side]),
+            Some(_) => shapes.batch[axis - core],
+        })
+    }
+}
+
+#[inline]
+fn check_dtype(name: &str, dtype: DType, allowed: &[DType]) -> Result<()> {
+    ensure!(allowed.contains(&dtype), "`{name}` cannot have dtype {dtype}; there are kernels for {}", listed(allowed));
+    Ok(())
+}
+
+impl Shapes {
+    pub(crate) const BLANK: Self = Self {
+        batch: Shape::SCALAR,
+        axis: 0,
+        rank: 0,
+        types: [DType::Bool; MAX_TYPES],
+        dims: [0; MAX_DIMS],
+        large: false,
+    };
+
+    #[inline]
+    pub(crate) fn length(&self, extent: Extent) -> usize {
+        match extent {
+            Extent::Named(dim) => self.dims[dim],
+            Extent::Fixed(length) => length,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn dtype(&self, dtype: TypeRef) -> DType {
+        match dtype {
+            TypeRef::Param(param) => self.types[param],
+            TypeRef::Real => self.types[0].real(),
+            TypeRef::Bool => DType::Bool,
+            TypeRef::Int => DType::I64,
+        }
+    }
+}

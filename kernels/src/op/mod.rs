@@ -1,0 +1,23 @@
+//! An op as data, and the path of a call through it: check, infer, allocate, run.
+
+mod attr;
+mod call;
+#[doc(hidden)]
+mod execute;
+#[doc(hidden)]
+mod infer;
+mod registry;
+mod signature;
+#[doc(hidden)]
+pub(crate) mod spec;
+#[doc(hidden)]
+pub mod typed;
+
+pub use attr::AttrValue;
+pub use call::{Call, Placeholder};
+pub use registry::{Kernel, KernelQuery, Registry};
+pub use signature::{Attribute, Batching, Op, Parameter};
+
+pub use attr::FromAttr;
+pub use execute::{Launch, Request};
+pub use infer::{Arguments, Shapes};

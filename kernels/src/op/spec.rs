@@ -1,0 +1,159 @@
+//! The tables that `#[op]` emits.
+
+use super::{Arguments, AttrValue, Launch, Shapes};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::law::{Grid, Trial};
+use crate::tensor::{AnyTensor, AnyView, MAX_RANK};
+
+/// The most inputs and outputs that an op has together.
+pub const MAX_OPERANDS: usize = 16;
+pub const MAX_DIMS: usize = 8;
+pub const MAX_TYPES: usize = 4;
+
+pub struct Spec {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub kind: Kind,
+    pub inputs: &'static [InputSpec],
+    pub attrs: &'static [AttrSpec],
+    pub outputs: &'static [OutputSpec],
+    pub dims: &'static [&'static str],
+    /// Kernels are instantiated for the first. The others are index types, converted on the way in and out.
+    pub types: &'static [TypeSpec],
+    /// The lowest and highest rank of the tensor inputs.
+    pub ranks: (usize, usize),
+    pub labels: &'static [&'static str],
+    pub fallible: bool,
+    pub instances: &'static [Instance],
+    pub law: Option<fn(&Trial) -> bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// One number per item; inputs broadcast.
+    Element,
+    /// One number per position of a vector whose length is this dimension.
+    Sequence(usize),
+    /// Vectors and matrices in the last axes; batches broadcast.
+    Matrix,
+    /// Rows along one axis; batches are equal.
+    Axis(Along),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Along {
+    Fixed(i64),
+    /// The axis is the value of this host input.
+    Input(usize),
+    /// The axis is the value of this attribute.
+    Attr(usize),
+}
+
+pub struct InputSpec {
+    pub name: &'static str,
+    pub dtype: TypeRef,
+    pub core: &'static [Extent],
+    pub role: Role,
+    /// The attribute that makes it stand for its conjugate transpose.
+    pub adjoint_if: Option<usize>,
+    pub sample: Option<fn(Grid) -> Grid>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Tensor,
+    /// A tensor that `#[once]` statements read.
+    Shared,
+    Host,
+    /// A host scalar that may also have shape `[1]`.
+    HostOrVector,
+}
+
+pub struct OutputSpec {
+    pub name: &'static str,
+    pub dtype: TypeRef,
+    pub core: &'static [Extent],
+    /// The attribute that asks for it.
+    pub wanted_if: Option<usize>,
+}
+
+pub struct AttrSpec {
+    pub name: &'static str,
+    pub default: Option<AttrValue<'static>>,
+    pub kind: AttrKind,
+    pub examples: &'static [AttrValue<'static>],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AttrKind {
+    Bool,
+    Int,
+    Count,
+    Float,
+    Str,
+    /// It names the dtype of this type parameter.
+    Type(usize),
+}
+
+pub struct TypeSpec {
+    pub name: &'static str,
+    pub allowed: &'static [DType],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TypeRef {
+    Param(usize),
+    /// The real part of the first parameter.
+    Real,
+    Bool,
+    /// Any index dtype as an input, and `i64` as an output.
+    Int,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Named(usize),
+    Fixed(usize),
+}
+
+pub type KernelFn = fn(&Launch<'_>) -> Result<()>;
+
+/// An op for one dtype.
+pub struct Instance {
+    pub dtype: DType,
+    /// Derives dimensions, and runs the spec's own checks.
+    pub rules: fn(&Arguments<'_>, &mut Shapes) -> Result<()>,
+    pub by_rank: [KernelFn; MAX_RANK + 1],
+    /// Calls the typed form, so that tests can compare it with the registry.
+    pub typed: fn(&[AnyView<'_>], &[AttrValue<'_>]) -> Result<Vec<AnyTensor>>,
+}
+
+pub const fn limit(steps: u32) -> AttrValue<'static> {
+    AttrValue::Int(steps as i64)
+}
+
+/// Evaluates a derived argument a second time.
+#[inline]
+pub fn again<T>(derive: impl FnOnce() -> Result<T>) -> T {
+    derive().expect("inference derived it from the same arguments")
+}
+
+impl InputSpec {
+    #[inline]
+    pub(crate) fn is_host(&self) -> bool {
+        matches!(self.role, Role::Host | Role::HostOrVector)
+    }
+
+    #[inline]
+    pub(crate) fn is_adjoint(&self, attrs: &[AttrValue<'_>]) -> bool {
+        self.adjoint_if.is_some_and(|attr| attrs[attr] == AttrValue::Bool(true))
+    }
+}
+
+impl OutputSpec {
+    #[inline]
+    pub(crate) fn is_wanted(&self, attrs: &[AttrValue<'_>]) -> bool {
+        self.wanted_if.is_none_or(|attr| attrs[attr] == AttrValue::Bool(true))
+    }
+}

@@ -1,0 +1,416 @@
+//! Tensors whose dtype is known only at run time. The typed ones wrap these, and all access to elements is here.
+#![expect(unsafe_code)]
+
+use super::buffer::Buffer;
+use super::raw::Raw;
+use super::{Layout, Shape};
+use crate::device::Device;
+use crate::dtype::{Convert, DType, Element, Value, with_dtype};
+use crate::error::{Result, ensure};
+use std::fmt;
+use std::marker::PhantomData;
+
+/// An owned, row-major tensor of any dtype.
+pub struct AnyTensor {
+    buffer: Buffer,
+    shape: Shape,
+}
+
+/// A borrowed tensor of any dtype, with any strides.
+#[derive(Clone, Copy)]
+pub struct AnyView<'a> {
+    raw: Raw,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+/// A writable view of any dtype. No two of its elements share a place.
+#[derive(Debug)]
+pub struct AnyViewMut<'a> {
+    raw: Raw,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+/// An argument of a call through the registry: a view, or a tensor whose memory the result may take over.
+#[derive(Debug)]
+pub struct AnyInput<'a> {
+    view: AnyView<'a>,
+    owner: Option<Buffer>,
+}
+
+impl AnyTensor {
+    /// A tensor of zeros.
+    ///
+    /// # Errors
+    /// If it has too many axes, or does not fit in memory.
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        let shape = Shape::new(shape)?;
+        Ok(Self { buffer: Buffer::allocate(dtype, &shape, true)?, shape })
+    }
+
+    /// # Safety
+    /// Every element must be written before it is read.
+    pub(crate) unsafe fn uninit(dtype: DType, shape: Shape) -> Result<Self> {
+        Ok(Self { buffer: Buffer::allocate(dtype, &shape, false)?, shape })
+    }
+
+    pub(crate) fn from_vec<T: Element>(elements: Vec<T>, shape: &[usize]) -> Result<Self> {
+        let shape = Layout::filling(shape, elements.len())?.shape;
+        Ok(Self { buffer: Buffer::from_vec(elements), shape })
+    }
+
+    pub(crate) fn into_vec<T: Element>(self) -> Vec<T> {
+        let len = self.raw().layout.count();
+        // SAFETY: a tensor's elements are initialised.
+        unsafe { self.buffer.into_vec(len) }
+    }
+
+    pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
+        Ok(Self { shape: self.raw().layout.reshaped(shape)?.shape, ..self })
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> Raw {
+        Raw { start: self.buffer.start(), dtype: self.dtype(), layout: Layout::row_major(self.shape) }
+    }
+
+    /// The element type.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.buffer.dtype()
+    }
+
+    /// The lengths of the axes.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Where the elements live.
+    pub fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    /// The address of the first element, for handing to foreign code. It holds until the tensor is dropped.
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.buffer.start()
+    }
+
+    /// Borrows all of it.
+    #[inline]
+    pub fn view(&self) -> AnyView<'_> {
+        AnyView { raw: self.raw(), borrow: PhantomData }
+    }
+
+    /// Borrows all of it for writing.
+    #[inline]
+    pub fn view_mut(&mut self) -> AnyViewMut<'_> {
+        AnyViewMut { raw: self.raw(), borrow: PhantomData }
+    }
+}
+
+impl<'a> AnyView<'a> {
+    /// Borrows foreign memory. `start` is the element whose indices are all zero, and strides count elements.
+    ///
+    /// # Errors
+    /// If there are too many axes or elements, or `start` is not aligned for `dtype`.
+    ///
+    /// # Safety
+    /// Every element that the shape and strides reach lies in one allocation, holds a valid `dtype` (a `bool` is 0
+    /// or 1), and is not written to during `'a`.
+    #[inline]
+    pub unsafe fn from_raw_parts(start: *const u8, dtype: DType, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let layout = Layout::strided(shape, strides)?;
+        let aligned = start.addr().is_multiple_of(dtype.align());
+        ensure!(aligned || layout.count() == 0, "the address {start:p} is not aligned for {dtype}");
+        Ok(Self { raw: Raw { start: start.cast_mut(), dtype, layout }, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// `raw` meets the conditions of [`Self::from_raw_parts`].
+    #[inline]
+    pub(crate) unsafe fn from_raw(raw: Raw) -> Self {
+        Self { raw, borrow: PhantomData }
+    }
+
+    pub(crate) fn over<T: Element>(elements: &'a [T], layout: Layout, offset: usize) -> Result<Self> {
+        layout.check_bounds(offset, elements.len())?;
+        let start = elements.as_ptr().wrapping_add(offset).cast_mut().cast();
+        Ok(Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData })
+    }
+
+    /// `arrange` must be one of `Layout`'s own methods, which reach no new element.
+    #[inline]
+    pub(super) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
+        let (layout, offset) = arrange(self.raw.layout)?;
+        Ok(Self { raw: self.raw.rearranged(layout, offset), ..self })
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> &Raw {
+        &self.raw
+    }
+
+    /// The element type.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.raw.dtype
+    }
+
+    /// The lengths of the axes.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.raw.layout.shape
+    }
+
+    /// The step along each axis, in elements.
+    #[inline]
+    pub fn strides(&self) -> &[isize] {
+        self.raw.layout.strides()
+    }
+
+    /// Where the elements live.
+    pub fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    /// A row-major copy in `dtype`, converted as `as` would. A complex number gives a real dtype its real part.
+    ///
+    /// # Errors
+    /// If the copy does not fit in memory.
+    pub fn cast(&self, dtype: DType) -> Result<AnyTensor> {
+        let mut copy = AnyTensor::zeros(dtype, self.shape())?;
+        copy.view_mut().assign(self);
+        Ok(copy)
+    }
+
+    pub(crate) fn get<T: Element>(&self, index: &[usize]) -> Option<&'a T> {
+        assert!(T::DTYPE == self.dtype());
+        // SAFETY: an offset of the layout reaches a valid element, borrowed for `'a`.
+        self.raw.layout.offset(index).map(|offset| unsafe { &*self.raw.at(offset).cast() })
+    }
+
+    pub(crate) fn iter<T: Element>(self) -> impl ExactSizeIterator<Item = T> + Clone + use<'a, T> {
+        assert!(T::DTYPE == self.dtype());
+        // SAFETY: as in `get`.
+        self.raw.layout.offsets().map(move |offset| unsafe { self.raw.start.cast::<T>().offset(offset).read() })
+    }
+
+    pub(crate) fn as_slice<T: Element>(&self) -> Option<&'a [T]> {
+        assert!(T::DTYPE == self.dtype());
+        self.raw.layout.is_row_major().then(|| match self.raw.layout.count() {
+            0 => &[],
+            // SAFETY: row-major elements are consecutive.
+            count => unsafe { std::slice::from_raw_parts(self.raw.start.cast(), count) },
+        })
+    }
+
+    #[inline]
+    pub(crate) fn scalar<T: Element>(value: &'a T) -> Self {
+        let (start, layout) = (std::ptr::from_ref(value).cast_mut().cast(), Layout::row_major(Shape::SCALAR));
+        Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData }
+    }
+
+    /// A view with this shape whose elements are all one zero, for inference.
+    pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        static ZERO: [f64; 2] = [0.0; 2];
+        let layout = Layout { shape: Shape::new(shape)?, strides: [0; super::MAX_RANK] };
+        Ok(Self { raw: Raw { start: ZERO.as_ptr().cast_mut().cast(), dtype, layout }, borrow: PhantomData })
+    }
+
+    /// The element that comes `flat`th in row-major order.
+    #[inline]
+    pub(crate) fn value(&self, flat: usize) -> Value {
+        assert!(flat < self.raw.layout.count());
+        let at = if flat == 0 { self.raw.start } else { self.raw.at(self.raw.layout.nth_offset(flat)) };
+        // SAFETY: as in `get`.
+        with_dtype!(self.dtype(), T => unsafe { at.cast::<T>().read() }.to_value())
+    }
+}
+
+impl<'a> AnyViewMut<'a> {
+    /// Borrows foreign memory for writing, as [`AnyView::from_raw_parts`] does for reading.
+    ///
+    /// # Errors
+    /// As for a view, and if two elements may share a place.
+    ///
+    /// # Safety
+    /// As for a view, and nothing else reads or writes the elements during `'a`.
+    pub unsafe fn from_raw_parts(start: *mut u8, dtype: DType, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let raw = unsafe { AnyView::from_raw_parts(start, dtype, shape, strides) }?.raw;
+        raw.layout.check_distinct()?;
+        Ok(Self { raw, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// `raw` meets the conditions of [`Self::from_raw_parts`], and its elements are distinct.
+    #[inline]
+    pub(crate) unsafe fn from_raw(raw: Raw) -> Self {
+        Self { raw, borrow: PhantomData }
+    }
+
+    pub(crate) fn over<T: Element>(elements: &'a mut [T], layout: Layout, offset: usize) -> Result<Self> {
+        layout.check_bounds(offset, elements.len())?;
+        layout.check_distinct()?;
+        let start = elements.as_mut_ptr().wrapping_add(offset).cast();
+        Ok(Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData })
+    }
+
+    /// `arrange` must be one of `Layout`'s own methods that reach no new element, and none twice.
+    pub(super) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
+        let (layout, offset) = arrange(self.raw.layout)?;
+        Ok(Self { raw: self.raw.rearranged(layout, offset), ..self })
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> &Raw {
+        &self.raw
+    }
+
+    /// Reads it.
+    #[inline]
+    pub fn view(&self) -> AnyView<'_> {
+        AnyView { raw: self.raw, borrow: PhantomData }
+    }
+
+    /// Lends it out for a shorter time.
+    #[inline]
+    pub fn view_mut(&mut self) -> AnyViewMut<'_> {
+        AnyViewMut { raw: self.raw, borrow: PhantomData }
+    }
+
+    pub(crate) fn into_element<T: Element>(self, index: &[usize]) -> Option<&'a mut T> {
+        assert!(T::DTYPE == self.raw.dtype);
+        // SAFETY: an offset of the layout reaches a valid element, which only this view borrows.
+        self.raw.layout.offset(index).map(|offset| unsafe { &mut *self.raw.at(offset).cast() })
+    }
+
+    pub(crate) fn into_slice<T: Element>(self) -> Option<&'a mut [T]> {
+        self.view().as_slice::<T>().map(<[T]>::len).map(|count| match count {
+            0 => &mut [],
+            // SAFETY: row-major elements are consecutive, and only this view borrows them.
+            count => unsafe { std::slice::from_raw_parts_mut(self.raw.start.cast(), count) },
+        })
+    }
+
+    pub(crate) fn fill<T: Element>(&mut self, value: T) {
+        if let Some(elements) = self.view_mut().into_slice() {
+            return elements.fill(value);
+        }
+        for offset in self.raw.layout.offsets() {
+            // SAFETY: as in `into_element`; `into_slice` checked the dtype.
+            unsafe { self.raw.start.cast::<T>().offset(offset).write(value) }
+        }
+    }
+
+    /// Copies `source`, which has the same shape, converting each element.
+    pub(crate) fn assign(&mut self, source: &AnyView<'_>) {
+        assert!(self.raw.layout.shape == source.shape());
+        match (source.dtype(), self.raw.dtype) {
+            (from, to) if from == to => with_dtype!(to, T => self.convert(source, |x: T| x)),
+            (from, to) if from.work() == to => {
+                with_dtype!(from, T => self.convert(source, cast::<T, <T as crate::dtype::Stored>::Work>))
+            }
+            (from, to) if from == to.work() => {
+                with_dtype!(to, T => self.convert(source, cast::<<T as crate::dtype::Stored>::Work, T>))
+            }
+            (from, to) => {
+                let read = with_dtype!(from, T => read_value::<T> as unsafe fn(*const u8) -> Value);
+                let pairs = self.raw.layout.offsets().zip(source.raw.layout.offsets());
+                // SAFETY: each offset belongs to its view, and `read` was chosen by the source's dtype.
+                with_dtype!(to, T => pairs.for_each(|(to, from)| unsafe {
+                    self.raw.at(to).cast::<T>().write(T::from_value(read(source.raw.at(from))));
+                }));
+            }
+        }
+    }
+
+    fn convert<From: Element, To: Element>(&mut self, source: &AnyView<'_>, convert: impl Fn(From) -> To) {
+        assert!(To::DTYPE == self.raw.dtype);
+        if let (Some(from), Some(to)) = (source.as_slice(), self.view_mut().into_slice()) {
+            return to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
+        }
+        for (offset, element) in self.raw.layout.offsets().zip(source.iter()) {
+            // SAFETY: as in `into_element`.
+            unsafe { self.raw.start.cast::<To>().offset(offset).write(convert(element)) }
+        }
+    }
+}
+
+fn cast<From: Element, To: Element>(element: From) -> To {
+    To::from_value(element.to_value())
+}
+
+/// # Safety
+/// `at` holds a `T`.
+unsafe fn read_value<T: Element>(at: *const u8) -> Value {
+    // SAFETY: the caller's promise.
+    unsafe { at.cast::<T>().read() }.to_value()
+}
+
+impl AnyInput<'_> {
+    /// Reads it.
+    #[inline]
+    pub fn view(&self) -> &AnyView<'_> {
+        &self.view
+    }
+
+    pub(crate) fn is_owned(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    /// Takes over the memory of an owned input.
+    ///
+    /// # Safety
+    /// The input is not read once the tensor is dropped, nor an element of it once that is overwritten.
+    pub(crate) unsafe fn donate(&mut self) -> Option<AnyTensor> {
+        self.owner.take().map(|buffer| AnyTensor { buffer, shape: self.view.raw.layout.shape })
+    }
+}
+
+impl From<AnyTensor> for AnyInput<'_> {
+    #[inline]
+    fn from(tensor: AnyTensor) -> Self {
+        Self { view: AnyView { raw: tensor.raw(), borrow: PhantomData }, owner: Some(tensor.buffer) }
+    }
+}
+
+impl<'a> From<AnyView<'a>> for AnyInput<'a> {
+    #[inline]
+    fn from(view: AnyView<'a>) -> Self {
+        Self { view, owner: None }
+    }
+}
+
+impl<'a> From<&'a AnyTensor> for AnyInput<'a> {
+    fn from(tensor: &'a AnyTensor) -> Self {
+        tensor.view().into()
+    }
+}
+
+impl Clone for AnyTensor {
+    fn clone(&self) -> Self {
+        with_dtype!(self.dtype(), T => {
+            let elements = self.view().as_slice::<T>().unwrap_or_default();
+            Self { buffer: Buffer::from_vec(elements.to_vec()), shape: self.shape }
+        })
+    }
+}
+
+impl fmt::Debug for AnyView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 64;
+        write!(f, "{}{:?} ", self.dtype(), self.shape())?;
+        let mut list = f.debug_list();
+        for flat in 0..self.raw.layout.count().min(SHOWN) {
+            list.entry(&format_args!("{}", self.value(flat)));
+        }
+        if self.raw.layout.count() > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
+    }
+}
+
+impl fmt::Debug for AnyTensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
+    }
+}

@@ -1,0 +1,20 @@
+//! Tensors: typed or erased, owned or borrowed.
+
+mod any;
+mod bridge;
+mod buffer;
+mod interop;
+mod layout;
+mod owned;
+pub mod rank;
+pub(crate) mod raw;
+mod shape;
+mod view;
+
+pub use any::{AnyInput, AnyTensor, AnyView, AnyViewMut};
+pub use bridge::{Collect, Input, Output};
+pub use owned::Tensor;
+pub use shape::{IntoShape, MAX_RANK, Shape};
+pub use view::{View, ViewMut};
+
+pub(crate) use layout::Layout;

@@ -1,0 +1,168 @@
+//! The typed, owned tensor.
+
+use super::rank::{DynRank, Rank, Ranked};
+use super::view::check_type;
+use super::{AnyInput, AnyTensor, IntoShape, View, ViewMut};
+use crate::device::{Cpu, Place};
+use crate::dtype::Element;
+use crate::error::{Error, Result};
+use std::fmt;
+use std::marker::PhantomData;
+
+/// An owned, row-major tensor of dtype `T` and rank `R` on device `D`.
+///
+/// Pass `&tensor` to an op to keep it, or `tensor` to let the result take over its memory.
+pub struct Tensor<T, R = DynRank, D = Cpu> {
+    any: AnyTensor,
+    marker: PhantomData<(T, R, D)>,
+}
+
+impl<T: Element, R: Ranked, D: Place> Tensor<T, R, D> {
+    #[inline]
+    pub(crate) fn wrap(any: AnyTensor) -> Self {
+        debug_assert!(check_type::<T, R>(&any.view()).is_ok());
+        Self { any, marker: PhantomData }
+    }
+
+    /// The lengths of the axes.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        self.any.shape()
+    }
+
+    /// Borrows all of it. Views can be sliced, transposed and broadcast.
+    #[inline]
+    pub fn view(&self) -> View<'_, T, R, D> {
+        View::wrap(self.any.view())
+    }
+
+    /// Borrows all of it for writing.
+    #[inline]
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, R, D> {
+        ViewMut::wrap(self.any.view_mut())
+    }
+
+    /// The same elements in another shape.
+    ///
+    /// # Errors
+    /// If the number of elements differs.
+    pub fn reshape<S: IntoShape>(self, shape: S) -> Result<Tensor<T, S::Rank, D>> {
+        self.any.reshape(shape.as_ref()).map(Tensor::wrap)
+    }
+
+    /// Forgets the static rank.
+    pub fn into_dyn(self) -> Tensor<T, DynRank, D> {
+        Tensor::wrap(self.any)
+    }
+
+    /// Gives it a static rank.
+    ///
+    /// # Errors
+    /// If it has another.
+    pub fn into_rank<const RANK: usize>(self) -> Result<Tensor<T, Rank<RANK>, D>>
+    where
+        Rank<RANK>: Ranked,
+    {
+        self.any.try_into()
+    }
+}
+
+impl<T: Element, R: Ranked> Tensor<T, R> {
+    /// Takes over `elements`, which are in row-major order.
+    ///
+    /// # Errors
+    /// If `shape` does not hold exactly that many.
+    pub fn from_vec(elements: Vec<T>, shape: impl IntoShape<Rank = R>) -> Result<Self> {
+        AnyTensor::from_vec(elements, shape.as_ref()).map(Self::wrap)
+    }
+
+    /// A tensor of zeros.
+    ///
+    /// # Errors
+    /// If it has too many axes, or does not fit in memory.
+    pub fn zeros(shape: impl IntoShape<Rank = R>) -> Result<Self> {
+        AnyTensor::zeros(T::DTYPE, shape.as_ref()).map(Self::wrap)
+    }
+
+    /// Calls `element` with each position in row-major order, from 0 up.
+    ///
+    /// # Errors
+    /// As for [`zeros`](Self::zeros).
+    pub fn from_fn(shape: impl IntoShape<Rank = R>, mut element: impl FnMut(usize) -> T) -> Result<Self> {
+        let mut tensor = Self::zeros(shape)?;
+        tensor.as_mut_slice().iter_mut().enumerate().for_each(|(flat, place)| *place = element(flat));
+        Ok(tensor)
+    }
+
+    /// The elements in row-major order.
+    pub fn as_slice(&self) -> &[T] {
+        self.any.view().as_slice().unwrap_or_default()
+    }
+
+    /// The elements in row-major order, for writing.
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        self.any.view_mut().into_slice().unwrap_or_default()
+    }
+
+    /// The elements in row-major order, with no copy.
+    pub fn into_vec(self) -> Vec<T> {
+        self.any.into_vec()
+    }
+}
+
+impl<T: Element, R: Ranked, const AXES: usize> std::ops::Index<[usize; AXES]> for Tensor<T, R> {
+    type Output = T;
+
+    /// # Panics
+    /// If the index is outside the shape. [`View::get`] does not.
+    fn index(&self, index: [usize; AXES]) -> &T {
+        self.view().get(&index).unwrap_or_else(|| panic!("{index:?} is outside the shape {:?}", self.shape()))
+    }
+}
+
+impl<T, R, D> From<Tensor<T, R, D>> for AnyTensor {
+    #[inline]
+    fn from(tensor: Tensor<T, R, D>) -> Self {
+        tensor.any
+    }
+}
+
+impl<T, R, D> From<Tensor<T, R, D>> for AnyInput<'_> {
+    #[inline]
+    fn from(tensor: Tensor<T, R, D>) -> Self {
+        tensor.any.into()
+    }
+}
+
+impl<'a, T, R, D> From<&'a Tensor<T, R, D>> for AnyInput<'a> {
+    fn from(tensor: &'a Tensor<T, R, D>) -> Self {
+        tensor.any.view().into()
+    }
+}
+
+impl<T: Element, R: Ranked, D: Place> TryFrom<AnyTensor> for Tensor<T, R, D> {
+    type Error = Error;
+
+    fn try_from(any: AnyTensor) -> Result<Self> {
+        check_type::<T, R>(&any.view())?;
+        Ok(Self::wrap(any))
+    }
+}
+
+impl<T, R, D> Clone for Tensor<T, R, D> {
+    fn clone(&self) -> Self {
+        Self { any: self.any.clone(), marker: PhantomData }
+    }
+}
+
+impl<T: Element, R: Ranked, Other: Ranked> PartialEq<Tensor<T, Other>> for Tensor<T, R> {
+    fn eq(&self, other: &Tensor<T, Other>) -> bool {
+        self.shape() == other.shape() && self.as_slice() == other.as_slice()
+    }
+}
+
+impl<T, R, D> fmt::Debug for Tensor<T, R, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.any.fmt(f)
+    }
+}

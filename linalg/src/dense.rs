@@ -1,0 +1,151 @@
+//! The `large` functions of our ops, which hand one matrix to `opsmith-dense`.
+
+use crate::Large;
+use faer::{MatMut, MatRef, Par};
+use opsmith_dense::{Dense, Fault, Product, Scratch};
+use opsmith_kernels::dtype::{Element, c64, c128};
+use opsmith_kernels::rank::Rank;
+use opsmith_kernels::{AnyView, AnyViewMut, Error, Failure, Result, Status, View, ViewMut};
+
+type In<'a, T> = View<'a, T, Rank<2>>;
+type Out<'a, T> = ViewMut<'a, T, Rank<2>>;
+type Job<'a> = Large<'a, Scratch>;
+
+/// A dtype, and faer's name for it.
+pub(crate) trait Faer: Element {
+    type Entry: Element;
+}
+
+macro_rules! entries {
+    ($($ours:ty => $theirs:ty),*) => {
+        $(impl Faer for $ours { type Entry = $theirs; })*
+    };
+}
+entries!(i32 => i32, i64 => i64, f32 => f32, f64 => f64, c64 => faer::c32, c128 => faer::c64);
+
+fn read<T: Faer>(view: In<'_, T>) -> MatRef<'_, T::Entry> {
+    In::<T::Entry>::try_from(AnyView::from(view)).expect("it is the same dtype").into()
+}
+
+fn write<T: Faer>(view: Out<'_, T>) -> MatMut<'_, T::Entry> {
+    Out::<T::Entry>::try_from(AnyViewMut::from(view)).expect("it is the same dtype").into()
+}
+
+fn run(job: &mut Job<'_>, work: impl FnOnce(&mut Scratch, Par) -> Result<(), Fault>) -> Result<Status> {
+    let par = if job.threads() > 1 { Par::rayon(job.threads()) } else { Par::Seq };
+    Ok(match work(job.state(), par) {
+        Ok(()) => Status::OK,
+        Err(Fault::Singular) => Failure::Singular.into(),
+        Err(Fault::NotPositiveDefinite) => Failure::NotPositiveDefinite.into(),
+        Err(Fault::NotFinite) => Failure::NotFinite.into(),
+        Err(Fault::NotConverged) => Failure::NotConverged.into(),
+        Err(Fault::OutOfMemory) => return Err(Error::exhausted("cannot allocate scratch for a matrix")),
+    })
+}
+
+pub(crate) fn matmul<T: Faer<Entry: Product>>(
+    job: &mut Job<'_>,
+    x: In<'_, T>,
+    y: In<'_, T>,
+    adj_x: bool,
+    adj_y: bool,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Product::matmul(scratch, par, read(x), adj_x, read(y), adj_y, write(output)))
+}
+
+pub(crate) fn cholesky<T: Faer<Entry: Dense>>(job: &mut Job<'_>, input: In<'_, T>, l: Out<'_, T>) -> Result<Status> {
+    run(job, |scratch, par| Dense::cholesky(scratch, par, read(input), write(l)))
+}
+
+pub(crate) fn triangular_solve<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    matrix: In<'_, T>,
+    rhs: In<'_, T>,
+    lower: bool,
+    adjoint: bool,
+    x: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::triangular_solve(scratch, par, read(matrix), read(rhs), lower, adjoint, write(x)))
+}
+
+pub(crate) fn lu<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    lu: Out<'_, T>,
+    p: Out<'_, i64>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::lu(scratch, par, read(input), write(lu), write(p)))
+}
+
+pub(crate) fn determinant<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::determinant(scratch, par, read(input)).map(|value| write(output).fill(value)))
+}
+
+pub(crate) fn log_determinant<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    sign: Out<'_, T>,
+    log: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| {
+        (write(sign)[(0, 0)], write(log)[(0, 0)]) = Dense::log_determinant(scratch, par, read(input))?;
+        Ok(())
+    })
+}
+
+pub(crate) fn inverse<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    adjoint: bool,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::inverse(scratch, par, read(input), adjoint, write(output)))
+}
+
+pub(crate) fn solve<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    matrix: In<'_, T>,
+    rhs: In<'_, T>,
+    adjoint: bool,
+    x: Out<'_, T>,
+) -> Result<Status> {
+    let same_matrix = job.repeats();
+    run(job, |scratch, par| Dense::solve(scratch, par, read(matrix), read(rhs), adjoint, same_matrix, write(x)))
+}
+
+pub(crate) fn qr<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    _full_matrices: bool,
+    q: Out<'_, T>,
+    r: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::qr(scratch, par, read(input), write(q), write(r)))
+}
+
+pub(crate) fn eigh<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    _compute_v: bool,
+    e: Out<'_, T>,
+    v: Option<Out<'_, T>>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::eigh(scratch, par, read(input), write(e), v.map(write)))
+}
+
+pub(crate) fn svd<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    _compute_uv: bool,
+    _full_matrices: bool,
+    s: Out<'_, T>,
+    u: Option<Out<'_, T>>,
+    v: Option<Out<'_, T>>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::svd(scratch, par, read(input), write(s), u.map(write).zip(v.map(write))))
+}

@@ -1,0 +1,128 @@
+//! LU with partial pivoting, where each item picks its own pivots.
+
+use super::prelude::*;
+
+/// With more rows than this left, enough are picked by no item for skipping them to pay.
+const ROWS_WORTH_SKIPPING: usize = 8;
+
+/// A unit lower `L`, an upper `U` and a row order: row `i` of `L * U` is row `order[i]` of the matrix.
+pub struct LuFactors<T: Field, N: Dim> {
+    pub(super) packed: Mat<T, N, N>,
+    order: Vector<Int<T>, N>,
+    /// Whether the order is an odd permutation.
+    pub(super) odd: Mask<T>,
+}
+
+impl<T: Field, N: Dim> Lanewise for LuFactors<T, N> {
+    type Real = T::Real;
+}
+
+#[lanewise]
+impl<T: Field, N: Dim> Mat<T, N, N> {
+    /// Factors a matrix. Pivots are chosen by `|re| + |im|`, and one that is zero or NaN is `Singular`.
+    ///
+    /// Multipliers come from true divisions, so two equal real rows always give a zero pivot.
+    pub fn lu(self) -> Checked<LuFactors<T, N>> {
+        let (n, dim, mut regular) = (self.order(), self.dims().0, Mask::<T>::from(true));
+        let order = Mat::from_fn(dim, Const, |i, _| Int::<T>::from(i as i64));
+        let mut factors = LuFactors { packed: self, order, odd: false.into() };
+        // Crout's order: each entry is one dot product, and is stored once.
+        unrolled(dim, |k| {
+            sums(
+                dim,
+                &mut factors.packed,
+                k..n,
+                0..k,
+                |a, i| a[(i, k)],
+                |a, i, p, sum| (-a[(i, p)]).mul_add(a[(p, k)], sum),
+                |a, i, sum| a[(i, k)] = sum,
+            );
+            let size = factors.pivot(k);
+            regular = regular & size.gt(Ring::zero());
+            let a = &mut factors.packed;
+            // Under a zero pivot all is zero, and stays so for the determinant.
+            let divisor = select::<T>(size.eq(Ring::zero()), T::one(), a[(k, k)]).divisor();
+            for i in k + 1..n {
+                a[(i, k)] = a[(i, k)].divide(divisor);
+            }
+            sums(
+                dim,
+                a,
+                k + 1..n,
+                0..k,
+                |a, j| a[(k, j)],
+                |a, j, p, sum| (-a[(k, p)]).mul_add(a[(p, j)], sum),
+                |a, j, sum| a[(k, j)] = sum,
+            );
+        });
+        require(regular, Failure::Singular)?;
+        factors
+    }
+}
+
+#[lanewise]
+impl<T: Field, N: Dim> LuFactors<T, N> {
+    /// Brings the largest entry of column `k` onto the diagonal, and gives its size.
+    fn pivot(&mut self, k: usize) -> T::Real {
+        let n = self.packed.order();
+        let (mut largest, mut row) = (self.packed[(k, k)].abs1(), Int::<T>::from(k as i64));
+        for i in k + 1..n {
+            let size = self.packed[(i, k)].abs1();
+            row = select::<Int<T>>(size.gt(largest), (i as i64).into(), row);
+            largest = largest.max(size);
+        }
+        let stays = row.eq((k as i64).into());
+        self.odd = select(stays, self.odd, !self.odd);
+        let displaced = self.order[k];
+        for i in k + 1..n {
+            let picked = row.eq((i as i64).into());
+            if is_tiny::<N>() || n - k <= ROWS_WORTH_SKIPPING || picked.maybe() {
+                self.packed.swap_rows_if(picked, k, i);
+                let theirs = self.order[i];
+                self.order[k] = select::<Int<T>>(picked, theirs, self.order[k]);
+                self.order[i] = theirs + select::<Int<T>>(picked, displaced - theirs, Ring::zero());
+            }
+        }
+        largest
+    }
+
+    /// `L` without its diagonal and `U` in one matrix, and the row order.
+    pub fn into_packed(self) -> (Mat<T, N, N>, Vector<Int<T>, N>) {
+        (self.packed, self.order)
+    }
+
+    /// Solves `matrix * x = rhs`.
+    pub fn solve<K: Dim>(&self, rhs: Mat<T, N, K>) -> Mat<T, N, K> {
+        let (n, (rows, cols)) = (self.packed.order(), rhs.dims());
+        assert!(rhs.rows() == n, "the numbers of rows differ");
+        let mut x = Mat::zeros(rows, cols);
+        for i in 0..n {
+            sums(
+                cols,
+                x.row_mut(i),
+                0..cols.get(),
+                1..n,
+                |_, j| rhs[(0, j)],
+                |_, j, from, entry| select::<T>(self.order[i].eq((from as i64).into()), rhs[(from, j)], entry),
+                |row, j, entry| row[j] = entry,
+            );
+        }
+        self.substitute(x)
+    }
+
+    /// The inverse of the matrix.
+    pub fn inverse(&self) -> Mat<T, N, N> {
+        let (dim, _) = self.packed.dims();
+        self.substitute(Mat::from_fn(dim, dim, |i, j| {
+            select::<T>(self.order[i].eq((j as i64).into()), T::one(), T::zero())
+        }))
+    }
+
+    fn substitute<K: Dim>(&self, mut x: Mat<T, N, K>) -> Mat<T, N, K> {
+        let a = &self.packed;
+        assert!(x.rows() == a.order());
+        x.substitute_down(|i, k| a[(i, k)], |_| None);
+        x.substitute_up(|i, k| a[(i, k)], |i| Some(a[(i, i)]));
+        x
+    }
+}

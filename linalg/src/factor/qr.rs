@@ -1,0 +1,54 @@
+//! Householder QR.
+
+use super::prelude::*;
+use super::reflector::{COLUMNS, Reflectors};
+use super::scaling::largest;
+
+/// `q` with orthonormal columns and an upper triangular `r`, in `matrix = q * r`.
+pub struct QrFactors<T: Field, M: Dim, N: Dim> {
+    reflectors: Reflectors<T, Shorter<M, N>, M, 0>,
+    /// Its upper triangle is `r`.
+    reduced: Mat<T, M, N>,
+}
+
+impl<T: Field, M: Dim, N: Dim> Lanewise for QrFactors<T, M, N> {
+    type Real = T::Real;
+}
+
+#[lanewise]
+impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
+    /// Factors a matrix of any shape and rank. NaN propagates.
+    pub fn qr(mut self) -> QrFactors<T, M, N> {
+        let ((rows, cols), n) = (self.dims(), self.cols());
+        let mut reflectors = Reflectors::new(Shorter(rows, cols), rows);
+        // A reflection's intermediate values are a few times a column's norm.
+        let huge = largest(self.entries()).gt((T::Real::EPSILON / T::Real::MIN_POSITIVE).into());
+        let rescale = |matrix: &mut Self, factor: f64| {
+            if huge.maybe() {
+                *matrix = matrix.map(|entry| select::<T>(huge, entry * factor, entry));
+            }
+        };
+        rescale(&mut self, T::Real::EPSILON);
+        unrolled(Shorter(rows, cols), |k| {
+            self[(k, k)] = T::from_real(reflectors.make(k, |i| self[(i, k)]));
+            reflectors.apply_adjoint::<COLUMNS, _, _>(k, &mut self, k + 1..n);
+        });
+        rescale(&mut self, 1.0 / T::Real::EPSILON);
+        QrFactors { reflectors, reduced: self }
+    }
+}
+
+#[lanewise]
+impl<T: Field, M: Dim, N: Dim> QrFactors<T, M, N> {
+    /// The first `cols` columns of `q`: from the shorter of the matrix's dimensions up to its number of rows.
+    pub fn q<P: Dim>(&self, cols: P) -> Mat<T, M, P> {
+        let count = self.reduced.rows().min(self.reduced.cols());
+        assert!((count..=self.reduced.rows()).contains(&cols.get()), "`q` has no such number of columns");
+        self.reflectors.product::<COLUMNS, _, _>(count, self.reduced.dims().0, cols)
+    }
+
+    /// The first `rows` rows of `r`. The signs of its diagonal are not normalised.
+    pub fn r<P: Dim>(&self, rows: P) -> Mat<T, P, N> {
+        Mat::from_fn(rows, self.reduced.dims().1, |i, j| if i <= j { self.reduced[(i, j)] } else { T::zero() })
+    }
+}

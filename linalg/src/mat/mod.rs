@@ -1,0 +1,135 @@
+//! The matrices that bodies compute with.
+
+mod arithmetic;
+pub(crate) mod loops;
+mod rows;
+mod slots;
+mod storage;
+
+pub use rows::{Rows, Sweep};
+pub use storage::Mat;
+
+use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, State, select};
+use opsmith_macros::lanewise;
+use std::ops::{Index, IndexMut};
+
+/// A column of lanes. As an op's argument or result it is one axis, not two.
+pub type Vector<T, N> = Mat<T, N, Const<1>>;
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
+    /// All zeros.
+    pub fn zeros(rows: R, cols: C) -> Self {
+        Self::from_fn(rows, cols, |_, _| T::zero())
+    }
+
+    /// Ones on the diagonal, and zeros elsewhere.
+    pub fn identity(rows: R, cols: C) -> Self {
+        Self::from_fn(rows, cols, |i, j| if i == j { T::one() } else { T::zero() })
+    }
+
+    /// Applies `change` to every entry.
+    pub fn map<U: Ring>(&self, change: impl Fn(T) -> U) -> Mat<U, R, C> {
+        Mat::from_fn(self.dims().0, self.dims().1, |i, j| change(self[(i, j)]))
+    }
+
+    /// The transpose.
+    pub fn t(&self) -> Mat<T, C, R> {
+        Mat::from_fn(self.dims().1, self.dims().0, |i, j| self[(j, i)])
+    }
+
+    /// The conjugate transpose.
+    pub fn adjoint(&self) -> Mat<T, C, R> {
+        Mat::from_fn(self.dims().1, self.dims().0, |i, j| self[(j, i)].conj())
+    }
+
+    /// A copy of column `j`.
+    pub fn column(&self, j: usize) -> Vector<T, R> {
+        Mat::from_fn(self.dims().0, Const, |i, _| self[(i, j)])
+    }
+
+    /// The sum of all entries.
+    pub fn sum(&self) -> T {
+        let mut sum = T::zero();
+        for &entry in self.entries() {
+            sum += entry;
+        }
+        sum
+    }
+
+    /// Swaps rows `upper < lower` in the items that `mask` picks.
+    pub(crate) fn swap_rows_if(&mut self, mask: Mask<T>, upper: usize, lower: usize) {
+        let (upper, lower) = self.two_rows_mut(upper, lower);
+        if const { Self::IS_FIXED && matches!(C::FIXED, Some(..=4)) } {
+            for j in 0..upper.len() {
+                (upper[j], lower[j]) = (select::<T>(mask, lower[j], upper[j]), select::<T>(mask, upper[j], lower[j]));
+            }
+        } else {
+            T::swap_if(mask, upper, lower);
+        }
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim> Mat<T, N, N> {
+    /// The entries on the diagonal.
+    pub fn diagonal(&self) -> Vector<T, N> {
+        Mat::from_fn(self.dims().0, Const, |i, _| self[(i, i)])
+    }
+
+    /// The number of rows, which a run-time dimension does not tie to the number of columns.
+    pub(crate) fn order(&self) -> usize {
+        assert!(self.rows() == self.cols(), "the matrix is not square");
+        self.rows()
+    }
+}
+
+#[lanewise]
+impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
+    /// The sum of the entries' squared moduli.
+    pub fn norm_squared(&self) -> T::Real {
+        let mut sum = T::Real::zero();
+        for entry in self.entries() {
+            sum += entry.abs_squared();
+        }
+        sum
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim> Index<usize> for Vector<T, N> {
+    type Output = T;
+
+    fn index(&self, i: usize) -> &T {
+        &self[(i, 0)]
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim> IndexMut<usize> for Vector<T, N> {
+    fn index_mut(&mut self, i: usize) -> &mut T {
+        &mut self[(i, 0)]
+    }
+}
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Clone for Mat<T, R, C> {
+    fn clone(&self) -> Self {
+        self.map(|entry| entry)
+    }
+}
+
+impl<T: Ring, R: Dim, C: Dim> Lanewise for Mat<T, R, C> {
+    type Real = T::Real;
+}
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> State for Mat<T, R, C> {
+    fn blend(mask: Mask<T>, yes: Self, no: Self) -> Self {
+        yes.zip_with(&no, |yes, no| select::<T>(mask, yes, no))
+    }
+
+    fn snapshot(&self) -> Self {
+        self.clone()
+    }
+}

@@ -1,0 +1,219 @@
+//! Where a matrix's entries live: inline if both dimensions are constant, and otherwise in a pool of the thread's.
+#![expect(unsafe_code)]
+
+use opsmith_kernels::__private::{Io, Tape, out_of_scratch, uninit_parts};
+use opsmith_kernels::lane::{Const, Dim, Float, Ring};
+use opsmith_macros::lanewise;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::{Index, IndexMut};
+
+/// A matrix of lanes, for an op's body. Entry `(i, j)` is in row `i` and column `j`.
+///
+/// In a spec, a dimension is a name or a number: `Mat<T, N, 3>`. Elsewhere it is a [`Dim`].
+pub struct Mat<T: Ring, R: Dim, C: Dim> {
+    inline: MaybeUninit<R::Array<C::Array<T>>>,
+    pooled: Pooled<R, C>,
+    rows: R,
+    cols: C,
+}
+
+// SAFETY: it owns its entries, and lanes are `Sync`.
+unsafe impl<T: Ring, R: Dim, C: Dim> Sync for Mat<T, R, C> {}
+
+#[repr(align(64))]
+struct CacheLine(#[expect(dead_code)] [u8; 64]);
+
+/// Larger buffers are not kept: the work on them dwarfs an allocation.
+const MOST_LINES_KEPT: usize = (4 << 20) / size_of::<CacheLine>();
+
+thread_local! {
+    /// A batch stops allocating once this is warm.
+    static FREE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Pooled<R: Dim, C: Dim> {
+    start: *mut CacheLine,
+    lines: usize,
+    marker: PhantomData<(R, C)>,
+}
+
+const fn is_fixed<R: Dim, C: Dim>() -> bool {
+    R::FIXED.is_some() && C::FIXED.is_some()
+}
+
+#[inline(never)]
+fn take(bytes: usize) -> (*mut CacheLine, usize) {
+    let mut buffer = FREE.try_with(|free| free.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+    let lines = bytes.div_ceil(size_of::<CacheLine>());
+    if buffer.capacity() < lines {
+        buffer = Vec::new();
+        buffer.try_reserve_exact(lines).unwrap_or_else(|_| out_of_scratch(bytes));
+    }
+    let mut buffer = ManuallyDrop::new(buffer);
+    (buffer.as_mut_ptr(), buffer.capacity())
+}
+
+/// # Safety
+/// The arguments came from `take`, and are not used again.
+#[inline(never)]
+unsafe fn give_back(start: *mut CacheLine, lines: usize) {
+    // SAFETY: the caller's promise.
+    let buffer = unsafe { Vec::from_raw_parts(start, 0, lines) };
+    if lines <= MOST_LINES_KEPT {
+        // If the thread is ending, the buffer is just freed.
+        let _ = FREE.try_with(|free| free.borrow_mut().push(buffer));
+    }
+}
+
+#[lanewise]
+impl<R: Dim, C: Dim> Drop for Pooled<R, C> {
+    fn drop(&mut self) {
+        if const { !is_fixed::<R, C>() } {
+            // SAFETY: `Mat::filled` took it.
+            unsafe { give_back(self.start, self.lines) }
+        }
+    }
+}
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
+    pub(crate) const IS_FIXED: bool = is_fixed::<R, C>();
+
+    /// # Safety
+    /// `fill` initialises all that it is given, or else the matrix is dropped unread.
+    unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
+        const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
+        let (start, lines) = match const { Self::IS_FIXED } {
+            true => (std::ptr::null_mut(), 0),
+            false => take(rows.get().saturating_mul(cols.get()).saturating_mul(size_of::<T>())),
+        };
+        let mut matrix =
+            Self { inline: MaybeUninit::uninit(), pooled: Pooled { start, lines, marker: PhantomData }, rows, cols };
+        // SAFETY: there is room for that many, inline or in the buffer.
+        fill(unsafe { std::slice::from_raw_parts_mut(matrix.start_mut().cast(), rows.get() * cols.get()) });
+        matrix
+    }
+
+    /// Calls `entry` with each row and column.
+    pub fn from_fn(rows: R, cols: C, mut entry: impl FnMut(usize, usize) -> T) -> Self {
+        // SAFETY: the loops cover every entry, and stay within them.
+        unsafe {
+            Self::filled(rows, cols, |entries| {
+                for i in 0..rows.get() {
+                    for j in 0..cols.get() {
+                        entries.get_unchecked_mut(i * cols.get() + j).write(entry(i, j));
+                    }
+                }
+            })
+        }
+    }
+
+    /// The entries of a slot, in the order that the slot has them.
+    pub(super) fn from_slot(io: &impl Io<Real = T::Real>, slot: usize, rows: R, cols: C) -> Self {
+        if const { Self::IS_FIXED } {
+            let mut loaded = false;
+            // SAFETY: an `Io` fills all that it is given if it says so.
+            let quick =
+                unsafe { Self::filled(rows, cols, |entries| loaded = io.try_load(slot, uninit_parts(entries))) };
+            if loaded {
+                return quick;
+            }
+        }
+        // SAFETY: an `Io` fills all that it is given.
+        let slow = unsafe { Self::filled(rows, cols, |entries| io.load(slot, uninit_parts(entries))) };
+        // Its address has escaped, which would keep the result out of registers.
+        if const { Self::IS_FIXED } { slow.clone() } else { slow }
+    }
+
+    fn start(&self) -> *const T {
+        if const { Self::IS_FIXED } { self.inline.as_ptr().cast() } else { self.pooled.start.cast() }
+    }
+
+    fn start_mut(&mut self) -> *mut T {
+        if const { Self::IS_FIXED } { self.inline.as_mut_ptr().cast() } else { self.pooled.start.cast() }
+    }
+
+    /// Its dimensions, for making other matrices.
+    pub fn dims(&self) -> (R, C) {
+        (self.rows, self.cols)
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows.get()
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.cols.get()
+    }
+
+    pub(crate) fn entries(&self) -> &[T] {
+        // SAFETY: all were initialised when the matrix was made.
+        unsafe { std::slice::from_raw_parts(self.start(), self.rows() * self.cols()) }
+    }
+
+    pub(crate) fn entries_mut(&mut self) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.start_mut(), self.rows() * self.cols()) }
+    }
+
+    pub(crate) fn row(&self, i: usize) -> &[T] {
+        assert!(i < self.rows(), "row out of range");
+        // SAFETY: a row is within the entries.
+        unsafe { std::slice::from_raw_parts(self.start().add(i * self.cols()), self.cols()) }
+    }
+
+    pub(crate) fn row_mut(&mut self, i: usize) -> &mut [T] {
+        assert!(i < self.rows(), "row out of range");
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.start_mut().add(i * self.cols()), self.cols()) }
+    }
+
+    pub(crate) fn two_rows_mut(&mut self, upper: usize, lower: usize) -> (&mut [T], &mut [T]) {
+        assert!(upper < lower && lower < self.rows(), "rows out of range or order");
+        let (start, cols) = (self.start_mut(), self.cols());
+        // SAFETY: two different rows within the entries.
+        unsafe {
+            (
+                std::slice::from_raw_parts_mut(start.add(upper * cols), cols),
+                std::slice::from_raw_parts_mut(start.add(lower * cols), cols),
+            )
+        }
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim> Mat<T, N, Const<1>> {
+    pub(super) fn from_tape(tape: &Tape, row: usize, len: N) -> Self {
+        // SAFETY: `read_row` fills all that it is given.
+        unsafe { Self::filled(len, Const, |entries| T::Real::read_row(tape, row, uninit_parts(entries))) }
+    }
+}
+
+/// The rows of a slot, left in memory.
+#[lanewise]
+pub(super) fn tape(io: &impl Io, slot: usize) -> Tape {
+    // SAFETY: it goes into a `Rows` of lanes. A body is generic over lanes that it does not know to be `'static`, so
+    // it cannot keep one beyond its own return.
+    unsafe { io.tape(slot) }
+}
+
+// Row and column are checked apart, which lets the compiler drop both checks in loops over the shape.
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Index<(usize, usize)> for Mat<T, R, C> {
+    type Output = T;
+
+    fn index(&self, (i, j): (usize, usize)) -> &T {
+        &self.row(i)[j]
+    }
+}
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> IndexMut<(usize, usize)> for Mat<T, R, C> {
+    fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
+        &mut self.row_mut(i)[j]
+    }
+}

@@ -1,0 +1,24 @@
+//! MatrixInverse.
+
+use super::prelude::*;
+
+/// The inverse of a matrix, or with `adjoint` of its conjugate transpose, from LU with partial pivoting.
+///
+/// A matrix with a pivot that is zero or NaN fails as singular. A nearly singular one gives huge numbers.
+///
+/// ```
+/// assert_eq!(opsmith::linalg::inverse(&[[1.0, 2.0], [2.0, 8.0]])?.as_slice(), [2.0, -0.5, -0.5, 0.25]);
+/// # Ok::<(), opsmith::Error>(())
+/// ```
+#[op(name = "MatrixInverse", cost = 2 * N * N * (N + 6), large(when = N > 32, run = dense::inverse), law = undoes_the_input)]
+pub fn inverse<T: Field>(
+    #[adjoint_if(adjoint)] input: Mat<T, N, N>,
+    #[attr(default = false)] adjoint: bool,
+) -> Checked<Mat<T, N, N>> {
+    input.lu()?.inverse()
+}
+
+fn undoes_the_input(trial: &Trial) -> bool {
+    let input = trial["input"].adjoint_if(trial.flag("adjoint"));
+    multiply_to(trial, &input, &trial["output"], &Grid::identity(input.rows()))
+}

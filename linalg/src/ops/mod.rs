@@ -1,0 +1,36 @@
+//! Batched linear algebra. The last two axes of an input are a matrix, and the others a batch that broadcasts.
+//!
+//! `f16` and `bf16` compute in `f32`. A matrix that fails makes the call an error that names the lowest such batch
+//! index; `run_with_status` gives all the results, and a status for each.
+
+mod cholesky;
+mod determinant;
+mod eigh;
+mod inverse;
+mod lu;
+mod matmul;
+mod qr;
+mod samples;
+mod solve;
+mod svd;
+mod triangular_solve;
+
+pub use cholesky::{Cholesky, cholesky};
+pub use determinant::{Determinant, LogDeterminant, determinant, log_determinant};
+pub use eigh::{Eigh, eigh};
+pub use inverse::{Inverse, inverse};
+pub use lu::{Lu, lu};
+pub use matmul::{Matmul, matmul};
+pub use qr::{Qr, qr};
+pub use solve::{Solve, solve};
+pub use svd::{Svd, svd};
+pub use triangular_solve::{TriangularSolve, triangular_solve};
+
+/// What each op's file needs.
+mod prelude {
+    pub(super) use super::samples::*;
+    pub(super) use crate::{Mat, Vector, dense};
+    pub(super) use opsmith_kernels::lane::Checked;
+    pub(super) use opsmith_kernels::law::{Grid, Trial};
+    pub(super) use opsmith_macros::op;
+}

@@ -1,0 +1,191 @@
+//! The author's body, wrapped in the loads, stores and loops of its kind of op.
+
+use super::{host, tuple};
+use crate::lanewise;
+use crate::spec::{Arg, AttrKind, Dtype, Extent, Kind, Role, Spec, Value};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::Ident;
+
+/// `__body`, generic over the lane, the rank and the named dimensions.
+pub fn emit(spec: &Spec) -> TokenStream {
+    let (main, dims, attrs) = (&spec.types[0].ident, &spec.dims, &spec.body_attrs);
+    let (set, rank) = (&spec.types[0].set, spec.rank_param.clone().unwrap_or_else(|| format_ident!("__RANK")));
+    let (generics, parameter, walk, result, run) = match spec.kind() {
+        Kind::Axis => {
+            let bound = if set == "Float" { quote!(lane::#set) } else { quote!(dtype::#set) };
+            let generics = quote!(__Stored: __opsmith::dtype::#set, #main: __opsmith::#bound);
+            (
+                generics,
+                quote!(__walk: &__opsmith::Walk<'_>),
+                quote!(__walk),
+                quote!(__opsmith::Result<()>),
+                along_axis(spec),
+            )
+        }
+        _ => {
+            let bound = if set == "Index" { Ident::new("Integer", set.span()) } else { set.clone() };
+            let parameter = quote!(__io: &mut impl __opsmith::Io<Real = #main::Real>);
+            (quote!(#main: __opsmith::lane::#bound), parameter, quote!(__io.walk()), quote!(()), on_lanes(spec))
+        }
+    };
+    let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg)?)));
+    let (names, (types, values)): (Vec<_>, (Vec<_>, Vec<_>)) = constants.map(|(arg, typed)| (&arg.name, typed)).unzip();
+    let indices = 0..dims.len();
+    quote! {
+        #(#attrs)*
+        #[inline(always)]
+        #[allow(clippy::unused_unit)]
+        fn __body<#generics, const #rank: usize, #(#dims: __opsmith::lane::Dim),*>(#parameter) -> #result {
+            #[allow(unused_imports)]
+            use __opsmith::lane::{Boolean as _, Dim as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
+
+            #[allow(unused_variables)]
+            let (#(#names,)* #(#dims,)*): (#(#types,)* #(#dims,)*) = {
+                let (__arguments, __shapes) = (&#walk.launch.arguments, #walk.launch.shapes);
+                (#(#values,)* #(#dims::with_length(#walk.dims[#indices]),)*)
+            };
+            #run
+        }
+    }
+}
+
+/// The type and value of an argument that is the same for every item.
+fn constant(spec: &Spec, arg: &Arg) -> Option<(TokenStream, TokenStream)> {
+    let (ty, slot, on_axis) = (arg.ty.to_token_stream(), spec.slot(&arg.name), spec.kind() == Kind::Axis);
+    let as_lane = |ty: TokenStream, value: TokenStream| match on_axis {
+        true => (ty, quote!(__opsmith::lane::Ring::constant(#value))),
+        false => (ty, quote!(__io.parameter(#value))),
+    };
+    Some(match &arg.role {
+        Role::Tensor(_) | Role::Position(_) => return None,
+        Role::Derived(expr) => (ty, host::derived(spec, arg, expr)),
+        Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } if on_axis => (quote!(i64), host::value(spec, arg)?),
+        Role::Host { .. } if on_axis && spec.types[0].set != "Float" => (ty, host::value(spec, arg)?),
+        Role::Host { dtype, .. } => as_lane(element(spec, *dtype, &arg.ty), quote!(__arguments.value(#slot))),
+        Role::Attr(attr) => match (attr.kind, host::value(spec, arg)?) {
+            (AttrKind::Int { lane: true } | AttrKind::Float { lane: true }, value) => {
+                as_lane(ty, quote!(__opsmith::Convert::to_value(#value)))
+            }
+            (AttrKind::Limit, value) => (ty, quote!(#value.into())),
+            (_, value) => (ty, value),
+        },
+    })
+}
+
+/// An element type as the body has it: index parameters and `bool` become lanes, or positions along an axis.
+fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
+    let main = &spec.types[0].ident;
+    match (dtype, spec.kind()) {
+        (Dtype::Param(1..) | Dtype::Int, Kind::Axis) => quote!(__opsmith::Position),
+        (Dtype::Param(1..), _) => quote!(__opsmith::lane::Int<#main>),
+        (Dtype::Bool, Kind::Element | Kind::Sequence | Kind::Matrix)
+            if crate::parse::type_name(written).as_deref() == Some("bool") =>
+        {
+            quote!(__opsmith::lane::Mask<#main>)
+        }
+        _ => written.to_token_stream(),
+    }
+}
+
+fn item_type(spec: &Spec, value: &Value) -> TokenStream {
+    let element = element(spec, value.dtype, &value.element);
+    let extents = value.core.iter().map(|extent| match extent {
+        Extent::Named(dim) => quote!(#dim),
+        Extent::Fixed(length) => quote!(__opsmith::lane::Const<#length>),
+    });
+    value.container.as_ref().map_or_else(|| element.clone(), |container| quote!(#container<#element, #(#extents),*>))
+}
+
+fn result_type(spec: &Spec) -> TokenStream {
+    tuple(spec.outputs.iter().map(|output| match (item_type(spec, &output.value), &output.wanted_if) {
+        (ty, None) => ty,
+        (ty, Some(_)) => quote!(Option<#ty>),
+    }))
+}
+
+fn along_axis(spec: &Spec) -> TokenStream {
+    let handles = spec.tensors().map(|(arg, tensor)| {
+        let (name, ty, slot) = (&arg.name, item_type(spec, &tensor.value), spec.slot(&arg.name));
+        quote!(let #name = <#ty>::in_slot(#slot);)
+    });
+    let (gives, body) = (result_type(spec), lanewise::block(&spec.body, &spec.options.root, false));
+    quote! {
+        #(#handles)*
+        let __plan = #body;
+        __opsmith::carry_out::<__Stored, #gives>(__plan, __walk)
+    }
+}
+
+fn on_lanes(spec: &Spec) -> TokenStream {
+    let (root, verdict, main) = (&spec.options.root, lanewise::verdict(), &spec.types[0].ident);
+    let loads =
+        |shared: bool| spec.args.iter().filter(move |arg| spec.is_shared(arg) == shared).map(|arg| load(spec, arg));
+    let (shared, own) = (loads(true), loads(false));
+    let (once, _) = lanewise::rewritten(&spec.once, root, spec.checked.is_some());
+    let (ty, body) = (result_type(spec), lanewise::block(&spec.body, root, spec.checked.is_some()));
+    let results =
+        Vec::from_iter((0..spec.outputs.len()).map(|index| Ident::new(&format!("result{index}"), Span::mixed_site())));
+    let pattern = tuple(results.iter().map(ToTokens::to_token_stream));
+    let stores = spec.outputs.iter().zip(&results).enumerate().map(|(index, (output, result))| {
+        let slot = spec.inputs().count() + index;
+        let store = match output.value.dtype {
+            Dtype::Bool => quote!(__opsmith::store_mask::<#main::Real>(#result, __io, #slot)),
+            _ => quote!(__opsmith::Store::store(#result, __io, #slot)),
+        };
+        match output.wanted_if.as_ref().and_then(|switch| spec.attr_index(switch)) {
+            None => quote!(#store;),
+            Some(switch) => quote! {
+                if __io.walk().launch.arguments.attr::<bool>(#switch) {
+                    let Some(#result) = #result else { panic!("the body gave `None` for an output that was asked for") };
+                    #store;
+                }
+            },
+        }
+    });
+    // Naming the author's `Checked` keeps their import of it in use.
+    let [start, branch, report] = spec.checked.as_ref().map_or_else(Default::default, |checked| {
+        [
+            quote!(#[allow(unused_mut)] let mut #verdict = __opsmith::Verdict::<#main::Real>::clean();),
+            quote!(#[allow(unused_mut)] let mut #verdict = #verdict; let _: Option<#checked<#main>> = None;),
+            quote!(__io.report(#verdict);),
+        ]
+    });
+    quote! {
+        while __io.has_group() {
+            #start
+            #(#shared)*
+            #(#once)*
+            loop {
+                #branch
+                #(#own)*
+                let #pattern: #ty = #body;
+                #(#stores)*
+                #report
+                if !__io.advance() {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+fn load(spec: &Spec, arg: &Arg) -> TokenStream {
+    let (name, mutability, slot) = (&arg.name, &arg.mutability, spec.slot(&arg.name));
+    let (ty, value) = match &arg.role {
+        Role::Position(_) => (arg.ty.to_token_stream(), quote!(__io.position())),
+        Role::Tensor(tensor) if tensor.value.dtype == Dtype::Bool => {
+            (item_type(spec, &tensor.value), quote!(__opsmith::load_mask(__io, #slot)))
+        }
+        Role::Tensor(tensor) => {
+            let sides = (0..2).map(|side| match tensor.value.core.get(side).unwrap_or(&Extent::Fixed(1)) {
+                Extent::Named(dim) => quote!(#dim),
+                Extent::Fixed(length) => quote!(__opsmith::lane::Const::<#length>),
+            });
+            (item_type(spec, &tensor.value), quote!(__opsmith::Load::load(__io, #slot, #(#sides),*)))
+        }
+        _ if mutability.is_some() => (quote!(_), quote!(#name)),
+        _ => return TokenStream::new(),
+    };
+    quote!(let #mutability #name: #ty = #value;)
+}

@@ -1,0 +1,92 @@
+//! The names that a spec's host-side expressions can use: `dims`, `check`, `when`, `derived` and `position`.
+
+use crate::spec::{Arg, AttrKind, Dtype, Role, Spec, mentions};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+
+/// Binds what `code` mentions, from `__arguments` and `__shapes`. A tensor's name stands for its shape.
+pub fn bindings(spec: &Spec, code: &impl ToTokens) -> TokenStream {
+    let args = spec.args.iter().filter(|arg| mentions(code, &arg.name)).filter_map(|arg| {
+        let (name, value) = (&arg.name, value(spec, arg)?);
+        Some(quote!(#[allow(unused_variables)] let #name = #value;))
+    });
+    let dims = spec.dims.iter().enumerate().filter(|(_, dim)| mentions(code, dim));
+    let dims = dims.map(|(index, dim)| quote!(#[allow(unused_variables)] let #dim: usize = __shapes.dims[#index];));
+    quote!(#(#args)* #(#dims)*)
+}
+
+/// An argument as the host sees it.
+pub fn value(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
+    let (slot, main) = (spec.slot(&arg.name), &spec.types[0].ident);
+    Some(match &arg.role {
+        Role::Tensor(_) => quote!(__arguments.shape(#slot)),
+        Role::Host { dtype: Dtype::Param(0), .. } => quote!(__arguments.host::<#main>(#slot)),
+        Role::Host { dtype: Dtype::Real, .. } => quote!(__arguments.host::<__opsmith::dtype::Real<#main>>(#slot)),
+        Role::Host { .. } => quote!(__arguments.host::<i64>(#slot)),
+        Role::Attr(attr) => {
+            let (index, ty) = (spec.attr_index(&arg.name), attr_type(attr.kind, &quote!('_)));
+            quote!(__arguments.attr::<#ty>(#index))
+        }
+        Role::Derived(_) | Role::Position(_) => return None,
+    })
+}
+
+/// A derived argument's value, where inference has already shown that it has one.
+pub fn derived(spec: &Spec, arg: &Arg, expr: &syn::Expr) -> TokenStream {
+    let (ty, bindings) = (&arg.ty, bindings(spec, expr));
+    quote! {
+        __opsmith::again::<#ty>(|| {
+            #bindings
+            let __value = #expr;
+            Ok(__value)
+        })
+    }
+}
+
+/// The type in which callers give an attribute.
+pub fn attr_type(kind: AttrKind, lifetime: &TokenStream) -> TokenStream {
+    match kind {
+        AttrKind::Bool => quote!(bool),
+        AttrKind::Str => quote!(&#lifetime str),
+        AttrKind::Limit => quote!(u32),
+        AttrKind::Int { .. } => quote!(i64),
+        AttrKind::Float { .. } => quote!(f64),
+    }
+}
+
+/// An `AttrValue` from a value of that type.
+pub fn attr_value(kind: AttrKind, value: &impl ToTokens) -> TokenStream {
+    match kind {
+        AttrKind::Bool => quote!(__opsmith::AttrValue::Bool(#value)),
+        AttrKind::Str => quote!(__opsmith::AttrValue::Str(#value)),
+        AttrKind::Limit => quote!(__opsmith::limit(#value)),
+        AttrKind::Int { .. } => quote!(__opsmith::AttrValue::Int(#value)),
+        AttrKind::Float { .. } => quote!(__opsmith::AttrValue::Float(#value)),
+    }
+}
+
+/// The body of an instance's `rules`.
+pub fn rules(spec: &Spec) -> TokenStream {
+    let step = |expr: &syn::Expr, statement: TokenStream| {
+        let bindings = bindings(spec, expr);
+        quote!({ #bindings #statement })
+    };
+    let dims = spec.options.dims.iter().map(|(dim, expr)| {
+        let index = spec.dim_index(dim);
+        step(expr, quote!(__shapes.dims[#index] = #expr;))
+    });
+    let check = spec
+        .options
+        .check
+        .iter()
+        .map(|expr| step(expr, quote!(let __checked: __opsmith::Result<()> = #expr; __checked?;)));
+    let length = spec.dims.len();
+    let args = spec.args.iter().filter_map(|Arg { ty, role, .. }| match role {
+        Role::Derived(expr) => Some(step(expr, quote!(let _: #ty = #expr;))),
+        Role::Position(expr) => Some(step(expr, quote!(__shapes.dims[#length] = #expr;))),
+        _ => None,
+    });
+    let large =
+        spec.options.large.iter().map(|large| &large.when).map(|when| step(when, quote!(__shapes.large = #when;)));
+    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* Ok(()))
+}

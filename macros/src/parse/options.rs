@@ -1,0 +1,91 @@
+//! Reads what stands between the parentheses of `#[op(..)]`.
+
+use crate::spec::{Large, MAX_RANK, Options};
+use proc_macro2::TokenStream;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Error, Ident, LitInt, Result, Token};
+
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, large, law and crate";
+
+pub fn parse(tokens: TokenStream) -> Result<Options> {
+    let mut options = Options {
+        root: super::default_root(),
+        name: None,
+        outputs: Vec::new(),
+        ranks: None,
+        labels: Vec::new(),
+        dims: Vec::new(),
+        check: None,
+        cost: None,
+        independent: None,
+        large: None,
+        law: None,
+    };
+    let mut seen = Vec::new();
+    let parser = syn::meta::parser(|meta| {
+        let key = meta.path.get_ident().map(Ident::to_string).unwrap_or_default();
+        if seen.contains(&key) {
+            return Err(meta.error(format!("`{key}` is given twice")));
+        }
+        match key.as_str() {
+            "crate" => options.root = meta.value()?.parse()?,
+            "name" => options.name = Some(meta.value()?.parse()?),
+            "outputs" => options.outputs = list(&meta, output)?,
+            "ranks" => options.ranks = Some(ranks(meta.value()?)?),
+            "devices" => drop(list(&meta, device)?),
+            "labels" => options.labels = list(&meta, Parse::parse)?,
+            "dims" => options.dims = list(&meta, assignment)?,
+            "check" => options.check = Some(meta.value()?.parse()?),
+            "cost" => options.cost = Some(meta.value()?.parse()?),
+            "independent" => options.independent = Some(meta.value()?.parse()?),
+            "large" => options.large = Some(large(&meta)?),
+            "law" => options.law = Some(meta.value()?.parse()?),
+            _ => return Err(meta.error(format!("unknown option; the options are {KNOWN}"))),
+        }
+        seen.push(key);
+        Ok(())
+    });
+    parser.parse2(tokens)?;
+    Ok(options)
+}
+
+fn list<T>(meta: &ParseNestedMeta<'_>, element: fn(ParseStream<'_>) -> Result<T>) -> Result<Vec<T>> {
+    let content;
+    syn::parenthesized!(content in meta.input);
+    Ok(content.parse_terminated(element, Token![,])?.into_iter().collect())
+}
+
+fn output(input: ParseStream<'_>) -> Result<(Ident, Option<Ident>)> {
+    let name = input.parse()?;
+    Ok((name, input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?))
+}
+
+pub fn assignment<T: Parse>(input: ParseStream<'_>) -> Result<(Ident, T)> {
+    let (name, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
+    Ok((name, input.parse()?))
+}
+
+fn device(input: ParseStream<'_>) -> Result<()> {
+    let device: Ident = input.parse()?;
+    if device == "cpu" { Ok(()) } else { Err(Error::new(device.span(), "unknown device; the devices are: cpu")) }
+}
+
+fn ranks(input: ParseStream<'_>) -> Result<(usize, usize)> {
+    let first: LitInt = input.parse()?;
+    let last = input.parse::<Option<Token![..=]>>()?.map_or(Ok(first.clone()), |_| input.parse())?;
+    match (first.base10_parse()?, last.base10_parse()?) {
+        (low, high) if low <= high && high <= MAX_RANK => Ok((low, high)),
+        _ => Err(Error::new(last.span(), format!("ranks rise, and go up to {MAX_RANK}, as in `ranks = 1..=3`"))),
+    }
+}
+
+fn large(meta: &ParseNestedMeta<'_>) -> Result<Large> {
+    let mut parts = list(meta, assignment)?.into_iter();
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some((first, when)), Some((second, run)), None) if first == "when" && second == "run" => {
+            Ok(Large { when, run })
+        }
+        _ => Err(meta.error("write `large(when = N > 32, run = function)`")),
+    }
+}

@@ -1,0 +1,203 @@
+//! What a spec says.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Attribute, Expr, Ident, LitStr, Path, Stmt, Type, Visibility};
+
+pub const MAX_RANK: usize = 8;
+
+pub struct Spec {
+    pub docs: Vec<Attribute>,
+    /// Lint and other attributes, which go on the body.
+    pub body_attrs: Vec<Attribute>,
+    pub vis: Visibility,
+    pub ident: Ident,
+    pub options: Options,
+    pub types: Vec<TypeParam>,
+    pub rank_param: Option<Ident>,
+    /// Those that inputs bind, then the derived ones.
+    pub dims: Vec<Ident>,
+    pub args: Vec<Arg>,
+    pub outputs: Vec<Output>,
+    /// The path of `Checked`, if the op can fail per item.
+    pub checked: Option<Path>,
+    pub once: Vec<Stmt>,
+    pub body: Vec<Stmt>,
+}
+
+pub struct Options {
+    pub root: Path,
+    pub name: Option<LitStr>,
+    /// Each with the attribute that asks for it.
+    pub outputs: Vec<(Ident, Option<Ident>)>,
+    pub ranks: Option<(usize, usize)>,
+    pub labels: Vec<LitStr>,
+    pub dims: Vec<(Ident, Expr)>,
+    pub check: Option<Expr>,
+    pub cost: Option<Expr>,
+    pub independent: Option<Ident>,
+    pub large: Option<Large>,
+    pub law: Option<Expr>,
+}
+
+pub struct Large {
+    pub when: Expr,
+    pub run: Expr,
+}
+
+pub struct TypeParam {
+    pub ident: Ident,
+    pub set: Ident,
+    /// The attribute that chooses it, and its default.
+    pub attr: Option<(Ident, Type)>,
+}
+
+pub struct Arg {
+    pub name: Ident,
+    pub mutability: Option<syn::Token![mut]>,
+    pub ty: Type,
+    pub role: Role,
+}
+
+pub enum Role {
+    Tensor(Tensor),
+    Host { dtype: Dtype, or_vector: bool },
+    Attr(Attr),
+    Derived(Expr),
+    Position(Expr),
+}
+
+pub struct Tensor {
+    pub value: Value,
+    pub along: Option<Expr>,
+    pub adjoint_if: Option<Ident>,
+    pub sample: Option<Expr>,
+}
+
+pub struct Attr {
+    pub kind: AttrKind,
+    pub default: Option<Expr>,
+    pub examples: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AttrKind {
+    Bool,
+    Str,
+    Limit,
+    Int { lane: bool },
+    Float { lane: bool },
+}
+
+pub struct Output {
+    pub name: Ident,
+    pub value: Value,
+    pub wanted_if: Option<Ident>,
+}
+
+/// The type of one item.
+pub struct Value {
+    pub dtype: Dtype,
+    /// The element type as written.
+    pub element: Type,
+    /// `Mat`, `Vector`, `Rows` or `Row` as written, without arguments.
+    pub container: Option<Path>,
+    pub core: Vec<Extent>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dtype {
+    Param(usize),
+    Real,
+    Bool,
+    Int,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Extent {
+    Named(Ident),
+    Fixed(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Element,
+    Sequence,
+    Matrix,
+    Axis,
+}
+
+impl Value {
+    pub fn is_in(&self, container: &str) -> bool {
+        self.container.as_ref().and_then(|path| path.segments.last()).is_some_and(|last| last.ident == container)
+    }
+}
+
+impl Arg {
+    pub fn tensor(&self) -> Option<&Tensor> {
+        if let Role::Tensor(tensor) = &self.role { Some(tensor) } else { None }
+    }
+}
+
+impl Spec {
+    pub fn kind(&self) -> Kind {
+        match () {
+            () if self.values().any(|value| value.is_in("Row")) => Kind::Axis,
+            () if self.values().any(|value| value.container.is_some()) => Kind::Matrix,
+            () if self.args.iter().any(|arg| matches!(arg.role, Role::Position(_))) => Kind::Sequence,
+            () => Kind::Element,
+        }
+    }
+
+    /// Tensors and host arguments, in slot order.
+    pub fn inputs(&self) -> impl Iterator<Item = &Arg> {
+        self.args.iter().filter(|arg| matches!(arg.role, Role::Tensor(_) | Role::Host { .. }))
+    }
+
+    pub fn tensors(&self) -> impl Iterator<Item = (&Arg, &Tensor)> {
+        self.args.iter().filter_map(|arg| Some((arg, arg.tensor()?)))
+    }
+
+    /// The attributes that are arguments. Those that choose a type parameter come after them.
+    pub fn attrs(&self) -> impl Iterator<Item = (&Arg, &Attr)> {
+        self.args.iter().filter_map(|arg| if let Role::Attr(attr) = &arg.role { Some((arg, attr)) } else { None })
+    }
+
+    pub fn type_attrs(&self) -> impl Iterator<Item = (usize, &TypeParam, &Ident, &Type)> {
+        let params = self.types.iter().enumerate();
+        params.filter_map(|(index, param)| param.attr.as_ref().map(|(name, default)| (index, param, name, default)))
+    }
+
+    /// The types of the tensor inputs and the outputs.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.tensors().map(|(_, tensor)| &tensor.value).chain(self.outputs.iter().map(|output| &output.value))
+    }
+
+    pub fn slot(&self, name: &Ident) -> Option<usize> {
+        self.inputs().position(|arg| arg.name == *name)
+    }
+
+    pub fn attr_index(&self, name: &Ident) -> Option<usize> {
+        self.attrs().position(|(arg, _)| arg.name == *name)
+    }
+
+    pub fn dim_index(&self, name: &Ident) -> Option<usize> {
+        self.dims.iter().position(|dim| dim == name)
+    }
+
+    /// Whether the `#[once]` statements read an argument.
+    pub fn is_shared(&self, arg: &Arg) -> bool {
+        self.once.iter().any(|statement| mentions(statement, &arg.name))
+    }
+}
+
+pub fn mentions(code: &impl ToTokens, name: &Ident) -> bool {
+    fn search(tokens: TokenStream, name: &Ident) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Ident(ident) => ident == *name,
+            TokenTree::Group(group) => search(group.stream(), name),
+            _ => false,
+        })
+    }
+    search(code.to_token_stream(), name)
+}

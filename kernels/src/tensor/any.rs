@@ -140,7 +140,7 @@ impl<'a> AnyView<'a> {
 
     /// `arrange` must be one of `Layout`'s own methods, which reach no new element.
     #[inline]
-    pub(super) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
+    pub(crate) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
         let (layout, offset) = arrange(self.raw.layout)?;
         Ok(Self { raw: self.raw.rearranged(layout, offset), ..self })
     }
@@ -257,7 +257,7 @@ impl<'a> AnyViewMut<'a> {
     }
 
     /// `arrange` must be one of `Layout`'s own methods that reach no new element, and none twice.
-    pub(super) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
+    pub(crate) fn rearranged(self, arrange: impl FnOnce(Layout) -> Result<(Layout, isize)>) -> Result<Self> {
         let (layout, offset) = arrange(self.raw.layout)?;
         Ok(Self { raw: self.raw.rearranged(layout, offset), ..self })
     }

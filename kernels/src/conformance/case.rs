@@ -1,0 +1,175 @@
+//! Draws a call from an op's signature.
+
+use super::values::{Random, numbers, tensor};
+use crate::dtype::{DType, c128};
+use crate::law::Grid;
+use crate::op::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, TypeRef};
+use crate::op::{AttrValue, Op};
+use crate::tensor::{AnyTensor, AnyView, Layout, Shape};
+use proptest::prelude::*;
+use std::fmt;
+
+/// Cases stay this small, counting the elements of the largest input.
+const MOST_ELEMENTS: usize = 12_000;
+
+/// The part of a case that shrinks.
+#[derive(Clone, Debug)]
+pub(super) struct Outline {
+    dims: Vec<usize>,
+    batch: Vec<usize>,
+    seed: u64,
+}
+
+impl Outline {
+    pub fn strategy(op: &'static Op, rank: usize) -> impl Strategy<Value = Self> {
+        let longest = if matches!(op.0.kind, Kind::Axis(_)) { 5000_usize } else { 56 };
+        let dim = prop_oneof![1 => Just(0), 12 => 1..=5_usize, 4 => 6..=18_usize, 2 => 19..=40_usize, 1 => 41..=longest];
+        let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];
+        let dims = (prop::collection::vec(dim, op.0.dims.len()), any::<bool>());
+        (dims, prop::collection::vec(axis, rank), any::<u64>().no_shrink()).prop_map(|((dims, square), batch, seed)| {
+            let dims = if square && !dims.is_empty() { vec![dims[0]; dims.len()] } else { dims };
+            Self { dims, batch, seed }
+        })
+    }
+}
+
+pub(super) struct Case {
+    pub op: &'static Op,
+    pub instance: &'static Instance,
+    pub inputs: Vec<AnyTensor>,
+    pub attrs: Vec<AttrValue<'static>>,
+    /// Where the items' axes start in an axis op.
+    pub axis: Option<usize>,
+    /// Whether some numbers are not finite, or extreme, so that a law about accuracy need not hold.
+    pub is_awkward: bool,
+    pub seed: u64,
+}
+
+impl Case {
+    pub fn new(op: &'static Op, instance: &'static Instance, rank: usize, outline: &Outline) -> Self {
+        let (spec, random) = (&op.0, &mut Random(outline.seed));
+        let mut types = Vec::from_iter(spec.types.iter().map(|param| random.pick(param.allowed)));
+        types[0] = instance.dtype;
+        let attrs = spec.attrs.iter().map(|attr| match (attr.kind, attr.default) {
+            (AttrKind::Bool, _) => AttrValue::Bool(random.one_in(2)),
+            (AttrKind::Type(param), _) => AttrValue::DType(types[param]),
+            (_, Some(default)) if attr.examples.is_empty() || random.one_in(2) => default,
+            (kind, _) if attr.examples.is_empty() => kind.example(),
+            _ => random.pick(attr.examples),
+        });
+        let (attrs, is_awkward) = (attrs.collect(), instance.dtype.is_inexact() && random.one_in(4));
+        let mut case = Self { op, instance, inputs: Vec::new(), attrs, axis: None, is_awkward, seed: outline.seed };
+
+        let signed_axis = random.below(2 * rank.max(1)) as i64 - rank as i64;
+        if let Kind::Axis(along) = spec.kind {
+            let axis = if let Along::Fixed(axis) = along { axis } else { signed_axis };
+            case.axis = Some(axis.rem_euclid(rank as i64) as usize);
+            if let Along::Attr(index) = along {
+                case.attrs[index] = AttrValue::Int(axis);
+            }
+        }
+        let batch = case.batch(rank, outline);
+        for (slot, input) in spec.inputs.iter().enumerate() {
+            let dtype = match input.dtype {
+                TypeRef::Param(param) => types[param],
+                TypeRef::Real => types[0].real(),
+                TypeRef::Bool => DType::Bool,
+                TypeRef::Int => random.pick(&[DType::I16, DType::I32, DType::I64]),
+            };
+            case.inputs.push(match input.is_host() {
+                true if spec.kind == Kind::Axis(Along::Input(slot)) => tensor(dtype, &[], vec![(signed_axis as f64).into()]),
+                true => {
+                    let stretch = c128::from(random.pick(&[1.0, 1.0, 1.0, 9.0]));
+                    tensor(dtype, &[], vec![random.number(dtype, !dtype.is_inexact()) * stretch])
+                }
+                false => case.draw(input, dtype, &batch, outline, random),
+            });
+        }
+        case
+    }
+
+    /// The outline's batch, cut down to fit the rank and the limit on size.
+    fn batch(&self, rank: usize, outline: &Outline) -> Vec<usize> {
+        let inputs = self.op.0.inputs.iter();
+        let core = inputs.clone().map(|input| input.core.len()).max().unwrap_or(0);
+        let item = inputs.map(|input| self.core(input, outline).iter().product()).max().unwrap_or(1);
+        let mut room = MOST_ELEMENTS / usize::max(item, 1);
+        let fit = |&length: &usize| {
+            let length = length.min(room.max(1));
+            room /= length.max(1);
+            length
+        };
+        outline.batch[..rank - core].iter().map(fit).collect()
+    }
+
+    fn core(&self, input: &InputSpec, outline: &Outline) -> Vec<usize> {
+        let length = |extent: &Extent| match *extent {
+            Extent::Named(dim) => outline.dims[dim],
+            Extent::Fixed(length) => length,
+        };
+        let mut core = Vec::from_iter(input.core.iter().map(length));
+        if input.is_adjoint(&self.attrs) {
+            core.reverse();
+        }
+        core
+    }
+
+    fn draw(&self, input: &InputSpec, dtype: DType, batch: &[usize], outline: &Outline, random: &mut Random) -> AnyTensor {
+        let mut own = batch.to_vec();
+        if self.axis.is_none() && self.op.0.inputs.iter().filter(|input| !input.is_host()).count() > 1 && random.one_in(2) {
+            own.drain(..random.below(batch.len() + 1));
+            own.iter_mut().for_each(|length| *length = if random.one_in(2) { 1 } else { *length });
+        }
+        let core = self.core(input, outline);
+        let (rows, cols) = (core.first().copied().unwrap_or(1), core.get(1).copied().unwrap_or(1));
+        let whole = !dtype.is_inexact() || (self.axis.is_some() && random.one_in(2));
+        let mut all = Vec::new();
+        for _ in 0..own.iter().product() {
+            let item = Grid::from_fn(rows, cols, |_, _| random.number(dtype, whole));
+            let (item, spoilt) = (input.sample.map_or(item.clone(), |sample| sample(item)), self.is_awkward && random.one_in(3));
+            let spoil = |flat: usize| match spoilt && dtype.is_inexact() && random.one_in(rows * cols / 2 + 1) {
+                true => random.awkward_number(),
+                false => item[(flat / cols, flat % cols)],
+            };
+            all.extend((0..rows * cols).map(spoil));
+        }
+        let items_last = tensor(dtype, &[own.as_slice(), &core].concat(), all);
+        let mut order = Vec::from_iter(0..own.len());
+        let start = self.axis.unwrap_or(own.len()).min(own.len());
+        order.splice(start..start, own.len()..own.len() + core.len());
+        let moved = items_last.view().rearranged(|layout| Ok((layout.permuted(&order)?, 0))).expect("it is an order");
+        moved.cast(dtype).expect("it is small")
+    }
+
+    /// A tensor with `core` axes per item, stretched over the whole batch if it broadcasts.
+    pub fn stretched<'a>(&self, view: AnyView<'a>, core: usize, batch: &Shape) -> AnyView<'a> {
+        let shape = [batch, &view.shape()[view.shape().len() - core..]].concat();
+        let stretch = |layout: Layout| Ok((if self.axis.is_some() { layout } else { layout.broadcast(&shape)? }, 0));
+        view.rearranged(stretch).expect("inference broadcast it")
+    }
+
+    /// One item of such a tensor, with the batch's axes kept at length 1.
+    pub fn item<'a>(&self, view: AnyView<'a>, core: usize, batch: &Shape, mut index: usize) -> AnyView<'a> {
+        let (start, mut view) = (self.axis.unwrap_or(batch.len()), self.stretched(view, core, batch));
+        for (axis, &length) in batch.iter().enumerate().rev() {
+            let (own, at) = (if axis < start { axis } else { axis + core }, index % length);
+            view = view.rearranged(|layout| layout.sliced(own, at..at + 1, 1)).expect("it is within the batch");
+            index /= length;
+        }
+        view
+    }
+
+    pub fn grid(&self, view: AnyView<'_>, core: usize, batch: &Shape, index: usize) -> Grid {
+        let item = self.item(view, core, batch, index);
+        let sides = &item.shape()[self.axis.unwrap_or(batch.len()).min(item.shape().len() - core)..][..core];
+        let (rows, cols, entries) = (sides.first().copied().unwrap_or(1), sides.get(1).copied().unwrap_or(1), numbers(&item));
+        Grid::from_fn(rows, cols, |i, j| entries[i * cols + j])
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.op.0.inputs.iter().zip(&self.inputs).try_for_each(|(input, value)| writeln!(f, "{} = {value:?}", input.name))?;
+        self.op.0.attrs.iter().zip(&self.attrs).try_for_each(|(attr, value)| writeln!(f, "{} = {value}", attr.name))
+    }
+}

@@ -1,0 +1,220 @@
+//! The properties, each a comparison with the plainest run of the same case.
+
+use super::case::Case;
+use super::values::{Random, Scattered, compare, tensor};
+use crate::law::{Grid, Trial};
+use crate::op::spec::{AttrKind, Kind, TypeRef};
+use crate::op::{AttrValue, Call, Request, Shapes};
+use crate::{AnyInput, AnyTensor, AnyView, Context, ErrorKind, Isa, Status, Tensor, dtype::DType};
+use std::sync::{Arc, LazyLock};
+
+type Outcome = Result<(), String>;
+
+/// Items of a case that are run alone and put to the law.
+const ITEMS_EXAMINED: usize = 6;
+
+static PLAIN: LazyLock<Context> = LazyLock::new(|| Context::serial().with_isa(Isa::SCALAR));
+static THREADED: LazyLock<Context> = LazyLock::new(|| {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().expect("three threads can start");
+    let mut context = Context::new().with_pool(Arc::new(pool));
+    context.eager = true;
+    context
+});
+
+/// A case, and what the scalar lane gave for it on one thread.
+struct Baseline<'a> {
+    case: &'a Case,
+    shapes: Shapes,
+    outputs: Vec<AnyTensor>,
+    statuses: Tensor<Status>,
+}
+
+/// True if the case had any result to check.
+pub(super) fn check(case: &Case) -> Result<bool, String> {
+    let inputs = Vec::from_iter(case.inputs.iter().map(AnyInput::from));
+    let mut inferred = Vec::new();
+    let shapes = Request::typed(case.op, &PLAIN, &case.attrs).infer(&inputs, |_, dtype, shape| inferred.push((dtype, shape)));
+    let (shapes, (outputs, statuses)) = match (shapes, case.call(&PLAIN, &case.inputs).run_with_status()) {
+        (Ok(shapes), Ok(results)) => (shapes, results),
+        (Err(inference), Err(run)) if inference == run && run.op().is_some() => return Ok(false),
+        (inference, run) => return Err(format!("inference gave {:?}, but running gave {:?}", inference.err(), run.err())),
+    };
+    if !inferred.iter().zip(&outputs).all(|((dtype, shape), output)| *dtype == output.dtype() && *shape == output.shape()) {
+        return Err(format!("inference gave {inferred:?}, but running gave {outputs:?}"));
+    }
+
+    let baseline = Baseline { case, shapes, outputs, statuses };
+    if baseline.shapes.large && case.is_awkward {
+        // How infinities turn into NaN depends on the order of sums, which only lanes fix.
+        return Ok(false);
+    }
+    let random = &mut Random(!case.seed);
+    let named = |name: &str, outcome: Outcome| outcome.map_err(|why| format!("{name}: {why}"));
+    named("the law", baseline.obeys_law(random))?;
+    named("another instruction set", baseline.on_every_isa())?;
+    named("threads", baseline.matches(case.call(&THREADED, &case.inputs)))?;
+    named("strided inputs and outputs", baseline.with_strides(random))?;
+    named("broadcast inputs", baseline.with_broadcast_inputs())?;
+    named("owned inputs", baseline.matches(case.call(&THREADED, case.inputs.clone())))?;
+    named("an item alone", baseline.item_by_item(random))?;
+    named("the plain call", baseline.names_first_failure())?;
+    named("the typed form", case.typed_form_agrees())?;
+    named("invalid arguments", case.refuses_invalid(random))?;
+    let has_elements = baseline.outputs.iter().any(|output| !output.shape().contains(&0));
+    Ok(has_elements && baseline.statuses.as_slice().contains(&Status::OK))
+}
+
+impl Case {
+    fn call<'a>(&self, context: &'a Context, inputs: impl IntoIterator<Item: Into<AnyInput<'a>>>) -> Call<'a> {
+        let call = inputs.into_iter().fold(self.op.call().context(context), Call::input);
+        self.op.0.attrs.iter().zip(&self.attrs).fold(call, |call, (attr, &value)| call.attr(attr.name, value))
+    }
+
+    /// The typed form is compiled with `i64` for index inputs, and the default for index outputs.
+    fn typed_form_agrees(&self) -> Outcome {
+        let spec = &self.op.0;
+        let inputs = Vec::from_iter(spec.inputs.iter().zip(&self.inputs).map(|(input, value)| {
+            let is_index = matches!(input.dtype, TypeRef::Param(1..) | TypeRef::Int);
+            value.view().cast(if is_index { DType::I64 } else { value.dtype() }).expect("it is small")
+        }));
+        let attrs = spec.attrs.iter().zip(&self.attrs).map(|(attr, &value)| match (attr.kind, attr.default) {
+            (AttrKind::Type(_), Some(default)) => default,
+            _ => value,
+        });
+        let case = Self { inputs, attrs: attrs.collect(), ..*self };
+        let views = Vec::from_iter(case.inputs.iter().map(AnyTensor::view));
+        match ((self.instance.typed)(&views, &case.attrs), case.call(&Context::new(), &case.inputs).run()) {
+            (Ok(typed), Ok(erased)) => typed.iter().zip(&erased).try_for_each(|(a, b)| compare(&a.view(), &b.view(), None)),
+            (typed, erased) if typed.as_ref().err() == erased.as_ref().err() => Ok(()),
+            (typed, erased) => Err(format!("got {typed:?}\nwanted {erased:?}")),
+        }
+    }
+
+    /// Gives one input any dtype and another shape. Only a dtype outside its set is sure to be refused.
+    fn refuses_invalid(&self, random: &mut Random) -> Outcome {
+        let (mut inputs, slot) = (self.inputs.clone(), random.below(self.inputs.len()));
+        let (dtype, mut shape) = (if random.one_in(2) { random.pick(DType::ALL) } else { inputs[slot].dtype() }, inputs[slot].shape().to_vec());
+        match random.below(3) {
+            0 if shape.len() < crate::MAX_RANK => shape.insert(random.below(shape.len() + 1), random.below(3)),
+            1 if !shape.is_empty() => drop(shape.remove(random.below(shape.len()))),
+            _ => shape.iter_mut().rev().take(2).for_each(|length| *length += random.below(2)),
+        }
+        inputs[slot] = tensor(dtype, &shape, vec![1.0.into(); shape.iter().product()]);
+        let allowed = self.op.inputs().nth(slot).is_some_and(|input| input.dtypes().contains(&dtype));
+        match self.call(&Context::serial(), &inputs).run() {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument && error.op() == Some(self.op.name()) => Ok(()),
+            Ok(_) if allowed => Ok(()),
+            other => Err(format!("input {slot} as {dtype}{shape:?} gave {other:?}")),
+        }
+    }
+}
+
+impl Baseline<'_> {
+    fn tolerance(&self) -> Option<f64> {
+        let order = self.shapes.dims.iter().copied().max().unwrap_or(1) as f64;
+        self.shapes.large.then(|| 4.0 * order * self.case.instance.dtype.epsilon())
+    }
+
+    fn compare<'a>(&self, outputs: impl Iterator<Item = AnyView<'a>>, statuses: &Tensor<Status>) -> Outcome {
+        outputs.zip(&self.outputs).try_for_each(|(got, wanted)| compare(&got, &wanted.view(), self.tolerance()))?;
+        if *statuses == self.statuses { Ok(()) } else { Err(format!("got {statuses:?}\nwanted {:?}", self.statuses)) }
+    }
+
+    fn matches(&self, call: Call<'_>) -> Outcome {
+        let (outputs, statuses) = call.run_with_status().map_err(|error| error.to_string())?;
+        self.compare(outputs.iter().map(AnyTensor::view), &statuses)
+    }
+
+    fn on_every_isa(&self) -> Outcome {
+        let case = self.case;
+        Isa::available().skip(1).try_for_each(|isa| self.matches(case.call(&Context::serial().with_isa(isa), &case.inputs)))
+    }
+
+    /// Two fillers, so that an element left unwritten cannot pass for the right value.
+    fn with_strides(&self, random: &mut Random) -> Outcome {
+        for (filler, context) in [(0.0, &Context::serial()), (77.0, &THREADED)] {
+            let inputs = Vec::from_iter(self.case.inputs.iter().map(|input| Scattered::copy_of(&input.view(), random)));
+            let blank = |output: &AnyTensor| Scattered::new(output.dtype(), output.shape(), filler, random);
+            let mut outputs = Vec::from_iter(self.outputs.iter().map(blank));
+            let mut statuses = Tensor::from_fn(self.statuses.shape(), |_| crate::Failure::NotFinite.into()).expect("it is small");
+            let mut views = Vec::from_iter(outputs.iter_mut().map(Scattered::view_mut));
+            let call = self.case.call(context, inputs.iter().map(Scattered::view));
+            call.run_into_with_status(&mut views, statuses.view_mut()).map_err(|error| error.to_string())?;
+            self.compare(outputs.iter().map(Scattered::view), &statuses)?;
+        }
+        Ok(())
+    }
+
+    /// Applies `change` to each tensor input and its number of core axes.
+    fn inputs<'a>(&'a self, change: impl Fn(AnyView<'a>, usize) -> AnyView<'a>) -> Vec<AnyView<'a>> {
+        let pairs = self.case.op.0.inputs.iter().zip(&self.case.inputs);
+        pairs.map(|(input, value)| if input.is_host() { value.view() } else { change(value.view(), input.core.len()) }).collect()
+    }
+
+    /// Stretches the inputs over the batch, first by zero strides and then by copying.
+    fn with_broadcast_inputs(&self) -> Outcome {
+        let views = self.inputs(|view, core| self.case.stretched(view, core, &self.shapes.batch));
+        let copies = Vec::from_iter(views.iter().map(|view| view.cast(view.dtype()).expect("it is small")));
+        self.matches(self.case.call(&Context::serial(), views))?;
+        self.matches(self.case.call(&Context::serial(), &copies))
+    }
+
+    /// The last item, which is in a ragged group, and a few others.
+    fn some_items(&self, random: &mut Random) -> Vec<usize> {
+        let count = self.statuses.as_slice().len();
+        let is_idle = self.outputs.iter().all(|output| output.shape().contains(&0));
+        let others = (1..ITEMS_EXAMINED.min(count)).map(|_| random.below(count));
+        if is_idle { Vec::new() } else { others.chain([count - 1]).collect() }
+    }
+
+    fn wanted_outputs(&self) -> impl Iterator<Item = (usize, &'static str, usize)> {
+        let outputs = self.case.op.0.outputs.iter().enumerate();
+        outputs.filter(|(_, output)| output.is_wanted(&self.case.attrs)).map(|(index, output)| (index, output.name, output.core.len()))
+    }
+
+    fn item_by_item(&self, random: &mut Random) -> Outcome {
+        let (case, batch) = (self.case, &self.shapes.batch);
+        for index in self.some_items(random).into_iter().filter(|_| !matches!(case.op.0.kind, Kind::Sequence(_))) {
+            let inputs = self.inputs(|view, core| case.item(view, core, batch, index));
+            let (outputs, statuses) = match case.call(&Context::serial(), inputs).run_with_status() {
+                Ok(results) => results,
+                // A spec may restrict the batch's own shape.
+                Err(_) if case.axis.is_some() && batch.iter().any(|&length| length > 1) && case.op.0.ranks.1 < crate::MAX_RANK => continue,
+                Err(error) => return Err(error.to_string()),
+            };
+            for (output, _, core) in self.wanted_outputs() {
+                compare(&outputs[output].view(), &case.item(self.outputs[output].view(), core, batch, index), self.tolerance())?;
+            }
+            if statuses.as_slice() != [self.statuses.as_slice()[index]] {
+                return Err(format!("item {index} has {statuses:?}, but in the batch {:?}", self.statuses));
+            }
+        }
+        Ok(())
+    }
+
+    fn names_first_failure(&self) -> Outcome {
+        let wanted = self.statuses.as_slice().iter().enumerate().find_map(|(index, status)| Some((index, status.failure()?)));
+        let error = self.case.call(&THREADED, &self.case.inputs).run().err();
+        let got = error.as_ref().and_then(|error| error.batch_index().zip(error.failure()));
+        if got == wanted && error.is_some() == wanted.is_some() { Ok(()) } else { Err(format!("got {error:?}, wanted {wanted:?}")) }
+    }
+
+    fn obeys_law(&self, random: &mut Random) -> Outcome {
+        let (case, spec, batch) = (self.case, &self.case.op.0, &self.shapes.batch);
+        // An op that only ranks its elements is exact, whatever they are.
+        let is_exact = case.axis.is_some() && spec.outputs.iter().any(|output| output.dtype != TypeRef::Param(0));
+        let Some(law) = spec.law.filter(|_| !case.is_awkward || is_exact) else { return Ok(()) };
+        for index in self.some_items(random).into_iter().filter(|&index| self.statuses.as_slice()[index].is_ok()) {
+            let inputs = spec.inputs.iter().zip(&case.inputs).map(|(input, value)| match input.is_host() {
+                true => (input.name, Grid::from_fn(1, 1, |_, _| super::values::numbers(&value.view())[0])),
+                false => (input.name, case.grid(value.view(), input.core.len(), batch, index)),
+            });
+            let outputs = self.wanted_outputs().map(|(output, name, core)| (name, case.grid(self.outputs[output].view(), core, batch, index)));
+            let attrs: Vec<(_, AttrValue<'_>)> = spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
+            if !law(&Trial { grids: inputs.chain(outputs).collect(), attrs, dtype: case.instance.dtype, position: index }) {
+                return Err(format!("it does not hold for item {index} of {:?}", self.outputs));
+            }
+        }
+        Ok(())
+    }
+}

@@ -50,3 +50,12 @@ pub mod __private {
     #[cfg(feature = "linalg")]
     pub use opsmith_linalg::__private::*;
 }
+
+/// Runs the manual's examples.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/using-ops.md")]
+    mod using_ops {}
+    #[doc = include_str!("../docs/writing-ops.md")]
+    mod writing_ops {}
+}

@@ -14,12 +14,15 @@ fn cases(folder: &Path) -> Vec<Case> {
     let entries = folder.read_dir().unwrap_or_else(|error| panic!("cannot read {}: {error}", folder.display()));
     let paths = BTreeSet::from_iter(entries.map(|entry| entry.unwrap().path()));
     let texts = paths.iter().filter(|path| path.extension() == Some("jsonl".as_ref())).map(std::fs::read_to_string);
-    texts.flat_map(|text| Vec::from_iter(text.unwrap().lines().map(|line| serde_json::from_str(line).unwrap()))).collect()
+    texts
+        .flat_map(|text| Vec::from_iter(text.unwrap().lines().map(|line| serde_json::from_str(line).unwrap())))
+        .collect()
 }
 
 fn passes(case: &Case, op: &'static Op) -> bool {
     let on = |isa| catch_unwind(AssertUnwindSafe(|| case.run(op, &Context::new().with_isa(isa))));
-    let outcome = Isa::available().try_for_each(|isa| on(isa).unwrap_or(Err("panicked".into())).map_err(|why| (isa, why)));
+    let outcome =
+        Isa::available().try_for_each(|isa| on(isa).unwrap_or(Err("panicked".into())).map_err(|why| (isa, why)));
     outcome.inspect_err(|(isa, why)| println!("FAIL {} on {isa}: {why}", case.name)).is_ok()
 }
 
@@ -33,7 +36,9 @@ fn main() -> ExitCode {
     }
     let folders = match std::env::var_os("OPSMITH_CASES") {
         Some(folder) => vec![PathBuf::from(folder)],
-        None => ["cases", "hard"].map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)).into(),
+        None => {
+            ["cases", "hard"].map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)).into()
+        }
     };
     let (registry, mut skipped, mut passed, mut total) = (registry::built_in(), BTreeSet::new(), 0, 0);
     for case in folders.iter().flat_map(|folder| cases(folder)) {

@@ -62,7 +62,7 @@ impl Grid {
     /// The conjugate transpose.
     #[must_use]
     pub fn adjoint(&self) -> Self {
-        Self::from_fn(self.cols, self.rows, |i, j| c128::new(self[(j, i)].re, -self[(j, i)].im))
+        Self::from_fn(self.cols, self.rows, |i, j| self[(j, i)].conj())
     }
 
     /// The conjugate transpose if `condition` holds, or else a copy.

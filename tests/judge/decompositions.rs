@@ -12,7 +12,9 @@ pub fn judge<'a>(case: &Case, got: &Tensors<'a>, want: &Tensors<'a>) -> Verdict 
     for (index, a) in items(&input, 2).iter().enumerate() {
         let [got, want] = [got, want].map(|side| {
             let asked = side.iter().filter(|(name, _)| with_vectors || !["u", "v"].contains(name));
-            Factors::from_iter(asked.map(|(&name, all)| (name, items(all, all.shape().len() - batch_rank).swap_remove(index))))
+            Factors::from_iter(
+                asked.map(|(&name, all)| (name, items(all, all.shape().len() - batch_rank).swap_remove(index))),
+            )
         });
         let check = match case.check.as_str() {
             "lu" => lu,
@@ -40,7 +42,13 @@ fn lu(a: &Grid, got: &Factors<'_>, want: &Factors<'_>, rtol: f64) -> Verdict {
     let (lu, p) = (&got["lu"], got["p"].reals());
     require((0..a.rows()).all(|row| p.contains(&(row as f64))), "p is not a permutation")?;
     let (lower, reordered) = (lu.only(|i, j| i > j), a.map(|i, j, _| a[(p[i] as usize, j)]));
-    near("L U against input[p]", &(&(&lower + &Grid::identity(a.rows())) * &lu.only(|i, j| i <= j)), &reordered, rtol, 0.0)?;
+    near(
+        "L U against input[p]",
+        &(&(&lower + &Grid::identity(a.rows())) * &lu.only(|i, j| i <= j)),
+        &reordered,
+        rtol,
+        0.0,
+    )?;
     // Complex pivots may be chosen by modulus or by |re| + |im|.
     let bound = if entries(a).any(|z| z.im != 0.0) { 2.0_f64.sqrt() } else { 1.0 };
     require(largest(&lower) <= bound * (1.0 + rtol), "a pivot is not the largest of its column")?;

@@ -50,7 +50,9 @@ fn integers(tensor: &AnyTensor) -> Vec<i64> {
 fn items(tensor: &AnyTensor, core: usize) -> Vec<Grid> {
     let (batch, sides) = tensor.shape().split_at(tensor.shape().len() - core);
     let (rows, cols, all) = (sides.first().map_or(1, |&n| n), sides.get(1).map_or(1, |&n| n), numbers(tensor));
-    (0..batch.iter().product()).map(|item| Grid::from_fn(rows, cols, |i, j| all[(item * rows + i) * cols + j])).collect()
+    (0..batch.iter().product())
+        .map(|item| Grid::from_fn(rows, cols, |i, j| all[(item * rows + i) * cols + j]))
+        .collect()
 }
 
 fn modulus(z: c128) -> f64 {
@@ -83,12 +85,15 @@ impl Case {
         }
         for (name, value) in &self.attrs {
             let names_dtype = op.attributes().any(|attr| attr.name() == name && attr.dtypes().is_some());
-            call = call.attr(name, match value {
-                Value::Bool(value) => AttrValue::Bool(*value),
-                Value::String(dtype) if names_dtype => AttrValue::DType(DType::from_name(dtype).unwrap()),
-                Value::String(text) => AttrValue::Str(text),
-                number => AttrValue::Int(number.as_i64().unwrap()),
-            });
+            call = call.attr(
+                name,
+                match value {
+                    Value::Bool(value) => AttrValue::Bool(*value),
+                    Value::String(dtype) if names_dtype => AttrValue::DType(DType::from_name(dtype).unwrap()),
+                    Value::String(text) => AttrValue::Str(text),
+                    number => AttrValue::Int(number.as_i64().unwrap()),
+                },
+            );
         }
         match (call.run(), &self.error) {
             (Err(error), Some(wanted)) if format!("{:?}", error.kind()) == wanted.kind => {
@@ -108,7 +113,10 @@ impl Case {
         let want = Tensors::from_iter(self.outputs.iter().map(|(name, recorded)| (name.as_str(), recorded.decode())));
         for (name, want) in &want {
             let got = got.get(name).ok_or(format!("{name}: missing"))?;
-            require((got.dtype(), got.shape()) == (want.dtype(), want.shape()), &format!("{name}: {got:?}, not {want:?}"))?;
+            require(
+                (got.dtype(), got.shape()) == (want.dtype(), want.shape()),
+                &format!("{name}: {got:?}, not {want:?}"),
+            )?;
         }
         let mut filled = want.iter().filter(|(_, want)| !want.shape().contains(&0)).peekable();
         match self.check.as_str() {
@@ -150,9 +158,18 @@ impl Case {
             require(agree, &format!("{name}: non-finite entries differ"))?;
             require(self.op != "Cholesky" || largest(&got.only(|i, j| i < j)) == 0.0, "not lower triangular")?;
             let is_exact = |i| !is_finite(i, 0) || got[(i, 0)] == want[(i, 0)];
-            require(self.op != "LinSpace" || (is_exact(0) && is_exact(want.rows() - 1)), "the end points are not exact")?;
+            require(
+                self.op != "LinSpace" || (is_exact(0) && is_exact(want.rows() - 1)),
+                "the end points are not exact",
+            )?;
             // An absolute error in a logarithm is a relative error in the determinant.
-            near(name, &got.only(is_finite), &want.only(is_finite), self.rtol, f64::from(name == "log_abs_determinant"))?;
+            near(
+                name,
+                &got.only(is_finite),
+                &want.only(is_finite),
+                self.rtol,
+                f64::from(name == "log_abs_determinant"),
+            )?;
         }
         Ok(())
     }

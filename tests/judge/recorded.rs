@@ -26,7 +26,9 @@ impl Recorded {
             Tensor::from_vec(self.data.iter().map(number).collect(), shape).unwrap().into()
         } else {
             // The cast keeps the low bits, so a large `u64` comes through whole.
-            let bits = |value: &Value| value.as_i64().or(value.as_u64().map(|int| int as i64)).or(value.as_bool().map(i64::from));
+            let bits = |value: &Value| {
+                value.as_i64().or(value.as_u64().map(|int| int as i64)).or(value.as_bool().map(i64::from))
+            };
             Tensor::from_vec(self.data.iter().map(|value| bits(value).unwrap()).collect(), shape).unwrap().into()
         };
         widest.view().cast(dtype).unwrap()

@@ -23,7 +23,8 @@ pub(super) struct Outline {
 impl Outline {
     pub fn strategy(op: &'static Op, rank: usize) -> impl Strategy<Value = Self> {
         let longest = if matches!(op.0.kind, Kind::Axis(_)) { 5000_usize } else { 56 };
-        let dim = prop_oneof![1 => Just(0), 12 => 1..=5_usize, 4 => 6..=18_usize, 2 => 19..=40_usize, 1 => 41..=longest];
+        let dim =
+            prop_oneof![1 => Just(0), 12 => 1..=5_usize, 4 => 6..=18_usize, 2 => 19..=40_usize, 1 => 41..=longest];
         let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];
         let dims = (prop::collection::vec(dim, op.0.dims.len()), any::<bool>());
         (dims, prop::collection::vec(axis, rank), any::<u64>().no_shrink()).prop_map(|((dims, square), batch, seed)| {
@@ -77,7 +78,9 @@ impl Case {
                 TypeRef::Int => random.pick(&[DType::I16, DType::I32, DType::I64]),
             };
             case.inputs.push(match input.is_host() {
-                true if spec.kind == Kind::Axis(Along::Input(slot)) => tensor(dtype, &[], vec![(signed_axis as f64).into()]),
+                true if spec.kind == Kind::Axis(Along::Input(slot)) => {
+                    tensor(dtype, &[], vec![(signed_axis as f64).into()])
+                }
                 true => {
                     let stretch = c128::from(random.pick(&[1.0, 1.0, 1.0, 9.0]));
                     tensor(dtype, &[], vec![random.number(dtype, !dtype.is_inexact()) * stretch])
@@ -114,9 +117,19 @@ impl Case {
         core
     }
 
-    fn draw(&self, input: &InputSpec, dtype: DType, batch: &[usize], outline: &Outline, random: &mut Random) -> AnyTensor {
+    fn draw(
+        &self,
+        input: &InputSpec,
+        dtype: DType,
+        batch: &[usize],
+        outline: &Outline,
+        random: &mut Random,
+    ) -> AnyTensor {
         let mut own = batch.to_vec();
-        if self.axis.is_none() && self.op.0.inputs.iter().filter(|input| !input.is_host()).count() > 1 && random.one_in(2) {
+        if self.axis.is_none()
+            && self.op.0.inputs.iter().filter(|input| !input.is_host()).count() > 1
+            && random.one_in(2)
+        {
             own.drain(..random.below(batch.len() + 1));
             own.iter_mut().for_each(|length| *length = if random.one_in(2) { 1 } else { *length });
         }
@@ -126,7 +139,8 @@ impl Case {
         let mut all = Vec::new();
         for _ in 0..own.iter().product() {
             let item = Grid::from_fn(rows, cols, |_, _| random.number(dtype, whole));
-            let (item, spoilt) = (input.sample.map_or(item.clone(), |sample| sample(item)), self.is_awkward && random.one_in(3));
+            let (item, spoilt) =
+                (input.sample.map_or(item.clone(), |sample| sample(item)), self.is_awkward && random.one_in(3));
             let spoil = |flat: usize| match spoilt && dtype.is_inexact() && random.one_in(rows * cols / 2 + 1) {
                 true => random.awkward_number(),
                 false => item[(flat / cols, flat % cols)],
@@ -162,14 +176,20 @@ impl Case {
     pub fn grid(&self, view: AnyView<'_>, core: usize, batch: &Shape, index: usize) -> Grid {
         let item = self.item(view, core, batch, index);
         let sides = &item.shape()[self.axis.unwrap_or(batch.len()).min(item.shape().len() - core)..][..core];
-        let (rows, cols, entries) = (sides.first().copied().unwrap_or(1), sides.get(1).copied().unwrap_or(1), numbers(&item));
+        let (rows, cols, entries) =
+            (sides.first().copied().unwrap_or(1), sides.get(1).copied().unwrap_or(1), numbers(&item));
         Grid::from_fn(rows, cols, |i, j| entries[i * cols + j])
     }
 }
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.op.0.inputs.iter().zip(&self.inputs).try_for_each(|(input, value)| writeln!(f, "{} = {value:?}", input.name))?;
+        self.op
+            .0
+            .inputs
+            .iter()
+            .zip(&self.inputs)
+            .try_for_each(|(input, value)| writeln!(f, "{} = {value:?}", input.name))?;
         self.op.0.attrs.iter().zip(&self.attrs).try_for_each(|(attr, value)| writeln!(f, "{} = {value}", attr.name))
     }
 }

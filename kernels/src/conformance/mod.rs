@@ -64,7 +64,8 @@ pub fn check(op: &'static Op) -> Result<(), Violation> {
             let mut runner = TestRunner::new_with_rng(seeds.config().clone(), seeds.new_rng());
             let outcome = runner.run(&Outline::strategy(op, rank), |outline| {
                 let case = Case::new(op, instance, rank, &outline);
-                let had_results = properties::check(&case).map_err(|why| TestCaseError::fail(format!("{why}\n{case}")))?;
+                let had_results =
+                    properties::check(&case).map_err(|why| TestCaseError::fail(format!("{why}\n{case}")))?;
                 ran.set(ran.get() || had_results);
                 Ok(())
             });

@@ -33,13 +33,20 @@ struct Baseline<'a> {
 pub(super) fn check(case: &Case) -> Result<bool, String> {
     let inputs = Vec::from_iter(case.inputs.iter().map(AnyInput::from));
     let mut inferred = Vec::new();
-    let shapes = Request::typed(case.op, &PLAIN, &case.attrs).infer(&inputs, |_, dtype, shape| inferred.push((dtype, shape)));
+    let shapes =
+        Request::typed(case.op, &PLAIN, &case.attrs).infer(&inputs, |_, dtype, shape| inferred.push((dtype, shape)));
     let (shapes, (outputs, statuses)) = match (shapes, case.call(&PLAIN, &case.inputs).run_with_status()) {
         (Ok(shapes), Ok(results)) => (shapes, results),
         (Err(inference), Err(run)) if inference == run && run.op().is_some() => return Ok(false),
-        (inference, run) => return Err(format!("inference gave {:?}, but running gave {:?}", inference.err(), run.err())),
+        (inference, run) => {
+            return Err(format!("inference gave {:?}, but running gave {:?}", inference.err(), run.err()));
+        }
     };
-    if !inferred.iter().zip(&outputs).all(|((dtype, shape), output)| *dtype == output.dtype() && *shape == output.shape()) {
+    if !inferred
+        .iter()
+        .zip(&outputs)
+        .all(|((dtype, shape), output)| *dtype == output.dtype() && *shape == output.shape())
+    {
         return Err(format!("inference gave {inferred:?}, but running gave {outputs:?}"));
     }
 
@@ -84,7 +91,9 @@ impl Case {
         let case = Self { inputs, attrs: attrs.collect(), ..*self };
         let views = Vec::from_iter(case.inputs.iter().map(AnyTensor::view));
         match ((self.instance.typed)(&views, &case.attrs), case.call(&Context::new(), &case.inputs).run()) {
-            (Ok(typed), Ok(erased)) => typed.iter().zip(&erased).try_for_each(|(a, b)| compare(&a.view(), &b.view(), None)),
+            (Ok(typed), Ok(erased)) => {
+                typed.iter().zip(&erased).try_for_each(|(a, b)| compare(&a.view(), &b.view(), None))
+            }
             (typed, erased) if typed.as_ref().err() == erased.as_ref().err() => Ok(()),
             (typed, erased) => Err(format!("got {typed:?}\nwanted {erased:?}")),
         }
@@ -93,7 +102,10 @@ impl Case {
     /// Gives one input any dtype and another shape. Only a dtype outside its set is sure to be refused.
     fn refuses_invalid(&self, random: &mut Random) -> Outcome {
         let (mut inputs, slot) = (self.inputs.clone(), random.below(self.inputs.len()));
-        let (dtype, mut shape) = (if random.one_in(2) { random.pick(DType::ALL) } else { inputs[slot].dtype() }, inputs[slot].shape().to_vec());
+        let (dtype, mut shape) = (
+            if random.one_in(2) { random.pick(DType::ALL) } else { inputs[slot].dtype() },
+            inputs[slot].shape().to_vec(),
+        );
         match random.below(3) {
             0 if shape.len() < crate::MAX_RANK => shape.insert(random.below(shape.len() + 1), random.below(3)),
             1 if !shape.is_empty() => drop(shape.remove(random.below(shape.len()))),
@@ -127,7 +139,9 @@ impl Baseline<'_> {
 
     fn on_every_isa(&self) -> Outcome {
         let case = self.case;
-        Isa::available().skip(1).try_for_each(|isa| self.matches(case.call(&Context::serial().with_isa(isa), &case.inputs)))
+        Isa::available()
+            .skip(1)
+            .try_for_each(|isa| self.matches(case.call(&Context::serial().with_isa(isa), &case.inputs)))
     }
 
     /// Two fillers, so that an element left unwritten cannot pass for the right value.
@@ -136,7 +150,8 @@ impl Baseline<'_> {
             let inputs = Vec::from_iter(self.case.inputs.iter().map(|input| Scattered::copy_of(&input.view(), random)));
             let blank = |output: &AnyTensor| Scattered::new(output.dtype(), output.shape(), filler, random);
             let mut outputs = Vec::from_iter(self.outputs.iter().map(blank));
-            let mut statuses = Tensor::from_fn(self.statuses.shape(), |_| crate::Failure::NotFinite.into()).expect("it is small");
+            let mut statuses = self.statuses.clone();
+            statuses.as_mut_slice().fill(crate::Failure::NotFinite.into());
             let mut views = Vec::from_iter(outputs.iter_mut().map(Scattered::view_mut));
             let call = self.case.call(context, inputs.iter().map(Scattered::view));
             call.run_into_with_status(&mut views, statuses.view_mut()).map_err(|error| error.to_string())?;
@@ -148,7 +163,9 @@ impl Baseline<'_> {
     /// Applies `change` to each tensor input and its number of core axes.
     fn inputs<'a>(&'a self, change: impl Fn(AnyView<'a>, usize) -> AnyView<'a>) -> Vec<AnyView<'a>> {
         let pairs = self.case.op.0.inputs.iter().zip(&self.case.inputs);
-        pairs.map(|(input, value)| if input.is_host() { value.view() } else { change(value.view(), input.core.len()) }).collect()
+        pairs
+            .map(|(input, value)| if input.is_host() { value.view() } else { change(value.view(), input.core.len()) })
+            .collect()
     }
 
     /// Stretches the inputs over the batch, first by zero strides and then by copying.
@@ -169,7 +186,9 @@ impl Baseline<'_> {
 
     fn wanted_outputs(&self) -> impl Iterator<Item = (usize, &'static str, usize)> {
         let outputs = self.case.op.0.outputs.iter().enumerate();
-        outputs.filter(|(_, output)| output.is_wanted(&self.case.attrs)).map(|(index, output)| (index, output.name, output.core.len()))
+        outputs
+            .filter(|(_, output)| output.is_wanted(&self.case.attrs))
+            .map(|(index, output)| (index, output.name, output.core.len()))
     }
 
     fn item_by_item(&self, random: &mut Random) -> Outcome {
@@ -179,11 +198,21 @@ impl Baseline<'_> {
             let (outputs, statuses) = match case.call(&Context::serial(), inputs).run_with_status() {
                 Ok(results) => results,
                 // A spec may restrict the batch's own shape.
-                Err(_) if case.axis.is_some() && batch.iter().any(|&length| length > 1) && case.op.0.ranks.1 < crate::MAX_RANK => continue,
+                Err(_)
+                    if case.axis.is_some()
+                        && batch.iter().any(|&length| length > 1)
+                        && case.op.0.ranks.1 < crate::MAX_RANK =>
+                {
+                    continue;
+                }
                 Err(error) => return Err(error.to_string()),
             };
             for (output, _, core) in self.wanted_outputs() {
-                compare(&outputs[output].view(), &case.item(self.outputs[output].view(), core, batch, index), self.tolerance())?;
+                compare(
+                    &outputs[output].view(),
+                    &case.item(self.outputs[output].view(), core, batch, index),
+                    self.tolerance(),
+                )?;
             }
             if statuses.as_slice() != [self.statuses.as_slice()[index]] {
                 return Err(format!("item {index} has {statuses:?}, but in the batch {:?}", self.statuses));
@@ -193,10 +222,15 @@ impl Baseline<'_> {
     }
 
     fn names_first_failure(&self) -> Outcome {
-        let wanted = self.statuses.as_slice().iter().enumerate().find_map(|(index, status)| Some((index, status.failure()?)));
+        let wanted =
+            self.statuses.as_slice().iter().enumerate().find_map(|(index, status)| Some((index, status.failure()?)));
         let error = self.case.call(&THREADED, &self.case.inputs).run().err();
         let got = error.as_ref().and_then(|error| error.batch_index().zip(error.failure()));
-        if got == wanted && error.is_some() == wanted.is_some() { Ok(()) } else { Err(format!("got {error:?}, wanted {wanted:?}")) }
+        if got == wanted && error.is_some() == wanted.is_some() {
+            Ok(())
+        } else {
+            Err(format!("got {error:?}, wanted {wanted:?}"))
+        }
     }
 
     fn obeys_law(&self, random: &mut Random) -> Outcome {
@@ -209,9 +243,17 @@ impl Baseline<'_> {
                 true => (input.name, Grid::from_fn(1, 1, |_, _| super::values::numbers(&value.view())[0])),
                 false => (input.name, case.grid(value.view(), input.core.len(), batch, index)),
             });
-            let outputs = self.wanted_outputs().map(|(output, name, core)| (name, case.grid(self.outputs[output].view(), core, batch, index)));
-            let attrs: Vec<(_, AttrValue<'_>)> = spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
-            if !law(&Trial { grids: inputs.chain(outputs).collect(), attrs, dtype: case.instance.dtype, position: index }) {
+            let outputs = self
+                .wanted_outputs()
+                .map(|(output, name, core)| (name, case.grid(self.outputs[output].view(), core, batch, index)));
+            let attrs: Vec<(_, AttrValue<'_>)> =
+                spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
+            if !law(&Trial {
+                grids: inputs.chain(outputs).collect(),
+                attrs,
+                dtype: case.instance.dtype,
+                position: index,
+            }) {
                 return Err(format!("it does not hold for item {index} of {:?}", self.outputs));
             }
         }

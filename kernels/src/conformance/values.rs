@@ -24,14 +24,16 @@ impl Random {
 
     /// A small number that `dtype` can hold. Whole numbers make ties.
     pub fn number(&mut self, dtype: DType, whole: bool) -> c128 {
-        let mut part = || if whole { self.below(9) as f64 - 3.0 } else { self.below(1 << 30) as f64 / (1 << 28) as f64 - 2.0 };
+        let mut part =
+            || if whole { self.below(9) as f64 - 3.0 } else { self.below(1 << 30) as f64 / (1 << 28) as f64 - 2.0 };
         let (re, im) = (part(), if dtype.is_complex() { part() } else { 0.0 });
         let is_unsigned = with_dtype!(dtype, T => T::from_value(Value::Int(-1)).to_value().re() > 0.0);
         c128::new(if is_unsigned { re.abs() } else { re }, im)
     }
 
     pub fn awkward_number(&mut self) -> c128 {
-        self.pick(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1e-40, 1e-310, 1e30, -1e300]).into()
+        self.pick(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1e-40, 1e-310, 1e30, -1e300])
+            .into()
     }
 }
 

@@ -36,6 +36,14 @@ unsafe impl<T: Pod> Pod for Complex<T> {}
 
 macro_rules! arithmetic {
     ($($real:ty),*) => {$(
+        impl Complex<$real> {
+            /// The complex conjugate.
+            #[must_use]
+            pub fn conj(self) -> Self {
+                Self::new(self.re, -self.im)
+            }
+        }
+
         impl From<$real> for Complex<$real> {
             fn from(re: $real) -> Self {
                 Self::new(re, 0.0)

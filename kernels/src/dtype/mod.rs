@@ -13,7 +13,7 @@ pub use sets::{Field, Float, Index, Ordered, Ring, Signed};
 
 #[doc(hidden)]
 pub use {
-    order::{Key, Keyed},
+    order::{Key, Keyed, Ranking},
     value::{Convert, Value},
 };
 

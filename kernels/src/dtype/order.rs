@@ -1,35 +1,78 @@
 //! Ranks elements by integer keys, which compare the same on every processor and vectorise well.
 
-use super::{bf16, f16};
-use std::ops::{Add, BitAnd, Neg};
+use super::{Element, bf16, f16};
+use crate::driver::axis::Order;
+use opsmith_macros::lanewise;
+use std::ops::{Add, BitAnd, BitXor, Neg, Sub};
 
-/// A signed integer as wide as the element that it ranks.
+/// A signed integer as wide as an element: its bits, or its key.
 pub trait Key:
-    Copy
+    Element
     + Ord
-    + Default
     + From<i8>
     + Into<i64>
     + Add<Output = Self>
+    + Sub<Output = Self>
     + Neg<Output = Self>
     + BitAnd<Output = Self>
-    + Send
-    + Sync
-    + 'static
+    + BitXor<Output = Self>
 {
     const MIN: Self;
     const MAX: Self;
 }
 
-/// The better element has the larger key. NaN has the largest in both orders, and -0 ties with +0.
-pub trait Keyed: Copy {
+/// Turns an element's bits into a key that is larger for the element that comes first.
+///
+/// The order and the dtype are values here, so that all dtypes of one kind and width share their kernels.
+pub trait Ranking: Copy + Sync {
     type Key: Key;
 
-    fn key<const LARGEST_FIRST: bool>(self) -> Self::Key;
+    fn key(self, bits: Self::Key) -> Self::Key;
+}
+
+#[derive(Clone, Copy)]
+pub struct Integers<K> {
+    flip: K,
+}
+
+/// NaN comes first in both orders, and -0 ties with +0.
+#[derive(Clone, Copy)]
+pub struct Floats<K> {
+    flip: K,
+    infinity: K,
+}
+
+#[lanewise]
+impl<K: Key> Ranking for Integers<K> {
+    type Key = K;
+
+    fn key(self, bits: K) -> K {
+        bits ^ self.flip
+    }
+}
+
+#[lanewise]
+impl<K: Key> Ranking for Floats<K> {
+    type Key = K;
+
+    fn key(self, bits: K) -> K {
+        // Clamping makes all NaNs one value above infinity, and a NaN is never negated.
+        let magnitude = (bits & K::MAX).min(self.infinity + K::from(1));
+        let negate = -K::from(i8::from(bits ^ self.flip <= K::MIN + self.infinity));
+        (magnitude ^ negate) - negate
+    }
+}
+
+pub trait Keyed: Copy {
+    type Ranking: Ranking;
+
+    fn ranking(order: Order) -> Self::Ranking;
+    fn bits(self) -> <Self::Ranking as Ranking>::Key;
+    fn is_finite_number(self) -> bool;
 
     #[inline(always)]
-    fn is_finite_number(self) -> bool {
-        true
+    fn key<const LARGEST_FIRST: bool>(self) -> <Self::Ranking as Ranking>::Key {
+        Self::ranking(if LARGEST_FIRST { Order::Largest } else { Order::Smallest }).key(self.bits())
     }
 }
 
@@ -40,13 +83,20 @@ macro_rules! integers {
             const MAX: Self = <$key>::MAX;
         }
 
-        $(impl Keyed for $int {
-            type Key = $key;
+        $(#[lanewise]
+        impl Keyed for $int {
+            type Ranking = Integers<$key>;
 
-            #[inline(always)]
-            fn key<const LARGEST_FIRST: bool>(self) -> $key {
-                let key = self as $key ^ $flip;
-                if LARGEST_FIRST { key } else { !key }
+            fn ranking(order: Order) -> Integers<$key> {
+                Integers { flip: if order == Order::Largest { $flip } else { !$flip } }
+            }
+
+            fn bits(self) -> $key {
+                self as $key
+            }
+
+            fn is_finite_number(self) -> bool {
+                true
             }
         })*
     )*};
@@ -61,22 +111,20 @@ integers! {
 
 macro_rules! floats {
     ($($float:ty: $key:ty),*) => {$(
+        #[lanewise]
         impl Keyed for $float {
-            type Key = $key;
+            type Ranking = Floats<$key>;
 
-            #[inline(always)]
-            fn key<const LARGEST_FIRST: bool>(self) -> $key {
-                let (bits, infinity) = (self.to_bits() as $key, <$float>::INFINITY.to_bits() as $key);
-                // Clamping makes all NaNs one value above infinity, and a NaN is never negated.
-                let magnitude = (bits & <$key>::MAX).min(infinity + 1);
-                let descends = if LARGEST_FIRST { bits } else { bits ^ <$key>::MIN };
-                let negate = -<$key>::from(descends <= <$key>::MIN + infinity);
-                (magnitude ^ negate).wrapping_sub(negate)
+            fn ranking(order: Order) -> Floats<$key> {
+                Floats { flip: if order == Order::Largest { 0 } else { <$key>::MIN }, infinity: <$float>::INFINITY.bits() }
             }
 
-            #[inline(always)]
+            fn bits(self) -> $key {
+                self.to_bits() as $key
+            }
+
             fn is_finite_number(self) -> bool {
-                (self.to_bits() as $key & <$key>::MAX) < <$float>::INFINITY.to_bits() as $key
+                self.bits() & <$key>::MAX < <$float>::INFINITY.bits()
             }
         }
     )*};

@@ -64,6 +64,14 @@ impl AnyTensor {
         unsafe { self.buffer.into_vec(len) }
     }
 
+    #[inline]
+    pub(crate) fn as_slice<T: Element>(&self) -> &[T] {
+        assert!(T::DTYPE == self.dtype());
+        let count = self.shape.iter().fold(1, |count: usize, &length| count.wrapping_mul(length));
+        // SAFETY: a tensor's elements are consecutive and initialised, and its buffer is aligned even if empty.
+        unsafe { std::slice::from_raw_parts(self.buffer.start().cast(), count) }
+    }
+
     pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
         Ok(Self { shape: self.raw().layout.reshaped(shape)?.shape, ..self })
     }
@@ -391,8 +399,7 @@ impl<'a> From<&'a AnyTensor> for AnyInput<'a> {
 impl Clone for AnyTensor {
     fn clone(&self) -> Self {
         with_dtype!(self.dtype(), T => {
-            let elements = self.view().as_slice::<T>().unwrap_or_default();
-            Self { buffer: Buffer::from_vec(elements.to_vec()), shape: self.shape }
+            Self { buffer: Buffer::from_vec(self.as_slice::<T>().to_vec()), shape: self.shape }
         })
     }
 }

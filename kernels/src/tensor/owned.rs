@@ -84,19 +84,10 @@ impl<T: Element, R: Ranked> Tensor<T, R> {
         AnyTensor::zeros(T::DTYPE, shape.as_ref()).map(Self::wrap)
     }
 
-    /// Calls `element` with each position in row-major order, from 0 up.
-    ///
-    /// # Errors
-    /// As for [`zeros`](Self::zeros).
-    pub fn from_fn(shape: impl IntoShape<Rank = R>, mut element: impl FnMut(usize) -> T) -> Result<Self> {
-        let mut tensor = Self::zeros(shape)?;
-        tensor.as_mut_slice().iter_mut().enumerate().for_each(|(flat, place)| *place = element(flat));
-        Ok(tensor)
-    }
-
     /// The elements in row-major order.
+    #[inline]
     pub fn as_slice(&self) -> &[T] {
-        self.any.view().as_slice().unwrap_or_default()
+        self.any.as_slice()
     }
 
     /// The elements in row-major order, for writing.
@@ -110,13 +101,42 @@ impl<T: Element, R: Ranked> Tensor<T, R> {
     }
 }
 
+impl<T: Element, const RANK: usize> Tensor<T, Rank<RANK>>
+where
+    Rank<RANK>: Ranked,
+{
+    /// Calls `element` with each index, in row-major order.
+    ///
+    /// # Errors
+    /// If it does not fit in memory.
+    pub fn from_fn(shape: [usize; RANK], mut element: impl FnMut([usize; RANK]) -> T) -> Result<Self> {
+        let (mut tensor, mut index) = (Self::zeros(shape)?, [0; RANK]);
+        for place in tensor.as_mut_slice() {
+            *place = element(index);
+            for axis in (0..RANK).rev() {
+                index[axis] += 1;
+                if index[axis] < shape[axis] {
+                    break;
+                }
+                index[axis] = 0;
+            }
+        }
+        Ok(tensor)
+    }
+}
+
 impl<T: Element, R: Ranked, const AXES: usize> std::ops::Index<[usize; AXES]> for Tensor<T, R> {
     type Output = T;
 
     /// # Panics
     /// If the index is outside the shape. [`View::get`] does not.
+    #[inline]
     fn index(&self, index: [usize; AXES]) -> &T {
-        self.view().get(&index).unwrap_or_else(|| panic!("{index:?} is outside the shape {:?}", self.shape()))
+        const { assert!(R::STATIC.is_none() || matches!(R::STATIC, Some(rank) if rank == AXES), "wrong number of axes") };
+        let shape = self.shape();
+        let inside = shape.len() == AXES && index.iter().zip(shape).all(|(i, length)| i < length);
+        assert!(inside, "{index:?} is outside the shape {shape:?}");
+        &self.as_slice()[index.iter().zip(shape).fold(0, |flat, (i, length)| flat * length + i)]
     }
 }
 

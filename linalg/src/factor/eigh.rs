@@ -145,7 +145,8 @@ fn sweep<T: Field, N: Dim>((d, e, basis): &mut Tridiagonal<T, N>, last: usize, a
         d[i] = select::<T::Real>(active, diagonal + moved, d[i]);
         rotation.only_in(active).apply_to_rows(basis, i);
         if i + 1 < last && fresh.maybe() {
-            (c, s, lead) = select(fresh, (one, one, d[i + 1] - shift), (c, s, lead));
+            // The rotation at a split is ±1, and its sign still has to reach the next entry.
+            (s, lead) = select(fresh, (c, d[i + 1] - shift), (s, lead));
         }
     }
     (d[last], e[last - 1]) = select(active, (d[last] - moved, lead), (d[last], e[last - 1]));

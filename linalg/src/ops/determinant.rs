@@ -45,7 +45,7 @@ fn is_determinant(trial: &Trial, determinant: c128) -> bool {
     let mut product = c128::from(if n > 0 && n % 2 == 0 { -1.0 } else { 1.0 });
     for k in 0..n {
         let pivot = rest[(k, k)];
-        let reciprocal = c128::new(pivot.re, -pivot.im) * (1.0 / pivot.re.hypot(pivot.im).powi(2)).into();
+        let reciprocal = pivot.conj() * (1.0 / pivot.re.hypot(pivot.im).powi(2)).into();
         (product, rest) = (product * pivot, rest.map(|i, j, entry| entry - rest[(i, k)] * reciprocal * rest[(k, j)]));
     }
     let [got, wanted] = [determinant, product].map(|value| Grid::from_fn(1, 1, |_, _| value));

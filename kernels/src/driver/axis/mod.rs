@@ -8,6 +8,7 @@ mod count;
 mod permute;
 mod plane;
 mod reduce;
+mod search;
 mod top;
 
 use super::Walk;

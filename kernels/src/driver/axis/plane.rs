@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use crate::driver::Walk;
-use crate::dtype::{Convert, DType, Element, Value, with_dtype};
+use crate::dtype::{Convert, DType, Element, Key, Value, with_dtype};
 use crate::error::Result;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -84,8 +84,22 @@ impl Walk<'_> {
 impl<'a> Run<'a> {
     #[inline(always)]
     pub fn input<T: Element>(&self, slot: usize) -> Plane<'a, T> {
+        assert!(self.walk.ports[slot].dtype == T::DTYPE);
+        self.plane(slot)
+    }
+
+    /// The bits of an input's elements, as integers of the same width.
+    #[inline(always)]
+    pub fn bits<K: Key>(&self, slot: usize) -> Plane<'a, K> {
+        let dtype = self.walk.ports[slot].dtype;
+        assert!(dtype.size() == size_of::<K>() && !dtype.is_complex());
+        self.plane(slot)
+    }
+
+    #[inline(always)]
+    fn plane<T>(&self, slot: usize) -> Plane<'a, T> {
         let (port, size) = (&self.walk.ports[slot], size_of::<T>() as isize);
-        assert!(port.dtype == T::DTYPE && slot < self.walk.launch.arguments.inputs.len());
+        assert!(slot < self.walk.launch.arguments.inputs.len());
         let start = self.walk.locate(port, self.first).cast_const().cast();
         let stride = if port.rows > 1 { port.down / size } else { 1 };
         Plane { start, items: self.items, step: port.steps[0] / size, len: port.rows, stride, borrow: PhantomData }
@@ -194,7 +208,13 @@ impl<'a, T: Element> Plane<'a, T> {
 #[opsmith_macros::lanewise]
 impl Sink<'_> {
     pub fn put<T: Element>(&mut self, item: usize, position: usize, value: T) {
-        assert!(self.dtype == T::DTYPE && item < self.items && position < self.len);
+        assert!(self.dtype == T::DTYPE);
+        self.put_bits(item, position, value);
+    }
+
+    /// Writes what `Run::bits` read from an input of this output's dtype.
+    pub fn put_bits<T: Element>(&mut self, item: usize, position: usize, value: T) {
+        assert!(self.dtype.size() == size_of::<T>() && item < self.items && position < self.len);
         // SAFETY: an element of an output, in a run that only this thread has.
         unsafe {
             self.start.offset(item as isize * self.step + position as isize * self.stride).cast::<T>().write(value)

@@ -5,7 +5,7 @@
 
 use super::{Order, Plan, Position, Row, grow};
 use crate::driver::Walk;
-use crate::dtype::{Key, Ordered};
+use crate::dtype::{Key, Ordered, Ranking};
 use crate::error::{Result, ensure};
 use crate::lane::Dim;
 use opsmith_macros::lanewise;
@@ -27,10 +27,7 @@ impl<D: Ordered, T, K: Dim> Plan<D> for Top<T, K> {
         let (count, len) = (self.count.get(), walk.row_len(self.slot));
         ensure!(count <= len, "a row of {len} elements has no first {count}");
         assert!(count == walk.row_len(walk.ports.len() - 1), "the count differs from the spec's output");
-        match self.order {
-            Order::Largest => select::<D, true>(walk, self.slot, count),
-            Order::Smallest => select::<D, false>(walk, self.slot, count),
-        }
+        select(D::ranking(self.order), walk, self.slot, count)
     }
 }
 
@@ -50,22 +47,22 @@ impl Candidate {
 }
 
 #[derive(Default)]
-struct Scratch<T: Ordered> {
-    row: Vec<T>,
-    bests: Vec<T::Key>,
+struct Scratch<K> {
+    row: Vec<K>,
+    bests: Vec<K>,
     candidates: Vec<Candidate>,
 }
 
 #[lanewise]
-fn select<T: Ordered, const LARGEST: bool>(walk: &Walk<'_>, slot: usize, count: usize) -> Result<()> {
-    walk.each_run(4, 1, |run, scratch: &mut Scratch<T>| {
-        let (plane, mut values, mut positions) = (run.input::<T>(slot), run.output(0), run.output(1));
+fn select<R: Ranking<Key = K>, K: Key>(ranking: R, walk: &Walk<'_>, slot: usize, count: usize) -> Result<()> {
+    walk.each_run(4, 1, |run, scratch: &mut Scratch<K>| {
+        let (plane, mut values, mut positions) = (run.bits(slot), run.output(0), run.output(1));
         for item in 0..run.items {
             let row = plane.row_in(item, &mut scratch.row)?;
-            let floor = floor::<T, LARGEST>(row, count, &mut scratch.bests)?;
-            let best = best_sorted(shortlist::<T, LARGEST>(row, count, floor, &mut scratch.candidates)?, count);
+            let floor = floor(ranking, row, count, &mut scratch.bests)?;
+            let best = best_sorted(shortlist(ranking, row, count, floor, &mut scratch.candidates)?, count);
             for (rank, candidate) in best.iter().enumerate() {
-                values.put(item, rank, row[candidate.position()]);
+                values.put_bits(item, rank, row[candidate.position()]);
             }
             positions.put_row(item, best.iter().map(|candidate| candidate.position()));
         }
@@ -75,32 +72,32 @@ fn select<T: Ordered, const LARGEST: bool>(walk: &Walk<'_>, slot: usize, count: 
 
 /// A key that at least `count` elements reach, unless the row is too short for it to save work.
 #[lanewise]
-fn floor<T: Ordered, const LARGEST: bool>(row: &[T], count: usize, bests: &mut Vec<T::Key>) -> Result<Option<T::Key>> {
+fn floor<R: Ranking<Key = K>, K: Key>(ranking: R, row: &[K], count: usize, bests: &mut Vec<K>) -> Result<Option<K>> {
     let groups = count.saturating_mul(3).min(row.len() / 2) / CHUNK * CHUNK + CHUNK;
     if groups < count || groups > row.len() {
         return Ok(None);
     }
-    let bests = grow(bests, groups, T::Key::MIN)?;
+    let bests = grow(bests, groups, K::MIN)?;
     if groups == CHUNK {
         // With a constant number of groups, they stay in registers.
-        let mut few = [T::Key::MIN; CHUNK];
+        let mut few = [K::MIN; CHUNK];
         for chunk in row.as_chunks::<CHUNK>().0 {
-            raise::<T, LARGEST>(&mut few, chunk);
+            raise(ranking, &mut few, chunk);
         }
         bests.copy_from_slice(&few);
     } else {
-        bests.fill(T::Key::MIN);
+        bests.fill(K::MIN);
         for chunk in row.chunks_exact(groups) {
-            raise::<T, LARGEST>(bests, chunk);
+            raise(ranking, bests, chunk);
         }
     }
     Ok(Some(nth_largest(bests, count)))
 }
 
 #[lanewise]
-fn raise<T: Ordered, const LARGEST: bool>(bests: &mut [T::Key], elements: &[T]) {
+fn raise<R: Ranking<Key = K>, K: Key>(ranking: R, bests: &mut [K], elements: &[K]) {
     for group in 0..bests.len().min(elements.len()) {
-        bests[group] = bests[group].max(elements[group].key::<LARGEST>());
+        bests[group] = bests[group].max(ranking.key(elements[group]));
     }
 }
 
@@ -123,16 +120,17 @@ fn nth_largest<K: Key>(keys: &mut [K], nth: usize) -> K {
 
 /// Every element above `floor`, and at least the first `count` that equal it.
 #[lanewise]
-fn shortlist<'a, T: Ordered, const LARGEST: bool>(
-    row: &[T],
+fn shortlist<'a, R: Ranking<Key = K>, K: Key>(
+    ranking: R,
+    row: &[K],
     count: usize,
-    floor: Option<T::Key>,
+    floor: Option<K>,
     candidates: &'a mut Vec<Candidate>,
 ) -> Result<&'a mut [Candidate]> {
     let Some(mut floor) = floor else {
         let all = grow(candidates, row.len(), Candidate::default())?;
         for (position, (candidate, element)) in all.iter_mut().zip(row).enumerate() {
-            *candidate = Candidate::new(element.key::<LARGEST>(), position);
+            *candidate = Candidate::new(ranking.key(*element), position);
         }
         return Ok(all);
     };
@@ -141,7 +139,7 @@ fn shortlist<'a, T: Ordered, const LARGEST: bool>(
         // The last chunk overlaps its neighbour, and the part already seen is shifted out.
         let (from, mut hits) = (start.min(row.len() - CHUNK), 0_u32);
         for (bit, element) in row[from..][..CHUNK].iter().enumerate() {
-            hits |= u32::from(element.key::<LARGEST>() >= floor) << bit;
+            hits |= u32::from(ranking.key(*element) >= floor) << bit;
         }
         hits >>= start - from;
         if hits == 0 {
@@ -150,15 +148,15 @@ fn shortlist<'a, T: Ordered, const LARGEST: bool>(
         let list = grow(candidates, listed + CHUNK, Candidate::default())?;
         while hits != 0 {
             let position = start + hits.trailing_zeros() as usize;
-            list[listed] = Candidate::new(row[position].key::<LARGEST>(), position);
+            list[listed] = Candidate::new(ranking.key(row[position]), position);
             (listed, hits) = (listed + 1, hits & (hits - 1));
         }
         // Once enough have reached the floor, a later element that only ties with it cannot get in.
         if listed >= count && !strict {
-            if floor == T::Key::MAX {
+            if floor == K::MAX {
                 break;
             }
-            (floor, strict) = (floor + T::Key::from(1), true);
+            (floor, strict) = (floor + K::from(1), true);
         }
     }
     Ok(&mut candidates[..listed])

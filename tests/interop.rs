@@ -1,0 +1,81 @@
+//! nalgebra, ndarray and faer data go in and come out in place.
+
+use nalgebra::{Complex, Matrix3, SMatrix, SVector, Vector3};
+use ndarray::{Array, Array3, ArrayView2, ArrayView3, s};
+use opsmith::linalg::*;
+use opsmith::rank::Rank;
+use opsmith::{Tensor, View};
+
+fn matrices<const R: usize, const C: usize>(count: usize) -> Vec<SMatrix<f64, R, C>> {
+    (0..count).map(|item| SMatrix::from_fn(|i, j| ((1 + item * 31 + i * 7 + j * j * 3) as f64).powi(2).sin())).collect()
+}
+
+#[test]
+fn slices_of_nalgebra_matrices_are_batches() {
+    for count in [0, 1, 4, 19] {
+        let (a, b) = (matrices::<3, 3>(count), matrices::<3, 1>(count));
+        let x: Vec<Vector3<f64>> = Solve::new().collect(&a, &b).unwrap();
+        assert!(x.len() == count && (0..count).all(|item| (a[item] * x[item] - b[item]).norm() < 1e-12));
+        let determinants: Vec<f64> = Determinant::new().collect(&a).unwrap();
+        assert!((0..count).all(|item| (determinants[item] - a[item].determinant()).abs() < 1e-14));
+    }
+}
+
+#[test]
+fn any_fixed_size_gives_the_bits_of_a_tensor() {
+    let a = matrices::<7, 5>(11);
+    let (s, u, v): (Vec<SVector<f64, 5>>, Vec<SMatrix<f64, 7, 5>>, Vec<SMatrix<f64, 5, 5>>) =
+        Svd::new().collect(&a).unwrap();
+    let (wanted_s, wanted_u, wanted_v) = svd(&a).unwrap();
+    assert_eq!(Tensor::from_fn([11, 5], |[item, k]| s[item][k]).unwrap(), wanted_s);
+    assert_eq!(Tensor::from_fn([11, 7, 5], |[item, i, j]| u[item][(i, j)]).unwrap(), wanted_u);
+    assert_eq!(Tensor::from_fn([11, 5, 5], |[item, i, j]| v[item][(i, j)]).unwrap(), wanted_v);
+    assert!((u[3] * SMatrix::from_diagonal(&s[3]) * v[3].transpose() - a[3]).norm() < 1e-14);
+}
+
+#[test]
+fn an_adjoint_may_turn_a_fixed_shape_round() {
+    let a = matrices::<4, 3>(5);
+    let grams: Vec<Matrix3<f64>> = Matmul::new().adj_x(true).collect(&a, &a).unwrap();
+    assert!((0..5).all(|item| (grams[item] - a[item].transpose() * a[item]).norm() < 1e-14));
+    let wrong = Matmul::new().collect::<_, _, _, Vec<Matrix3<f64>>>(&a, &matrices::<3, 3>(5));
+    assert!(wrong.unwrap_err().to_string().contains("must have shape [5, 4, 3], but has [5, 3, 3]"));
+}
+
+#[test]
+fn num_complex_is_a_dtype() {
+    let a = matrices::<3, 3>(2).into_iter().map(|a| a.map(|x| Complex::new(x, x * x))).next().unwrap();
+    let inverted: Matrix3<Complex<f64>> = Inverse::new().collect(&a).unwrap();
+    assert!((a * inverted - Matrix3::identity()).norm() < 1e-13);
+}
+
+#[test]
+fn ndarray_views_of_any_stride_go_both_ways() {
+    let all = Array::from_shape_fn((6, 4, 7), |(item, i, j)| ((item * 29 + i * 5 + j * j) as f64).powi(2).sin());
+    let picked = all.slice(s![..;-2, 1.., ..6;2]).permuted_axes([0, 2, 1]);
+    let view = View::<f64, Rank<3>>::try_from(picked).unwrap();
+    assert_eq!(ArrayView3::try_from(view).unwrap(), picked);
+
+    let inverted = inverse(picked).unwrap();
+    assert_eq!(inverted, inverse(&picked.as_standard_layout()).unwrap());
+    let address = inverted.as_slice().as_ptr();
+    let moved = Array3::try_from(inverted).unwrap();
+    assert_eq!(moved.as_ptr(), address);
+
+    let mut into = Array3::zeros((3, 6, 3));
+    Inverse::new().run_into(picked, into.slice_mut(s![.., ..;-2, ..])).unwrap();
+    assert_eq!(into.slice(s![.., ..;-2, ..]), moved);
+    assert_eq!(Inverse::new().collect::<_, _, Array3<f64>>(picked).unwrap(), moved);
+    assert!(ArrayView2::try_from(view).is_err());
+}
+
+#[test]
+fn faer_matrices_go_both_ways() {
+    let a = faer::Mat::from_fn(5, 3, |i, j| ((i * 3 + j) as f64).powi(2).sin());
+    let (q, r): (faer::Mat<f64>, faer::Mat<f64>) = Qr::new().collect(&a).unwrap();
+    assert!((&q * &r - &a).norm_l2() < 1e-14);
+    let reversed = a.as_ref().reverse_rows();
+    assert_eq!(faer::MatRef::from(View::try_from(reversed).unwrap()), reversed);
+    let product = matmul(a.transpose(), reversed).unwrap();
+    assert!((faer::MatRef::from(product.view()) - a.transpose() * reversed).norm_l2() < 1e-14);
+}

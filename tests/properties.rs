@@ -21,6 +21,6 @@ macro_rules! conforms {
 }
 
 conforms! {
-    ArgMax ArgMin TopK InTopK InTopKV1 DataFormatDimMap DataFormatVecPermute Range LinSpace
+    ArgMax ArgMin TopK TopKAlong InTopK InTopKV1 TopKHit DataFormatDimMap DataFormatVecPermute Range LinSpace
     Cholesky TriangularSolve Matmul Lu Determinant LogDeterminant Inverse Solve Qr Eigh Svd
 }

@@ -43,6 +43,8 @@ pub static INDEX_OPS: &[&Op] = &[
     index::LinSpace::op(),
     index::Range::op(),
     index::TopK::op(),
+    index::TopKAlong::op(),
+    index::TopKHit::op(),
 ];
 
 /// What expansions of the macros, and the crates built on this one, name. It may change in any release.

@@ -1,10 +1,13 @@
-//! Counts the elements of each row that are above a chosen one.
+//! Counts the elements of each row that are ahead of a chosen one.
 
-use super::Plan;
+use super::{Plan, Ties};
 use crate::driver::Walk;
-use crate::dtype::Ordered;
+use crate::dtype::{Float, Key, Ordered, Ranking, Value};
 use crate::error::Result;
 use opsmith_macros::lanewise;
+
+/// Elements counted in 32 bits, which vectorises twice as wide.
+const STRETCH: usize = 1 << 20;
 
 pub struct FewerAbove {
     pub(super) slot: usize,
@@ -12,36 +15,76 @@ pub struct FewerAbove {
     pub(super) limit: i64,
 }
 
-#[lanewise]
-impl<T: Ordered> Plan<T> for FewerAbove {
-    type Gives = bool;
+pub struct RanksWithin {
+    pub(super) count: FewerAbove,
+    pub(super) ties: Ties,
+}
 
-    fn run(self, walk: &Walk<'_>) -> Result<()> {
+#[lanewise]
+impl FewerAbove {
+    /// `ahead` counts for one row and target, or gives `None` to make the row false.
+    fn decide<T: Ordered>(self, walk: &Walk<'_>, ahead: impl Fn(&[T], usize) -> Option<i64> + Sync) -> Result<()> {
         walk.each_run(2, 1, |run, spare: &mut Vec<T>| {
             let (plane, mut output) = (run.input::<T>(self.slot), run.output(0));
             for item in 0..run.items {
-                let above = match usize::try_from(run.index(self.targets, item)) {
-                    Ok(target) if target < plane.len() => count_above(plane.row_in(item, spare)?, target),
+                let ahead = match usize::try_from(run.index(self.targets, item)) {
+                    Ok(target) if target < plane.len() => ahead(plane.row_in(item, spare)?, target),
                     _ => None,
                 };
-                output.put(item, 0, above.is_some_and(|above| above < self.limit));
+                output.put(item, 0, ahead.is_some_and(|ahead| ahead < self.limit));
             }
             Ok(())
         })
     }
 }
 
-/// `None` if any element is not finite.
 #[lanewise]
-fn count_above<T: Ordered>(row: &[T], target: usize) -> Option<i64> {
-    let (bar, mut total) = (row[target].key::<true>(), 0);
-    for chunk in row.chunks(1 << 20) {
-        let (mut above, mut finite) = (0_u32, 0_u32);
-        for element in chunk {
+impl<T: Ordered> Plan<T> for FewerAbove {
+    type Gives = bool;
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
+        self.decide(walk, |row: &[T], target| count_above(row, row[target].key::<true>(), |x| x.is_finite_number()))
+    }
+}
+
+#[lanewise]
+impl<T: Float> Plan<T> for RanksWithin {
+    type Gives = bool;
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
+        let [masked, nan] = [f64::NEG_INFINITY, f64::NAN].map(|x| T::from_value(Value::Float(x)).key::<true>());
+        self.count.decide(walk, |row: &[T], target| {
+            let bar = row[target].key::<true>();
+            // The elements before `split` win a tie. If that takes in the target, it has counted itself.
+            let (split, itself) = match self.ties {
+                Ties::Index => (target, 0),
+                Ties::Optimistic => (0, 0),
+                Ties::Pessimistic => (row.len(), 1),
+            };
+            let early = count_above(&row[..split], just_below(bar), |x| x.key::<true>() != nan)?;
+            let late = count_above(&row[split..], bar, |x| x.key::<true>() != nan)?;
+            (bar != masked).then_some(early + late - itself)
+        })
+    }
+}
+
+/// No float has the lowest key, so this does not overflow.
+#[lanewise]
+fn just_below<K: Key>(key: K) -> K {
+    key + K::from(-1)
+}
+
+/// `None` if any element is not valid.
+#[lanewise]
+fn count_above<T: Ordered>(row: &[T], bar: <T::Ranking as Ranking>::Key, is_valid: impl Fn(T) -> bool) -> Option<i64> {
+    let mut total = 0;
+    for stretch in row.chunks(STRETCH) {
+        let (mut above, mut valid) = (0_u32, 0_u32);
+        for &element in stretch {
             above += u32::from(element.key::<true>() > bar);
-            finite += u32::from(element.is_finite_number());
+            valid += u32::from(is_valid(element));
         }
-        if (finite as usize) < chunk.len() {
+        if (valid as usize) < stretch.len() {
             return None;
         }
         total += i64::from(above);

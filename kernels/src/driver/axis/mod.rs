@@ -27,6 +27,18 @@ pub enum Order {
     Smallest,
 }
 
+/// Where an element ranks among those that equal it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ties {
+    /// After those at lower positions, as in an [`Order`].
+    Index,
+    /// Before them all.
+    Optimistic,
+    /// After them all.
+    Pessimistic,
+}
+
 /// A row of `N` elements along the op's axis.
 #[derive(Clone, Copy)]
 pub struct Row<T, N = Dyn> {
@@ -77,6 +89,12 @@ impl<T, N: Dim> Row<T, N> {
     /// row, or any element is not finite.
     pub fn has_fewer_above(self, target: Position, limit: i64) -> count::FewerAbove {
         count::FewerAbove { slot: self.slot, targets: target.slot, limit }
+    }
+
+    /// Whether the element at `target` is among the `limit` largest. It is false if `target` is outside the row, its
+    /// element is -inf, or any element is NaN.
+    pub fn ranks_within(self, target: Position, limit: i64, ties: Ties) -> count::RanksWithin {
+        count::RanksWithin { count: self.has_fewer_above(target, limit), ties }
     }
 
     /// The row whose element `i` is this one's element `sources[i]`.

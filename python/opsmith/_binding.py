@@ -1,0 +1,38 @@
+"""Fills an extension module with a function for each of its ops."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from ._operator import NativeOp, Operator
+from ._signature import Signature, identifier
+
+
+def install(module: ModuleType, ops: list[tuple[NativeOp, dict[str, Any]]]) -> None:
+    """Called by `opsmith_python::bind`."""
+    operators = [Operator(module.__name__, native, Signature.parse(described)) for native, described in ops]
+    functions = {identifier(operator.signature.name): _function(operator) for operator in operators}
+    by_name = {operator.signature.name: operator for operator in operators}
+    vars(module).update(functions, _operators=by_name, __all__=[*vars(module).get("__all__", []), *functions])
+
+
+def _function(operator: Operator) -> Callable[..., Any]:
+    """Compiles a real function, since Python itself binds keywords fastest and explains a wrong one best."""
+    signature = operator.signature
+    name = identifier(signature.name)
+    inputs = "".join(f"{identifier(operand.name)}, " for operand in signature.inputs)
+    attrs = "".join(f"{identifier(attr.name)}, " for attr in signature.attrs)
+    extras = {"return_status": False} if signature.is_fallible else {}
+    ignored = {"name": None} if signature.takes_name else {}
+    keywords = attrs + ", ".join([*extras, *ignored])
+    source = (
+        f"def {name}({inputs}{'*, ' + keywords if keywords else ''}):\n"
+        f"    return __call(({inputs}), ({attrs}), {'return_status' if extras else False})"
+    )
+    scope: dict[str, Any] = {"__name__": operator.module, "__call": operator.call}
+    exec(compile(source, f"<{operator.module}.{name}>", "exec"), scope)
+    function: Callable[..., Any] = scope[name]
+    defaults = {identifier(attr.name): attr.example for attr in signature.attrs if not attr.is_required}
+    function.__kwdefaults__ = defaults | extras | ignored
+    function.__doc__ = signature.docstring
+    return function

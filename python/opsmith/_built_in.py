@@ -1,0 +1,6 @@
+"""The operators behind the NumPy face."""
+
+from . import raw_ops
+from ._operator import Operator
+
+OPS: dict[str, Operator] = vars(raw_ops)["_operators"]

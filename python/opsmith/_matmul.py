@@ -1,0 +1,27 @@
+"""The matrix product of the NumPy face."""
+
+from typing import Any
+
+import numpy as np
+
+from ._built_in import OPS
+from ._foreign import Array, adopt, scalar_if_0d
+from .errors import InvalidArgumentError
+
+_MATMUL = OPS["BatchMatMulV2"]
+
+
+def matmul(x1: Any, x2: Any, /) -> Array:
+    """The matrix product, as `numpy.matmul`: batches broadcast, and a vector stands for a row or a column."""
+    (left, right), restore = adopt("matmul", {"x1": x1, "x2": x2})
+    for name, array in (("x1", left), ("x2", right)):
+        if array.ndim == 0:
+            raise InvalidArgumentError(f"matmul: `{name}` must have an axis, but has shape ()")
+    dtype = np.result_type(left.dtype, right.dtype)
+    if not _MATMUL.has_kernel(dtype):
+        return restore(np.matmul(left, right))
+    rows, columns = left if left.ndim > 1 else left[None], right if right.ndim > 1 else right[:, None]
+    (product,) = _MATMUL.apply((rows.astype(dtype, copy=False), columns.astype(dtype, copy=False)), (False, False))
+    if left.ndim == 1:
+        product = product[..., 0, :]
+    return restore(scalar_if_0d(product[..., 0] if right.ndim == 1 else product))

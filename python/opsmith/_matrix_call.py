@@ -1,0 +1,109 @@
+"""Runs a matrix op by NumPy's rules: its dtype promotion, its tolerance of NaN, and if asked its precision."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ._built_in import OPS
+from ._dtypes import DType
+from ._foreign import Array, is_lazy
+from ._operator import Values
+from .errors import InvalidArgumentError, InvalidArgumentLinAlgError
+
+Precision = Literal["input", "double"]
+
+# Elements widened at a time: enough to share between threads, and few enough to stay in cache.
+_SLAB = 1 << 18
+_DOUBLE = {np.dtype(np.float32): np.dtype(np.float64), np.dtype(np.complex64): np.dtype(np.complex128)}
+
+
+def promoted(function: str, arrays: dict[str, Array]) -> DType:
+    """The dtype of the results of `numpy.linalg`, which takes integers as doubles."""
+    letters = ""
+    for name, array in arrays.items():
+        if array.dtype.char not in "fdFD" and array.dtype.kind not in "biu":
+            raise TypeError(f"{function}: `{name}` has dtype {array.dtype}, which is unsupported in linalg")
+        letters += array.dtype.char if array.dtype.kind in "fc" else "d"
+    return np.dtype(letters) if len(letters) == 1 else np.promote_types(*letters)
+
+
+@dataclass(slots=True)
+class MatrixCall:
+    function: str
+    op: str
+    attrs: tuple[Any, ...]
+    precision: Precision
+    return_status: bool = False
+    excuse: Callable[[Array], Array] | None = None
+    """Finds the matrices that may fail without an exception."""
+
+    def apply(self, dtype: DType, *arrays: Array) -> list[Array]:
+        """The outputs, and last the status if it is wanted."""
+        if self.precision not in ("input", "double"):
+            message = f'`precision` must be "input" or "double", but is {self.precision!r}'
+            raise InvalidArgumentError(f"{self.function}: {message}")
+        inputs = tuple([array if array.dtype == dtype else array.astype(dtype) for array in arrays])
+        if not any(map(is_lazy, inputs)):
+            return self(inputs)
+        from . import _dask
+
+        return _dask.split(OPS[self.op], self, inputs, self.attrs, self.return_status)
+
+    def __call__(self, inputs: Values) -> list[Array]:
+        if self.precision == "input" or inputs[0].dtype not in _DOUBLE:
+            return self._run(inputs)
+        outputs = [np.empty(shape, dtype) for dtype, shape in OPS[self.op].infer(inputs, self.attrs)]
+        batch = np.broadcast_shapes(*(array.shape[:-2] for array in inputs))
+        if self.return_status:
+            outputs.append(np.zeros(batch, np.uint8))
+        self._fill(outputs, tuple(array[(None,) * (len(batch) + 2 - array.ndim)] for array in inputs), batch)
+        return outputs
+
+    def _fill(self, outputs: list[Array], inputs: Values, batch: tuple[int, ...]) -> None:
+        """Computes in double precision, halving the batch until its widened copy is small."""
+        if math.prod(batch) <= 1 or max(array.size for array in (*inputs, *outputs)) <= _SLAB:
+            results = self._run(tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
+            for output, result in zip(outputs, results, strict=True):
+                if output.size:
+                    output[...] = result
+            return
+        axis = next(axis for axis, length in enumerate(batch) if length > 1)
+        for start, stop in (0, batch[axis] // 2), (batch[axis] // 2, batch[axis]):
+            half = (*[slice(None)] * axis, slice(start, stop))
+            try:
+                self._fill(
+                    [output[half] if output.size else output for output in outputs],
+                    tuple(array[half] if array.shape[axis] > 1 else array for array in inputs),
+                    (*batch[:axis], stop - start, *batch[axis + 1 :]),
+                )
+            except InvalidArgumentError as error:
+                raise error._shifted(start * (at == axis) for at in range(len(batch))) from None
+
+    def _run(self, inputs: Values) -> list[Array]:
+        if self.return_status or not OPS[self.op].signature.is_fallible:
+            return OPS[self.op].run(inputs, self.attrs, self.return_status)
+        *outputs, status = OPS[self.op].run(inputs, self.attrs, True)
+        if np.count_nonzero(status):
+            self._raise_unless_excused(inputs[0], status)
+        return outputs
+
+    def _raise_unless_excused(self, matrices: Array, status: Array) -> None:
+        blamed = status != 0
+        if self.excuse is not None:
+            blamed = blamed & ~self.excuse(matrices)
+        if blamed.any():
+            index = np.unravel_index(blamed.argmax(), status.shape)
+            raise InvalidArgumentLinAlgError._of_item(f"{self.function}: `a`", map(int, index), status[index])
+
+
+def is_not_finite(matrices: Array) -> Array:
+    return ~np.isfinite(matrices).all((-2, -1))
+
+
+def is_not_finite_below(matrices: Array) -> Array:
+    """Looks only at what a Hermitian op reads."""
+    on_diagonal = ~np.isfinite(matrices.real.diagonal(0, -2, -1)).all(-1)
+    return on_diagonal | np.tril(~np.isfinite(matrices), -1).any((-2, -1))

@@ -1,0 +1,101 @@
+"""The functions of the NumPy face that rank along an axis."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ._built_in import OPS
+from ._foreign import Array, adopt, is_lazy, scalar_if_0d
+from .errors import InvalidArgumentError
+
+_ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
+_TOP_K, _HIT = OPS["TopKAlong"], OPS["TopKHit"]
+_INT64 = np.dtype(np.int64)
+
+
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
+def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
+    """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins."""
+    return _arg_best("argmax", a, axis, out, keepdims)
+
+
+def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
+    """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins."""
+    return _arg_best("argmin", a, axis, out, keepdims)
+
+
+def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult:
+    """The `k` largest elements along `axis`, or the smallest, best first, with their int64 positions.
+
+    Among equals the lower position comes first. NaN comes first in both orders, as in `argmax` and `argmin`.
+    """
+    (array,), restore = adopt("top_k", {"a": a})
+    axis = normalize_axis_index(axis, array.ndim, "top_k")
+    return TopKResult(*map(restore, _top_k(array, k, axis, largest)))
+
+
+def in_top_k(
+    predictions: Any, targets: Any, k: int, *, ties: Literal["index", "optimistic", "pessimistic"] = "index"
+) -> Array:
+    """Whether each target is among the `k` best of its predictions, which lie along the last axis.
+
+    A prediction of -inf masks its class. A row is false if its target is masked or is not a class, or if it has a
+    NaN. `ties` places the target among its equals: by position as `top_k` does, before them, or after them.
+    """
+    (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
+    if (classes.dtype.kind in "iu" or classes.size == 0) and classes.dtype != np.int32:
+        classes = classes.astype(np.int64, copy=False)
+    return restore(scalar_if_0d(_HIT.apply((scores, classes, k), (ties,))[0]))
+
+
+def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
+    # On a tiny array the general steps below would cost several times the op.
+    if type(a) is np.ndarray and type(axis) is int and out is None and not keepdims:
+        try:
+            if outputs := _ARG[name].native.run((a, axis), (_INT64,), False):
+                return outputs[0] if a.ndim > 1 else outputs[0][()]
+        except InvalidArgumentError:
+            pass  # They also find NumPy's answer, or its exception.
+    (array,), restore = adopt(name, {"a": a}, False)
+    rows = array.reshape(-1) if axis is None or array.ndim == 0 else array
+    along = 0 if axis is None else normalize_axis_index(axis, rows.ndim, name)
+    if not _ARG[name].has_kernel(rows.dtype):
+        positions = getattr(rows, name)(along)
+    elif is_lazy(rows) and rows.numblocks[along] > 1 and rows.size:
+        positions = _top_k(rows, 1, along, name == "argmax")[1].squeeze(along)
+    else:
+        (positions,) = _ARG[name].apply((rows, along), (_INT64,))
+    if keepdims:
+        kept = [1 if axis is None or at == along else length for at, length in enumerate(array.shape)]
+        positions = positions.reshape(kept)
+    if out is None:
+        return restore(scalar_if_0d(positions))
+    _store(name, positions, rows.shape[along] - 1, out)
+    return out
+
+
+def _top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
+    outputs = _TOP_K.apply((array, k, axis), (largest, _INT64))
+    if is_lazy(array) and array.numblocks[axis] > 1 and outputs[0].size:
+        from . import _dask_ranking
+
+        return _dask_ranking.top_k(array, outputs[0].shape[axis], axis, largest)
+    return outputs
+
+
+def _store(name: str, positions: Array, highest: int, out: Any) -> None:
+    (target,), _ = adopt(name, {"out": out}, False)
+    if not hasattr(out, "shape") or is_lazy(target) or not target.flags.writeable or is_lazy(positions):
+        raise TypeError(
+            f"{name}: `out` must be a writable array, for an `a` in memory, but is {type(out).__name__}"
+        )
+    if target.dtype.kind not in "iu" or np.iinfo(target.dtype).max < highest:
+        raise TypeError(f"{name}: `out` has dtype {target.dtype}, which cannot hold the index {highest}")
+    if target.shape != positions.shape:
+        raise InvalidArgumentError(f"{name}: `out` must have shape {positions.shape}, but has {target.shape}")
+    target[...] = positions

@@ -1,0 +1,23 @@
+"""The outcome for one item of a batch."""
+
+import enum
+
+
+class Status(enum.IntEnum):
+    """The values in the `uint8` array that `return_status=True` adds to a result."""
+
+    OK = 0
+    SINGULAR = 1
+    NOT_POSITIVE_DEFINITE = 2
+    NOT_FINITE = 3
+    NOT_CONVERGED = 4
+    OUT_OF_RANGE = 5
+
+
+REASONS = {
+    Status.SINGULAR: "is singular",
+    Status.NOT_POSITIVE_DEFINITE: "is not positive definite",
+    Status.NOT_FINITE: "is not finite",
+    Status.NOT_CONVERGED: "did not converge",
+    Status.OUT_OF_RANGE: "is out of range",
+}

@@ -1,0 +1,42 @@
+"""The bound on threads, which every bound module reads before a long call."""
+
+import operator
+import os
+
+from .errors import InvalidArgumentError
+
+_limit: int | None = None
+# More is surely a mistake, and starting them would stall the machine.
+_MOST = 4096
+
+
+def set_num_threads(count: int) -> None:
+    """Bounds the threads that one call uses. With 1, all work stays on the calling thread."""
+    global _limit
+    if not 1 <= operator.index(count) <= _MOST:
+        raise InvalidArgumentError(f"set_num_threads: `count` must be from 1 to {_MOST}, but is {count}")
+    _limit = operator.index(count)
+
+
+def get_num_threads() -> int:
+    """The most threads that one call uses.
+
+    Until it is set, it is `OPSMITH_NUM_THREADS`, or else the cores available, up to `OMP_NUM_THREADS`.
+    """
+    global _limit
+    if _limit is None:
+        _limit = _from_environment()
+    return _limit
+
+
+def _from_environment() -> int:
+    from . import raw_ops
+
+    if own := os.environ.get("OPSMITH_NUM_THREADS", "").strip():
+        if not (own.isdecimal() and 1 <= int(own) <= _MOST):
+            raise InvalidArgumentError(f"OPSMITH_NUM_THREADS must be from 1 to {_MOST}, but is {own!r}")
+        return int(own)
+    cores: int = vars(raw_ops)["_available_threads"]()
+    # Dask and joblib set this in their workers, so that processes do not fight over cores.
+    shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(shared)) if shared.isdecimal() and int(shared) > 0 else cores

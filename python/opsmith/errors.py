@@ -1,0 +1,50 @@
+"""The exceptions that ops raise. Each names the op, the argument and the value."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+
+from ._status import REASONS, Status
+
+__all__ = ["InvalidArgumentError", "InvalidArgumentLinAlgError", "OpError", "ResourceExhaustedError"]
+
+
+class OpError(Exception):
+    """The base of the others."""
+
+
+class ResourceExhaustedError(OpError, MemoryError):
+    """An output or scratch space does not fit in memory."""
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...], dict[str, object]]:
+        return type(self), self.args, vars(self)
+
+
+class InvalidArgumentError(OpError, ValueError):
+    """A dtype, shape, attribute or value is not one that the op takes."""
+
+    batch_index: tuple[int, ...] | None = None
+    """If an item of the batch failed: its index along each axis of the broadcast batch."""
+    status: Status | None = None
+    """If an item of the batch failed: why."""
+    _subject = ""
+
+    @classmethod
+    def _of_item(cls, subject: str, batch_index: Iterable[int], status: int) -> Self:
+        index = tuple(map(int, batch_index))
+        place = f" at batch index {index[0] if len(index) == 1 else index}" if index else ""
+        error = cls(f"{subject}{place} {REASONS[Status(status)]}")
+        error._subject, error.batch_index, error.status = subject, index, Status(status)
+        return error
+
+    def _shifted(self, offsets: Iterable[int]) -> Self:
+        """The same error, for a part of a batch that starts at `offsets` in the whole."""
+        if self.batch_index is None or self.status is None:
+            return self
+        index = (at + offset for at, offset in zip(self.batch_index, offsets, strict=True))
+        return self._of_item(self._subject, index, self.status)
+
+
+class InvalidArgumentLinAlgError(InvalidArgumentError, np.linalg.LinAlgError):
+    """A matrix failed, or `opsmith.linalg` was given something that `numpy.linalg` refuses with `LinAlgError`."""

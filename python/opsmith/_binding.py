@@ -25,11 +25,16 @@ def _function(operator: Operator) -> Callable[..., Any]:
     extras = {"return_status": False} if signature.is_fallible else {}
     ignored = {"name": None} if signature.takes_name else {}
     keywords = attrs + ", ".join([*extras, *ignored])
+    status = "return_status" if extras else "False"
+    arguments = f"({inputs}), ({attrs}), {status}"
+    # A tiny call would notice each further Python frame.
+    is_bare = f"not {status}" if len(signature.outputs) == 1 else "False"
     source = (
         f"def {name}({inputs}{'*, ' + keywords if keywords else ''}):\n"
-        f"    return __call(({inputs}), ({attrs}), {'return_status' if extras else False})"
+        f"    __outputs = __run({arguments}) or __op.adopt_and_apply({arguments})\n"
+        f"    return __outputs[0] if {is_bare} else __op.result(__outputs, {status})"
     )
-    scope: dict[str, Any] = {"__name__": operator.module, "__call": operator.call}
+    scope: dict[str, Any] = {"__name__": operator.module, "__op": operator, "__run": operator.native.run}
     exec(compile(source, f"<{operator.module}.{name}>", "exec"), scope)
     function: Callable[..., Any] = scope[name]
     defaults = {identifier(attr.name): attr.example for attr in signature.attrs if not attr.is_required}

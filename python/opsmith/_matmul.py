@@ -13,6 +13,8 @@ _MATMUL = OPS["BatchMatMulV2"]
 
 def matmul(x1: Any, x2: Any, /) -> Array:
     """The matrix product, as `numpy.matmul`: batches broadcast, and a vector stands for a row or a column."""
+    if outputs := _MATMUL.attempt((x1, x2), (False, False)):
+        return outputs[0]
     (left, right), restore = adopt("matmul", {"x1": x1, "x2": x2})
     for name, array in (("x1", left), ("x2", right)):
         if array.ndim == 0:

@@ -1,5 +1,6 @@
 """Runs a matrix op by NumPy's rules: its dtype promotion, its tolerance of NaN, and if asked its precision."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,14 +21,13 @@ _SLAB = 1 << 18
 _DOUBLE = {np.dtype(np.float32): np.dtype(np.float64), np.dtype(np.complex64): np.dtype(np.complex128)}
 
 
-def promoted(function: str, arrays: dict[str, Array]) -> DType:
-    """The dtype of the results of `numpy.linalg`, which takes integers as doubles."""
-    letters = ""
-    for name, array in arrays.items():
-        if array.dtype.char not in "fdFD" and array.dtype.kind not in "biu":
-            raise TypeError(f"{function}: `{name}` has dtype {array.dtype}, which is unsupported in linalg")
-        letters += array.dtype.char if array.dtype.kind in "fc" else "d"
-    return np.dtype(letters) if len(letters) == 1 else np.promote_types(*letters)
+@functools.lru_cache
+def promoted(function: str, *dtypes: DType) -> DType:
+    """The dtype of the results of `numpy.linalg` for an `a`, and perhaps a `b`. It takes integers as doubles."""
+    for name, dtype in zip("ab", dtypes, strict=False):
+        if dtype.char not in "fdFD" and dtype.kind not in "biu":
+            raise TypeError(f"{function}: `{name}` has dtype {dtype}, which is unsupported in linalg")
+    return np.result_type(*(dtype.char if dtype.kind in "fc" else "d" for dtype in dtypes))
 
 
 @dataclass(slots=True)
@@ -42,10 +42,13 @@ class MatrixCall:
 
     def apply(self, dtype: DType, *arrays: Array) -> list[Array]:
         """The outputs, and last the status if it is wanted."""
+        is_plain = self.precision == "input" and not self.return_status and arrays[0].dtype == dtype
+        if is_plain and arrays[0].ndim == 2 and (outputs := OPS[self.op].attempt(arrays, self.attrs)):
+            return outputs
         if self.precision not in ("input", "double"):
             message = f'`precision` must be "input" or "double", but is {self.precision!r}'
             raise InvalidArgumentError(f"{self.function}: {message}")
-        inputs = tuple([array if array.dtype == dtype else array.astype(dtype) for array in arrays])
+        inputs = tuple(array if array.dtype == dtype else array.astype(dtype) for array in arrays)
         if not any(map(is_lazy, inputs)):
             return self(inputs)
         from . import _dask

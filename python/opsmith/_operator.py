@@ -10,7 +10,7 @@ from . import _convert, _foreign
 from ._dtypes import DType, name_of
 from ._foreign import Array
 from ._signature import Signature, identifier
-from .errors import InvalidArgumentError, InvalidArgumentLinAlgError
+from .errors import InvalidArgumentError
 
 Values = tuple[Any, ...]
 Inferred = list[tuple[DType, Sequence[int]]]
@@ -33,7 +33,7 @@ class Operator:
             fields = [identifier(output.name) for output in signature.outputs]
             self._result_type = namedtuple(identifier(signature.name), fields, rename=True, module=module)  # type: ignore[misc]
             # In the module, the function has this name, so pickle cannot find the class by it.
-            self._result_type.__reduce__ = lambda result: (self._result, (list(result),))
+            self._result_type.__reduce__ = lambda result: (self.result, (list(result),))
 
     def __reduce__(self) -> tuple[Callable[[str, str], "Operator"], tuple[str, str]]:
         return find, (self.module, self.signature.name)
@@ -42,23 +42,23 @@ class Operator:
         """Whether its first input can have this dtype."""
         return name_of(dtype) in self.signature.inputs[0].dtypes
 
-    def call(self, inputs: Values, attrs: Values, with_status: bool) -> Any:
-        """The op as its module shows it."""
-        outputs = self._run_unconverted(inputs, attrs, with_status)
-        if outputs is None:
-            names = [operand.name for operand in self.signature.inputs]
-            named = dict(zip(names, inputs, strict=True))
-            arrays, restore = _foreign.adopt(self.signature.name, named, self.signature.has_gradient)
-            # Lists and scalars go on as they came, since the op decides their dtype.
-            inputs = tuple(x if _convert.is_untyped(x) else array for x, array in zip(inputs, arrays, strict=True))
-            outputs = list(map(restore, self.apply(inputs, attrs, with_status)))
+    def adopt_and_apply(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
+        """The outputs, and last the status, as the kind of array that the caller gave."""
+        named = {operand.name: value for operand, value in zip(self.signature.inputs, inputs, strict=True)}
+        arrays, restore = _foreign.adopt(self.signature.name, named, self.signature.has_gradient)
+        # Lists and scalars go on as they came, since the op decides their dtype.
+        inputs = tuple(x if _convert.is_untyped(x) else array for x, array in zip(inputs, arrays, strict=True))
+        return list(map(restore, self.apply(inputs, attrs, with_status)))
+
+    def result(self, outputs: list[Array], with_status: bool = False) -> Any:
+        """The outputs as the op's function gives them."""
         if with_status:
-            return self._result(outputs[:-1]), outputs[-1]
-        return outputs[0] if self._result_type is None else self._result(outputs)
+            return self.result(outputs[:-1]), outputs[-1]
+        return outputs[0] if self._result_type is None else self._result_type._make(outputs)
 
     def apply(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The outputs, and last the status, for inputs that have been adopted. Dask arrays give lazy ones."""
-        outputs = self._run_unconverted(inputs, attrs, with_status)
+        outputs = self.native.run(inputs, attrs, with_status)
         if outputs is not None:
             return outputs
         inputs, attrs = _convert.typed_inputs(self.signature, inputs), _convert.attrs(self.signature, attrs)
@@ -71,28 +71,24 @@ class Operator:
 
     def run(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same, for NumPy inputs of the right dtypes and converted attributes."""
-        outputs = self._run_unconverted(inputs, attrs, with_status)
+        outputs = self.native.run(inputs, attrs, with_status)
         if outputs is None:
-            outputs = self._run_unconverted(_convert.readable(self.signature, inputs), attrs, with_status)
+            outputs = self.native.run(_convert.readable(self.signature, inputs), attrs, with_status)
         assert outputs is not None, "the arguments were converted"
         return outputs
+
+    def attempt(self, inputs: Values, attrs: Values) -> list[Array] | None:
+        """A short cut for tiny calls. It gives `None` unless the op succeeds on the arguments as they are."""
+        try:
+            return self.native.run(inputs, attrs, False)
+        except InvalidArgumentError:
+            return None
 
     def infer(self, inputs: Values, attrs: Values) -> Inferred:
         """Checks a call without reading its arrays, and gives each output's dtype and shape."""
         inferred = self.native.infer(_convert.placeholders(self.signature, inputs), attrs)
         assert inferred is not None, "the arguments were converted"
         return inferred
-
-    def _run_unconverted(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array] | None:
-        try:
-            return self.native.run(inputs, attrs, with_status)
-        except InvalidArgumentError as error:
-            if error.status is None or error.batch_index is None or not self.signature.on_matrices:
-                raise
-            raise InvalidArgumentLinAlgError._of_item(error._subject, error.batch_index, error.status) from None
-
-    def _result(self, outputs: list[Array]) -> Any:
-        return outputs[0] if self._result_type is None else self._result_type._make(outputs)
 
 
 def find(module: str, name: str) -> Operator:

@@ -1,5 +1,6 @@
 """The functions of the NumPy face that rank along an axis."""
 
+import operator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from .errors import InvalidArgumentError
 _ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
 _TOP_K, _HIT = OPS["TopKAlong"], OPS["TopKHit"]
 _INT64 = np.dtype(np.int64)
+# `argmax` and `argmin` spell out `Operator.attempt`, since a tiny call would notice one more Python frame.
+_RUN_ARG_MAX, _RUN_ARG_MIN, _AS_INT64 = OPS["ArgMax"].native.run, OPS["ArgMin"].native.run, (_INT64,)
 
 
 class TopKResult(NamedTuple):
@@ -21,11 +24,23 @@ class TopKResult(NamedTuple):
 
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
     """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins."""
+    if type(axis) is int and out is None and not keepdims:
+        try:
+            if outputs := _RUN_ARG_MAX((a, axis), _AS_INT64, False):
+                return outputs[0] if a.ndim > 1 else outputs[0][()]
+        except InvalidArgumentError:
+            pass
     return _arg_best("argmax", a, axis, out, keepdims)
 
 
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
     """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins."""
+    if type(axis) is int and out is None and not keepdims:
+        try:
+            if outputs := _RUN_ARG_MIN((a, axis), _AS_INT64, False):
+                return outputs[0] if a.ndim > 1 else outputs[0][()]
+        except InvalidArgumentError:
+            pass
     return _arg_best("argmin", a, axis, out, keepdims)
 
 
@@ -36,7 +51,7 @@ def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult
     """
     (array,), restore = adopt("top_k", {"a": a})
     axis = normalize_axis_index(axis, array.ndim, "top_k")
-    return TopKResult(*map(restore, _top_k(array, k, axis, largest)))
+    return TopKResult(*map(restore, _top_k(array, operator.index(k), axis, largest)))
 
 
 def in_top_k(
@@ -50,17 +65,10 @@ def in_top_k(
     (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
     if (classes.dtype.kind in "iu" or classes.size == 0) and classes.dtype != np.int32:
         classes = classes.astype(np.int64, copy=False)
-    return restore(scalar_if_0d(_HIT.apply((scores, classes, k), (ties,))[0]))
+    return restore(scalar_if_0d(_HIT.apply((scores, classes, operator.index(k)), (ties,))[0]))
 
 
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
-    # On a tiny array the general steps below would cost several times the op.
-    if type(a) is np.ndarray and type(axis) is int and out is None and not keepdims:
-        try:
-            if outputs := _ARG[name].native.run((a, axis), (_INT64,), False):
-                return outputs[0] if a.ndim > 1 else outputs[0][()]
-        except InvalidArgumentError:
-            pass  # They also find NumPy's answer, or its exception.
     (array,), restore = adopt(name, {"a": a}, False)
     rows = array.reshape(-1) if axis is None or array.ndim == 0 else array
     along = 0 if axis is None else normalize_axis_index(axis, rows.ndim, name)
@@ -69,7 +77,7 @@ def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> 
     elif is_lazy(rows) and rows.numblocks[along] > 1 and rows.size:
         positions = _top_k(rows, 1, along, name == "argmax")[1].squeeze(along)
     else:
-        (positions,) = _ARG[name].apply((rows, along), (_INT64,))
+        (positions,) = _ARG[name].apply((rows, along), _AS_INT64)
     if keepdims:
         kept = [1 if axis is None or at == along else length for at, length in enumerate(array.shape)]
         positions = positions.reshape(kept)

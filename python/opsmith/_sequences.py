@@ -18,10 +18,13 @@ _EXACT_BELOW = {
 }
 
 
-def arange(start: Any, /, stop: Any = None, step: Any = None, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """The numbers `start + i * step` before `stop`, as `numpy.arange`. One argument is `stop`."""
     if stop is None:
-        start, stop = 0, start
+        start, stop = None, start
+    if stop is None:
+        raise TypeError("arange: `stop` is required")
+    start = 0 if start is None else start
     numbers = (start, stop, 1 if step is None else step)
     if not all(map(_is_plain, numbers)):
         return np.arange(start, stop, step, dtype=dtype)

@@ -46,10 +46,6 @@ class Signature:
         return cls(**described | parsed)
 
     @cached_property
-    def on_matrices(self) -> bool:
-        return self.axis is None and any(operand.core_rank for operand in self.inputs + self.outputs)
-
-    @cached_property
     def has_gradient(self) -> bool:
         """Whether some output varies smoothly with the inputs, as positions and booleans do not."""
         return any(_dtypes.is_inexact(name) for output in self.outputs for name in output.dtypes)

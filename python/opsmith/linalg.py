@@ -101,7 +101,7 @@ def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     _check_matrices("solve", a, square=True)
     call = MatrixCall("solve", "MatrixSolve", (False,), precision, return_status, is_not_finite)
-    return _solution(call, promoted("solve", {"a": a, "b": b}), a, b, restore)
+    return _solution(call, promoted("solve", a.dtype, b.dtype), a, b, restore)
 
 
 def solve_triangular(
@@ -246,7 +246,7 @@ def svdvals(x: Any, /, *, precision: Precision = "input", return_status: bool = 
 def _matrices(function: str, a: Any, square: bool) -> tuple[Array, DType, Restore]:
     (a,), restore = adopt(function, {"a": a})
     _check_matrices(function, a, square)
-    return a, promoted(function, {"a": a}), restore
+    return a, promoted(function, a.dtype), restore
 
 
 def _check_matrices(function: str, a: Array, square: bool) -> None:

@@ -34,7 +34,9 @@ def assert_lazy_and_same(call, arrays, data):
 
 
 MATRIX_OPS = {
-    name: getattr(raw_ops, name) for name, operator in raw_ops._operators.items() if operator.signature.on_matrices
+    name: getattr(raw_ops, name)
+    for name, operator in raw_ops._operators.items()
+    if operator.signature.inputs[0].core_rank == 2
 }
 FACE = {
     "matmul": lambda a, b: opsmith.matmul(a, b),

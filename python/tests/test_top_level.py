@@ -142,7 +142,10 @@ def test_arange_at_the_edges():
         (2**62, 2**62 + 3),
     ]:
         assert opsmith.arange(*arguments).shape == np.arange(*arguments).shape
-    assert_same(opsmith.arange(2, stop=7, step=2), np.array([2, 4, 6]))
+    assert_same(opsmith.arange(start=2, stop=7, step=2), np.array([2, 4, 6]))
+    assert_same(opsmith.arange(stop=2), np.array([0, 1]))
+    with pytest.raises(TypeError, match="`stop` is required"):
+        opsmith.arange()
 
 
 @given(numbers, numbers, st.integers(0, 200), st.booleans(), st.sampled_from([None, "f4", "f8", "int32"]))

@@ -1,94 +1,100 @@
 //! Reads the arguments of a call, if they need no conversion.
 
-use crate::{array, dtype};
+use crate::array::Readable;
+use crate::dtype;
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
 use opsmith::registry::{AttrValue, Attribute, Batching, Call, Op, Parameter};
-use opsmith::{AnyInput, AnyTensor, Tensor};
+use opsmith::{AnyTensor, Tensor};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 
 /// Up to this many elements, handing the GIL over and waiting to get it back can cost more than the work.
 const BRIEF: usize = 1024;
 
-pub struct Arguments<'a> {
-    op: &'static Op,
-    inputs: Vec<AnyInput<'a>>,
-    attrs: Vec<AttrValue<'a>>,
+/// An op's inputs and attributes, in order. Its methods give `None` if any of them has to be converted first.
+#[derive(Clone, Copy)]
+pub struct Arguments<'a, 'py> {
+    pub op: &'static Op,
+    pub inputs: &'a Bound<'py, PyTuple>,
+    pub attrs: &'a Bound<'py, PyTuple>,
 }
 
-impl<'a> Arguments<'a> {
-    /// `None` if any of them has to be converted first.
-    pub fn read(
-        op: &'static Op,
-        inputs: &'a [Bound<'_, PyAny>],
-        attrs: &'a [Bound<'_, PyAny>],
-    ) -> PyResult<Option<Self>> {
-        let mut read = Self { op, inputs: Vec::with_capacity(inputs.len()), attrs: Vec::with_capacity(attrs.len()) };
-        for (parameter, object) in op.inputs().zip(inputs) {
-            let Some(value) = input(parameter, object)? else { return Ok(None) };
-            read.inputs.push(value);
+impl<'a> Arguments<'a, '_> {
+    /// The call, and whether it is sure to end soon.
+    #[inline(always)]
+    pub fn call(self) -> PyResult<Option<(Call<'a>, bool)>> {
+        let Some((call, input_bound)) = self.read()? else { return Ok(None) };
+        let bound = if self.op.batching() == Batching::Sequence { self.sequence_length()? } else { input_bound };
+        Ok(Some((call, bound <= BRIEF)))
+    }
+
+    /// The call, and the product of its inputs' sizes, which bounds what broadcasting can make of them.
+    #[inline(always)]
+    fn read(self) -> PyResult<Option<(Call<'a>, usize)>> {
+        let (mut call, mut bound) = (self.op.call(), 1_usize);
+        for (parameter, object) in self.op.inputs().zip(self.inputs.iter_borrowed()) {
+            if let Some(count) = count(parameter, object) {
+                let Ok(scalar) = Tensor::from_vec(vec![count], [0_usize; 0]) else { return Ok(None) };
+                call = call.input(AnyTensor::from(scalar));
+                continue;
+            }
+            let Some(array) = Readable::new(object)? else { return Ok(None) };
+            // An empty axis does not bound the outputs.
+            bound = array.shape().iter().fold(bound, |bound, &length| bound.saturating_mul(length.max(1)));
+            let Ok(view) = array.view() else { return Ok(None) };
+            call = call.input(view);
         }
-        for (attribute, object) in op.attributes().zip(attrs) {
+        for (attribute, object) in self.op.attributes().zip(self.attrs.iter_borrowed()) {
             let Some(value) = attr(attribute, object)? else { return Ok(None) };
-            read.attrs.push(value);
+            call = call.attr(attribute.name(), value);
         }
-        Ok(Some(read))
+        Ok(Some((call, bound)))
     }
 
-    pub fn call(&self) -> Call<'_> {
-        let call = self.inputs.iter().fold(self.op.call(), |call, input| call.input(*input.view()));
-        self.op.attributes().zip(&self.attrs).fold(call, |call, (attribute, &value)| call.attr(attribute.name(), value))
-    }
-
-    /// Whether the call is sure to end soon.
-    pub fn is_brief(&self) -> bool {
-        // The product bounds what broadcasting can make of the inputs. An empty axis does not bound the outputs.
-        let size = |shape: &[usize]| shape.iter().fold(1_usize, |size, &length| size.saturating_mul(length.max(1)));
-        let total = match self.op.batching() {
-            Batching::Sequence => self.call().infer().iter().flatten().map(|output| size(&output.shape)).max(),
-            _ => self.inputs.iter().map(|input| size(input.view().shape())).reduce(usize::saturating_mul),
-        };
-        total.is_none_or(|total| total <= BRIEF)
+    /// It is 0 if the call is not valid.
+    #[inline(never)]
+    fn sequence_length(self) -> PyResult<usize> {
+        Ok(self.read()?.and_then(|(call, _)| call.infer().ok()).map_or(0, |outputs| outputs[0].shape[0]))
     }
 
     /// The shape that the inputs' batches broadcast to. It is meant for a call in which an item failed.
-    pub fn batch(&self) -> Vec<usize> {
+    #[cold]
+    pub fn batch(self) -> PyResult<Vec<usize>> {
         if self.op.batching() == Batching::Sequence {
-            return self.call().infer().iter().flatten().take(1).map(|output| output.shape[0]).collect();
+            return Ok(vec![self.sequence_length()?]);
         }
         let mut reversed = Vec::new();
-        for (parameter, input) in self.op.inputs().zip(&self.inputs).filter(|(parameter, _)| !parameter.is_host()) {
-            let own = input.view().shape().iter().rev().skip(parameter.core_rank());
+        for (parameter, array) in self.op.inputs().zip(self.inputs).filter(|(parameter, _)| !parameter.is_host()) {
+            let shape: Vec<usize> = array.getattr("shape")?.extract()?;
+            let own = shape.into_iter().rev().skip(parameter.core_rank());
             reversed.resize(reversed.len().max(own.len()), 1);
-            reversed.iter_mut().zip(own).for_each(|(length, &own)| *length = own.max(*length));
+            reversed.iter_mut().zip(own).for_each(|(length, own)| *length = own.max(*length));
         }
-        reversed.into_iter().rev().collect()
+        Ok(reversed.into_iter().rev().collect())
     }
 }
 
-fn input<'a>(parameter: Parameter, object: &'a Bound<'_, PyAny>) -> PyResult<Option<AnyInput<'a>>> {
-    // An axis or a count has a dtype of its own, so a Python int needs no promotion.
-    if object.is_exact_instance_of::<PyInt>()
-        && parameter.type_name().is_none()
-        && parameter.dtypes().contains(&DType::I64)
-    {
-        let scalar = object.extract::<i64>().ok().and_then(|int| Tensor::from_vec(vec![int], [0_usize; 0]).ok());
-        return Ok(scalar.map(|scalar| AnyTensor::from(scalar).into()));
-    }
-    Ok(array::view(object)?.map(AnyInput::from))
+/// An axis or a count has a dtype of its own, so a Python int needs no promotion.
+#[inline(always)]
+fn count(parameter: Parameter, object: Borrowed<'_, '_, PyAny>) -> Option<i64> {
+    let is_count = parameter.is_host() && parameter.type_name().is_none() && parameter.dtypes().contains(&DType::I64);
+    if is_count && object.is_exact_instance_of::<PyInt>() { object.extract().ok() } else { None }
 }
 
-fn attr<'a>(attribute: Attribute, object: &'a Bound<'_, PyAny>) -> PyResult<Option<AttrValue<'a>>> {
+#[inline(always)]
+fn attr<'a>(attribute: Attribute, object: Borrowed<'a, '_, PyAny>) -> PyResult<Option<AttrValue<'a>>> {
     Ok(if attribute.dtypes().is_some() {
-        object.cast::<PyArrayDescr>().map_or(Ok(None), dtype::from_numpy)?.map(AttrValue::DType)
+        object.cast::<PyArrayDescr>().map_or(Ok(None), |found| dtype::from_numpy(&found))?.map(AttrValue::DType)
     } else if let Ok(switch) = object.cast::<PyBool>() {
         Some(switch.is_true().into())
     } else if object.is_instance_of::<PyInt>() {
         object.extract().ok().map(AttrValue::Int)
-    } else if let Ok(number) = object.cast::<PyFloat>() {
-        Some(number.value().into())
+    } else if object.is_instance_of::<PyFloat>() {
+        Some(AttrValue::Float(object.extract()?))
+    } else if object.is_instance_of::<PyString>() {
+        Some(AttrValue::Str(object.extract()?))
     } else {
-        object.cast::<PyString>().ok().map(|text| text.to_str()).transpose()?.map(AttrValue::Str)
+        None
     })
 }

@@ -16,35 +16,47 @@ struct Memory {
     _tensor: AnyTensor,
 }
 
-/// Borrows an array. `None` if it is a subclass, which may mean more than its elements, or it needs converting.
-pub fn view<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Option<AnyView<'a>>> {
-    // SAFETY: the pointer is to a live object.
-    if unsafe { npyffi::PyArray_CheckExact(object.py(), object.as_ptr()) } == 0 {
-        return Ok(None);
+/// An array whose elements are valid for their dtype, and a whole number of elements apart.
+pub struct Readable<'a, 'py> {
+    array: Borrowed<'a, 'py, PyUntypedArray>,
+    dtype: DType,
+}
+
+impl<'a, 'py> Readable<'a, 'py> {
+    /// `None` if it needs converting, or is a subclass, which may mean more than its elements.
+    #[inline]
+    pub fn new(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Option<Self>> {
+        // SAFETY: the object is alive, and is cast only if it is an array.
+        let array = unsafe {
+            match npyffi::PyArray_CheckExact(object.py(), object.as_ptr()) {
+                0 => return Ok(None),
+                _ => object.cast_unchecked::<PyUntypedArray>(),
+            }
+        };
+        let Some(dtype) = dtype::from_numpy(&array.dtype())? else { return Ok(None) };
+        // Every size is a power of two, and a tiny call would notice divisions.
+        let is_whole = |(bytes, &length): (&isize, &usize)| length <= 1 || bytes & (dtype.size() as isize - 1) == 0;
+        let fits = array.ndim() <= MAX_RANK && array.strides().iter().zip(array.shape()).all(is_whole);
+        Ok((fits && (dtype != DType::Bool || holds_only_bools(&array)?)).then_some(Self { array, dtype }))
     }
-    let array = object.cast::<PyUntypedArray>()?;
-    let Some(dtype) = dtype::from_numpy(&array.dtype())? else { return Ok(None) };
-    if array.ndim() > MAX_RANK || (dtype == DType::Bool && !holds_only_bools(array)?) {
-        return Ok(None);
+
+    pub fn shape(&self) -> &[usize] {
+        self.array.shape()
     }
-    let (mut strides, size) = ([0; MAX_RANK], dtype.size() as isize);
-    for ((stride, &bytes), &length) in strides.iter_mut().zip(array.strides()).zip(array.shape()) {
-        if length > 1 && bytes % size != 0 {
-            return Ok(None);
+
+    /// It is an error if the array is not aligned.
+    #[inline]
+    pub fn view(&self) -> opsmith::Result<AnyView<'a>> {
+        let (bytes, shift) = (self.array.strides(), self.dtype.size().trailing_zeros());
+        let strides: [isize; MAX_RANK] = std::array::from_fn(|axis| bytes.get(axis).map_or(0, |bytes| bytes >> shift));
+        // SAFETY: NumPy's shape and strides reach only the array's own memory, which the reference keeps alive and
+        // from being resized, and `new` checked the rest. As with NumPy's own functions, no other thread may write to
+        // it meanwhile.
+        unsafe {
+            let start = (*self.array.as_array_ptr()).fields.data;
+            AnyView::from_raw_parts(start.cast(), self.dtype, self.shape(), &strides[..bytes.len()])
         }
-        *stride = bytes / size;
     }
-    // SAFETY: NumPy's shape and strides reach only the array's own memory, which the reference keeps alive and from
-    // being resized, and bools were checked. As with NumPy's own functions, no other thread may write to it meanwhile.
-    let view = unsafe {
-        AnyView::from_raw_parts(
-            (*array.as_array_ptr()).fields.data.cast(),
-            dtype,
-            array.shape(),
-            &strides[..array.ndim()],
-        )
-    };
-    Ok(view.ok())
 }
 
 /// NumPy reads any byte other than 0 as true, but Rust allows only 1.
@@ -53,12 +65,24 @@ fn holds_only_bools(array: &Bound<'_, PyUntypedArray>) -> PyResult<bool> {
     array.call_method1("view", ("u1",))?.call_method("max", (), Some(&options))?.le(1)
 }
 
-/// Hands a tensor's memory to a new array.
-pub fn from_tensor(py: Python<'_>, mut tensor: AnyTensor) -> PyResult<Bound<'_, PyAny>> {
+/// A tensor on its way to Python, where an array takes over its memory.
+pub struct Output(pub AnyTensor);
+
+impl<'py> IntoPyObject<'py> for Output {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        from_tensor(py, self.0)
+    }
+}
+
+fn from_tensor(py: Python<'_>, mut tensor: AnyTensor) -> PyResult<Bound<'_, PyAny>> {
     let (mut shape, rank) = ([0; MAX_RANK], tensor.shape().len());
     for (place, &length) in shape.iter_mut().zip(tensor.shape()) {
         let too_long = |_| Error::exhausted(format_args!("NumPy cannot hold an axis of length {length}"));
-        *place = npy_intp::try_from(length).map_err(|why| crate::error::to_python(py, &too_long(why), &[]))?;
+        *place = npy_intp::try_from(length).map_err(|why| crate::error::to_python(py, &too_long(why)))?;
     }
     let (descriptor, start) = (dtype::to_numpy(py, tensor.dtype())?.clone(), tensor.as_mut_ptr());
     let owner = Bound::new(py, Memory { _tensor: tensor })?;

@@ -6,7 +6,9 @@ use numpy::PyArrayDescr;
 use opsmith::registry::{Call, Op};
 use opsmith::{AnyTensor, Context};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
+
+static SERIAL: Context = Context::serial();
 
 type Inferred<'py> = (Bound<'py, PyArrayDescr>, Vec<usize>);
 
@@ -22,17 +24,20 @@ impl NativeOp {
         inputs: &Bound<'py, PyTuple>,
         attrs: &Bound<'py, PyTuple>,
         with_status: bool,
-    ) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
-        let (py, inputs, attrs) = (inputs.py(), Vec::from_iter(inputs), Vec::from_iter(attrs));
-        let Some(arguments) = Arguments::read(self.0, &inputs, &attrs)? else { return Ok(None) };
-        let outcome = if arguments.is_brief() {
-            run(arguments.call().context(&Context::serial()), with_status)
+    ) -> PyResult<Option<Bound<'py, PyList>>> {
+        let (py, arguments) = (inputs.py(), Arguments { op: self.0, inputs, attrs });
+        let Some((call, is_brief)) = arguments.call()? else { return Ok(None) };
+        let outcome = if is_brief {
+            run(call.context(&SERIAL), with_status)
         } else {
             let context = threads::context(py)?;
-            py.detach(|| run(arguments.call().context(&context), with_status))
+            py.detach(|| run(call.context(&context), with_status))
         };
-        let outputs = outcome.map_err(|why| error::to_python(py, &why, &arguments.batch()))?;
-        outputs.into_iter().map(|output| array::from_tensor(py, output)).collect::<PyResult<_>>().map(Some)
+        match outcome {
+            Ok(outputs) => PyList::new(py, outputs.into_iter().map(array::Output)).map(Some),
+            Err(why) if why.failure().is_some() => Err(error::of_item(py, &why, self.0, &arguments.batch()?)?),
+            Err(why) => Err(error::to_python(py, &why)),
+        }
     }
 
     /// The dtype and shape of each output.
@@ -41,15 +46,16 @@ impl NativeOp {
         inputs: &Bound<'py, PyTuple>,
         attrs: &Bound<'py, PyTuple>,
     ) -> PyResult<Option<Vec<Inferred<'py>>>> {
-        let (py, inputs, attrs) = (inputs.py(), Vec::from_iter(inputs), Vec::from_iter(attrs));
-        let Some(arguments) = Arguments::read(self.0, &inputs, &attrs)? else { return Ok(None) };
-        let outputs = arguments.call().infer().map_err(|why| error::to_python(py, &why, &[]))?;
+        let (py, arguments) = (inputs.py(), Arguments { op: self.0, inputs, attrs });
+        let Some((call, _)) = arguments.call()? else { return Ok(None) };
+        let outputs = call.infer().map_err(|why| error::to_python(py, &why))?;
         let described =
             outputs.iter().map(|output| Ok((dtype::to_numpy(py, output.dtype)?.clone(), output.shape.to_vec())));
         described.collect::<PyResult<_>>().map(Some)
     }
 }
 
+#[inline(always)]
 fn run(call: Call<'_>, with_status: bool) -> opsmith::Result<Vec<AnyTensor>> {
     if !with_status {
         return call.run();

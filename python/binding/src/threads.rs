@@ -23,8 +23,7 @@ pub fn context(py: Python<'_>) -> PyResult<Context> {
     if threads <= 1 {
         return Ok(Context::serial());
     }
-    let refused =
-        |why| error::to_python(py, &Error::exhausted(format_args!("cannot start {threads} threads: {why}")), &[]);
+    let refused = |why| error::to_python(py, &Error::exhausted(format_args!("cannot start {threads} threads: {why}")));
     Ok(Context::new().with_pool(pool(threads).map_err(refused)?))
 }
 

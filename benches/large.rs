@@ -1,4 +1,4 @@
-//! Large matrices beside calling faer directly, and the orders at which lanes hand over to faer.
+//! Large matrices beside calling faer directly, or with `-- sweep` a search for cliffs over the order.
 
 mod faer_loop;
 #[expect(dead_code, reason = "arithmetic bounds this work, so it has no use for the read floor")]
@@ -10,6 +10,7 @@ use opsmith::dtype::{Field, c64, c128};
 use opsmith::linalg::*;
 use opsmith::rank::Rank;
 use opsmith::{Context, Tensor};
+use std::time::Instant;
 use support::{Bench, random};
 
 const OPS: [Op; 10] = [
@@ -83,32 +84,42 @@ fn beside_faer(bench: &mut Bench) {
     }
 }
 
-/// The last order on lanes beside the first on faer.
-fn handover<T: Field>(bench: &mut Bench) {
-    let serial = Context::serial();
-    for op in OPS {
-        let last = last_on_lanes(op, T::DTYPE);
-        let [lanes, faer] = [last, last + 1].map(|n| matrices::<T>(op, 64, n));
-        let contenders: &mut [support::Contender] =
-            &mut [("lanes", &mut ours(op, &lanes, &serial)), ("faer", &mut ours(op, &faer, &serial))];
-        bench.row(&format!("handover/{op:?}/{}/{last}", T::DTYPE), 64, contenders);
-    }
-}
-
-fn last_on_lanes(op: Op, _: opsmith::dtype::DType) -> usize {
-    match op {
-        Op::Matmul => 10,
-        Op::Qr | Op::Eigh | Op::Svd => 48,
-        _ => 32,
-    }
+/// The steepest rise and fall from one order to the next, beyond what the growth in arithmetic explains.
+fn sweep<T: Field>(op: Op) -> String {
+    let (serial, power) = (Context::serial(), if op == Op::TriangularSolve { 2 } else { 3 });
+    let cost = |n: usize| {
+        let count = (4096 / (n * n)).next_multiple_of(16).max(16);
+        let a = matrices::<T>(op, count, n);
+        let mut call = ours(op, &a, &serial);
+        let once = |_| {
+            let started = Instant::now();
+            call();
+            started.elapsed().as_secs_f64()
+        };
+        (0..4).map(once).fold(f64::MAX, f64::min) / count as f64 / (n as f64).powi(power)
+    };
+    let costs = Vec::from_iter((8..=100).map(|n| (n, cost(n))));
+    let steps = Vec::from_iter(costs.windows(2).map(|pair| (pair[1].1 / pair[0].1, pair[1].0)));
+    let [rise, fall] =
+        [1.0, -1.0].map(|sign| steps.iter().max_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0))).unwrap());
+    format!("{:.2} at {}, {:.2} at {}", rise.0, rise.1, fall.0, fall.1)
 }
 
 fn main() {
+    if std::env::args().any(|argument| argument == "sweep") {
+        println!(
+            "| Op | f32 | f64 | c64 | c128 |
+|---|---|---|---|---|"
+        );
+        for op in OPS {
+            println!(
+                "| {op:?} | {} |",
+                [sweep::<f32>, sweep::<f64>, sweep::<c64>, sweep::<c128>].map(|sweep| sweep(op)).join(" | ")
+            );
+        }
+        return;
+    }
     let mut bench = Bench::new();
     beside_faer(&mut bench);
-    handover::<f32>(&mut bench);
-    handover::<f64>(&mut bench);
-    handover::<c64>(&mut bench);
-    handover::<c128>(&mut bench);
     bench.finish();
 }

@@ -23,10 +23,12 @@ macro_rules! entries {
 }
 entries!(i32 => i32, i64 => i64, f32 => f32, f64 => f64, c64 => faer::c32, c128 => faer::c64);
 
+#[inline(always)]
 fn read<T: Faer>(view: In<'_, T>) -> MatRef<'_, T::Entry> {
     In::<T::Entry>::try_from(AnyView::from(view)).expect("it is the same dtype").into()
 }
 
+#[inline(always)]
 fn write<T: Faer>(view: Out<'_, T>) -> MatMut<'_, T::Entry> {
     Out::<T::Entry>::try_from(AnyViewMut::from(view)).expect("it is the same dtype").into()
 }
@@ -43,6 +45,7 @@ fn run(job: &mut Job<'_>, work: impl FnOnce(&mut Scratch, Par) -> Result<(), Fau
     })
 }
 
+#[inline]
 pub(crate) fn matmul<T: Faer<Entry: Product>>(
     job: &mut Job<'_>,
     x: In<'_, T>,
@@ -54,10 +57,12 @@ pub(crate) fn matmul<T: Faer<Entry: Product>>(
     run(job, |scratch, par| Product::matmul(scratch, par, read(x), adj_x, read(y), adj_y, write(output)))
 }
 
+#[inline]
 pub(crate) fn cholesky<T: Faer<Entry: Dense>>(job: &mut Job<'_>, input: In<'_, T>, l: Out<'_, T>) -> Result<Status> {
     run(job, |scratch, par| Dense::cholesky(scratch, par, read(input), write(l)))
 }
 
+#[inline]
 pub(crate) fn triangular_solve<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     matrix: In<'_, T>,
@@ -69,6 +74,7 @@ pub(crate) fn triangular_solve<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::triangular_solve(scratch, par, read(matrix), read(rhs), lower, adjoint, write(x)))
 }
 
+#[inline]
 pub(crate) fn lu<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -78,6 +84,7 @@ pub(crate) fn lu<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::lu(scratch, par, read(input), write(lu), write(p)))
 }
 
+#[inline]
 pub(crate) fn determinant<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -86,6 +93,7 @@ pub(crate) fn determinant<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::determinant(scratch, par, read(input)).map(|value| write(output).fill(value)))
 }
 
+#[inline]
 pub(crate) fn log_determinant<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -98,6 +106,7 @@ pub(crate) fn log_determinant<T: Faer<Entry: Dense>>(
     })
 }
 
+#[inline]
 pub(crate) fn inverse<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -107,6 +116,7 @@ pub(crate) fn inverse<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::inverse(scratch, par, read(input), adjoint, write(output)))
 }
 
+#[inline]
 pub(crate) fn solve<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     matrix: In<'_, T>,
@@ -118,6 +128,7 @@ pub(crate) fn solve<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::solve(scratch, par, read(matrix), read(rhs), adjoint, same_matrix, write(x)))
 }
 
+#[inline]
 pub(crate) fn qr<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -128,6 +139,7 @@ pub(crate) fn qr<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::qr(scratch, par, read(input), write(q), write(r)))
 }
 
+#[inline]
 pub(crate) fn eigh<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,
@@ -138,6 +150,7 @@ pub(crate) fn eigh<T: Faer<Entry: Dense>>(
     run(job, |scratch, par| Dense::eigh(scratch, par, read(input), write(e), v.map(write)))
 }
 
+#[inline]
 pub(crate) fn svd<T: Faer<Entry: Dense>>(
     job: &mut Job<'_>,
     input: In<'_, T>,

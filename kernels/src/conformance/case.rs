@@ -22,7 +22,7 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn strategy(op: &'static Op, rank: usize) -> impl Strategy<Value = Self> {
-        let longest = if matches!(op.0.kind, Kind::Axis(_)) { 5000_usize } else { 56 };
+        let longest = if matches!(op.0.kind, Kind::Axis(_)) { 5000_usize } else { 100 };
         let dim =
             prop_oneof![1 => Just(0), 12 => 1..=5_usize, 4 => 6..=18_usize, 2 => 19..=40_usize, 1 => 41..=longest];
         let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];

@@ -3,9 +3,9 @@
 
 use super::shard::Shards;
 use super::transfer::{self, Items, MAX_LANES, Packing, from_words, to_word};
-use super::{Tape, Walk};
+use super::{Body, Tape, Walk};
 use crate::dtype::{Element, Value};
-use crate::lane::simd::{Lanes, Register, Tiles, Word};
+use crate::lane::simd::{Lanes, Register, Tiles, Word, prefetch};
 use crate::lane::{Boolean, Float, Ring, Signed, Verdict, select};
 use crate::op::spec::MAX_OPERANDS;
 use crate::status::Status;
@@ -114,12 +114,25 @@ impl Group<'_> {
     #[inline]
     fn items(&self, slot: usize) -> Items {
         assert!(self.live > 0);
-        let port = &self.walk.ports[slot];
-        let lanes: [usize; MAX_LANES] = std::array::from_fn(|lane| lane.min(self.live - 1));
-        match self.spans_runs {
-            true => lanes.map(|lane| self.walk.locate(port, self.first + lane)),
-            false => lanes
-                .map(|lane| self.tracks[slot].start.wrapping_offset((self.travelled + lane as isize) * port.steps[0])),
+        let Track { start, step, .. } = self.tracks[slot];
+        let mut items = [start; MAX_LANES];
+        for (lane, item) in items.iter_mut().enumerate().take(self.lanes) {
+            let lane = lane.min(self.live - 1);
+            *item = match self.spans_runs {
+                true => self.walk.locate(&self.walk.ports[slot], self.first + lane),
+                false => start.wrapping_offset((self.travelled + lane as isize) * step),
+            };
+        }
+        items
+    }
+
+    /// Asks for a slot's next group, which arrives while the body works on this one.
+    #[inline(always)]
+    fn prefetch(&self, slot: usize) {
+        const MOST_BYTES: isize = 16 << 10;
+        let Track { start, step, .. } = self.tracks[slot];
+        if let bytes @ 1..=MOST_BYTES = step.wrapping_mul(self.lanes as isize) {
+            prefetch(start.wrapping_offset(self.travelled * step + bytes), bytes as usize);
         }
     }
 
@@ -139,7 +152,7 @@ pub(super) struct Cursor<'a, V, S> {
 
 impl<'a, V: Register, S: Element> Cursor<'a, V, S> {
     #[inline(always)]
-    pub(super) fn new(walk: &'a Walk<'a>, shards: &'a Shards<'a>) -> Self {
+    pub(super) fn run<B: Body + ?Sized>(walk: &'a Walk<'a>, shards: &'a Shards<'a>) {
         const { assert!(V::LANES <= MAX_LANES) };
         let mut cursor = Self {
             group: Group {
@@ -159,7 +172,7 @@ impl<'a, V: Register, S: Element> Cursor<'a, V, S> {
             marker: PhantomData,
         };
         cursor.start();
-        cursor
+        B::run(&mut cursor);
     }
 
     #[inline(never)]
@@ -180,12 +193,12 @@ impl<'a, V: Register, S: Element> Cursor<'a, V, S> {
 }
 
 #[lanewise]
-impl<V: Register, S: Element> Cursor<'_, V, S> {
+impl Group<'_> {
     /// The first item's address and the step to the next, if the group is regular and `fits` the slot's track.
     fn regular(&self, slot: usize, fits: impl Fn(&Track) -> bool) -> Option<(*mut u8, isize)> {
-        let (group, track) = (&self.group, &self.group.tracks[slot]);
-        if group.regular > 0 && fits(track) {
-            Some((track.start.wrapping_offset(group.travelled * track.step), track.step))
+        let track = &self.tracks[slot];
+        if self.regular > 0 && fits(track) {
+            Some((track.start.wrapping_offset(self.travelled * track.step), track.step))
         } else {
             None
         }
@@ -246,23 +259,27 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
     }
 
     fn try_load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
-        let Some((start, step)) = self.regular(slot, |track| track.dense as usize == lanes.len()) else { return false };
-        // SAFETY: the group's items are evenly spaced, and each is that many consecutive words.
-        unsafe {
-            V::Isa::load(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::uninit_registers(lanes))
+        let Some((start, step)) = self.group.regular(slot, |track| track.dense as usize == lanes.len()) else {
+            return false;
         };
+        // SAFETY: the group's items are evenly spaced, and each is that many consecutive words.
+        unsafe { V::load(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::uninit_registers(lanes)) };
         true
     }
 
     fn try_store(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
-        let Some((start, step)) = self.regular(slot, |track| track.dense as usize == lanes.len()) else { return false };
+        let Some((start, step)) = self.group.regular(slot, |track| track.dense as usize == lanes.len()) else {
+            return false;
+        };
         // SAFETY: as in `try_load`; a body stores only to outputs, and these items are in this thread's shard.
-        unsafe { V::Isa::store(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::registers(lanes)) };
+        unsafe { V::store(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::registers(lanes)) };
         true
     }
 
     fn try_load_number(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
-        let Some((start, _)) = self.regular(slot, |track| track.adjacent as usize == lanes.len()) else { return false };
+        let Some((start, _)) = self.group.regular(slot, |track| track.adjacent as usize == lanes.len()) else {
+            return false;
+        };
         for (part, lanes) in lanes.iter_mut().enumerate() {
             // SAFETY: the group's items are consecutive numbers of type `S`.
             lanes.write(Lanes(V::from_fn(|lane| to_word(unsafe { start.cast::<S>().add(lane).read() }, part))));
@@ -271,7 +288,9 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
     }
 
     fn try_store_number(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
-        let Some((start, _)) = self.regular(slot, |track| track.adjacent as usize == lanes.len()) else { return false };
+        let Some((start, _)) = self.group.regular(slot, |track| track.adjacent as usize == lanes.len()) else {
+            return false;
+        };
         for lane in 0..V::LANES {
             // SAFETY: as in `try_load_number` and `try_store`.
             unsafe { start.cast::<S>().add(lane).write(from_words(|part| lanes[part].0.words()[lane])) }
@@ -294,16 +313,49 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
 }
 
 impl Group<'_> {
+    /// Dense items in a regular group come first, since they are the common case of a run-time size.
     #[inline(never)]
     fn load<V: Register>(&self, slot: usize, lanes: &mut [MaybeUninit<V>]) {
-        // SAFETY: these are the port's items. An input that is reused as an output is read before it is written.
-        unsafe { transfer::load(&self.walk.ports[slot], &self.items(slot), lanes) }
+        match self.regular(slot, |track| track.dense as usize == lanes.len() && lanes.len() > 1) {
+            Some((start, step)) => V::Isa::outlined(
+                #[inline(always)]
+                move || {
+                    // SAFETY: as in `try_load`.
+                    unsafe {
+                        V::load(
+                            #[inline(always)]
+                            |lane| start.wrapping_offset(lane as isize * step).cast(),
+                            lanes,
+                        )
+                    };
+                    self.prefetch(slot);
+                },
+            ),
+            // SAFETY: these are the port's items. An input that is reused as an output is read before it is written.
+            None => unsafe { transfer::load(&self.walk.ports[slot], &self.items(slot), lanes) },
+        }
     }
 
     #[inline(never)]
     fn store<V: Register>(&self, slot: usize, lanes: &[V]) {
         assert!(slot >= self.walk.launch.arguments.inputs.len());
-        // SAFETY: these are an output's items, in this thread's shard.
-        unsafe { transfer::store(&self.walk.ports[slot], &self.items(slot), lanes) }
+        match self.regular(slot, |track| track.dense as usize == lanes.len() && lanes.len() > 1) {
+            Some((start, step)) => V::Isa::outlined(
+                #[inline(always)]
+                move || {
+                    // SAFETY: as in `try_store`.
+                    unsafe {
+                        V::store(
+                            #[inline(always)]
+                            |lane| start.wrapping_offset(lane as isize * step).cast(),
+                            lanes,
+                        )
+                    };
+                    self.prefetch(slot);
+                },
+            ),
+            // SAFETY: these are an output's items, in this thread's shard.
+            None => unsafe { transfer::store(&self.walk.ports[slot], &self.items(slot), lanes) },
+        }
     }
 }

@@ -2,8 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::Walk;
-use super::walk::Port;
-use crate::dtype::{DType, Element, with_dtype};
+use crate::dtype::{DType, Element};
 use crate::error::Result;
 use crate::op::spec::TypeRef;
 use crate::status::Status;
@@ -17,7 +16,7 @@ const WORTH_SPLITTING: usize = 4_000_000;
 
 /// One item's inputs, as stored, and its outputs. Floats are in the dtype that they compute in, and indices `i64`.
 pub struct Item<'a> {
-    matrices: &'a [Option<Raw>],
+    slots: &'a [Option<Slot>],
     inputs: usize,
     taken: Cell<u32>,
     /// The threads that this item may use.
@@ -27,26 +26,72 @@ pub struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
+    #[inline(always)]
     pub fn input<T: Element>(&self, slot: usize) -> View<'a, T, Rank<2>> {
-        let raw = self.matrices[..self.inputs][slot].expect("a host argument is not a matrix");
+        let raw = *self.slots[..self.inputs][slot].as_ref().expect("a host argument is not a matrix").working();
         // SAFETY: an item of an input, or a copy of it if an output shares its memory.
         unsafe { AnyView::from_raw(raw) }.try_into().expect("`large` takes another dtype than its spec")
     }
 
     /// `None` if it was not asked for.
+    #[inline(always)]
     pub fn output<T: Element>(&self, slot: usize) -> Option<ViewMut<'a, T, Rank<2>>> {
         assert!(slot >= self.inputs && self.taken.replace(self.taken.get() | 1 << slot) >> slot & 1 == 0);
         // SAFETY: an initialised item of an output, in this thread's shard, and handed out only once.
-        let view = unsafe { AnyViewMut::from_raw(self.matrices[slot]?) };
+        let view = unsafe { AnyViewMut::from_raw(*self.slots[slot].as_ref()?.working()) };
         Some(view.try_into().expect("`large` gives another dtype than its spec"))
     }
 }
 
-impl Port {
-    fn matrix(&self, start: *mut u8) -> Result<Raw> {
-        let size = self.dtype.size() as isize;
-        let layout = Layout::strided(&[self.rows, self.cols], &[self.down / size, self.across / size])?;
-        Ok(Raw { start, dtype: self.dtype, layout: if self.conjugated { layout.transposed() } else { layout } })
+/// One input or output, at the item in hand.
+struct Slot {
+    place: Raw,
+    is_dense: bool,
+    /// Stands in for the item if that must be converted, or is an input that shares its memory with an output.
+    copy: Option<AnyTensor>,
+}
+
+impl Slot {
+    fn new(walk: &Walk<'_>, slot: usize) -> Result<Option<Self>> {
+        let (spec, port) = (walk.launch.arguments.spec, &walk.ports[slot]);
+        if port.start.is_null() {
+            return Ok(None);
+        }
+        let size = port.dtype.size() as isize;
+        let layout = Layout::strided(&[port.rows, port.cols], &[port.down / size, port.across / size])?;
+        let layout = if port.conjugated { layout.transposed() } else { layout };
+        let dtypes = spec.inputs.iter().map(|input| input.dtype);
+        let dtype = match dtypes.chain(spec.outputs.iter().map(|output| output.dtype)).nth(slot) {
+            Some(TypeRef::Param(0) | TypeRef::Real) => port.dtype.work(),
+            Some(TypeRef::Bool) => DType::Bool,
+            _ => DType::I64,
+        };
+        let (inputs, outputs) = walk.ports.split_at(spec.inputs.len());
+        let is_reused = slot < inputs.len() && outputs.iter().any(|output| output.start == port.start);
+        let copy = (dtype != port.dtype || is_reused).then(|| AnyTensor::zeros(dtype, &layout.shape)).transpose()?;
+        Ok(Some(Self {
+            place: Raw { start: std::ptr::null_mut(), dtype: port.dtype, layout },
+            is_dense: layout.is_row_major() || layout.transposed().is_row_major(),
+            copy,
+        }))
+    }
+
+    #[inline(always)]
+    fn working(&self) -> &Raw {
+        self.copy.as_ref().map_or(&self.place, AnyTensor::raw)
+    }
+
+    /// An output may be uninitialised, and safe code is about to see it.
+    fn clear(&mut self) {
+        let place = &self.place;
+        // SAFETY: the elements of an item of an output, in this thread's shard; zero bits are valid for every dtype.
+        unsafe {
+            match place.layout.count() {
+                0 => {}
+                count if self.is_dense => place.start.write_bytes(0, count * place.dtype.size()),
+                _ => place.layout.offsets().for_each(|offset| place.at(offset).write_bytes(0, place.dtype.size())),
+            }
+        }
     }
 }
 
@@ -79,69 +124,30 @@ fn visit(
     work: &mut dyn FnMut(&Item<'_>) -> Result<Status>,
 ) -> Result<()> {
     let inputs = walk.launch.arguments.inputs.len();
-    let mut copies = (0..walk.ports.len()).map(|slot| copy_for(walk, slot)).collect::<Result<Vec<_>>>()?;
-    let mut places = vec![None::<Raw>; walk.ports.len()];
-    let mut matrices = places.clone();
+    let mut slots = (0..walk.ports.len()).map(|slot| Slot::new(walk, slot)).collect::<Result<Vec<_>>>()?;
     for index in items {
-        let unmoved = |place: Option<Raw>, port| place.is_some_and(|place| place.start == walk.locate(port, index));
-        let repeats = walk.shared().all(|(slot, port)| unmoved(places[slot], port));
-        for (slot, port) in walk.ports.iter().enumerate().filter(|(_, port)| !port.start.is_null()) {
-            let (place, was_here) = (port.matrix(walk.locate(port, index))?, unmoved(places[slot], port));
-            match &mut copies[slot] {
+        let is_here = |slot: &Slot, port| slot.place.start == walk.locate(port, index);
+        let repeats = walk.shared().all(|(slot, port)| slots[slot].as_ref().is_some_and(|slot| is_here(slot, port)));
+        for (nth, (slot, port)) in slots.iter_mut().zip(&*walk.ports).enumerate() {
+            let Some(slot) = slot.as_mut().filter(|slot| !is_here(slot, port)) else { continue };
+            slot.place.start = walk.locate(port, index);
+            match &mut slot.copy {
+                _ if nth >= inputs => slot.clear(),
                 // SAFETY: an item of an input. If it is reused as an output, it is copied before that is cleared.
-                Some(copy) if slot < inputs && !was_here => {
-                    copy.view_mut().assign(&unsafe { AnyView::from_raw(place) })
-                }
-                _ => {}
+                Some(copy) => copy.view_mut().assign(&unsafe { AnyView::from_raw(slot.place) }),
+                None => {}
             }
-            if slot >= inputs {
-                clear(&place);
-            }
-            (places[slot], matrices[slot]) = (Some(place), Some(copies[slot].as_ref().map_or(place, AnyTensor::raw)));
         }
-        let status = work(&Item { matrices: &matrices, inputs, taken: Cell::new(0), threads, repeats })?;
+        let status = work(&Item { slots: &slots, inputs, taken: Cell::new(0), threads, repeats })?;
         if !status.is_ok() {
             walk.fail(index, status);
         }
-        for (copy, place) in copies.iter().zip(&places).skip(inputs) {
-            if let (Some(copy), Some(place)) = (copy, *place) {
+        for slot in slots[inputs..].iter().flatten() {
+            if let Some(copy) = &slot.copy {
                 // SAFETY: an initialised item of an output, in this thread's shard.
-                unsafe { AnyViewMut::from_raw(place) }.assign(&copy.view());
+                unsafe { AnyViewMut::from_raw(slot.place) }.assign(&copy.view());
             }
         }
     }
     Ok(())
-}
-
-/// Room for a slot's item, if it must be converted or shares its memory with an output.
-fn copy_for(walk: &Walk<'_>, slot: usize) -> Result<Option<AnyTensor>> {
-    let (spec, port) = (walk.launch.arguments.spec, &walk.ports[slot]);
-    let (inputs, outputs) =
-        (spec.inputs.iter().map(|input| input.dtype), spec.outputs.iter().map(|output| output.dtype));
-    let dtype = match inputs.chain(outputs).nth(slot) {
-        Some(TypeRef::Param(0) | TypeRef::Real) => port.dtype.work(),
-        Some(TypeRef::Bool) => DType::Bool,
-        _ => DType::I64,
-    };
-    let reused =
-        slot < spec.inputs.len() && walk.ports[spec.inputs.len()..].iter().any(|other| other.start == port.start);
-    if port.start.is_null() || (dtype == port.dtype && !reused) {
-        return Ok(None);
-    }
-    AnyTensor::zeros(dtype, &port.matrix(port.start)?.layout.shape).map(Some)
-}
-
-/// An output may be uninitialised, and safe code is about to see it.
-fn clear(place: &Raw) {
-    let dense = place.layout.is_row_major() || place.layout.transposed().is_row_major();
-    // SAFETY: the elements of an item of an output, in this thread's shard; zero bits are valid for every dtype.
-    unsafe {
-        match place.layout.count() {
-            0 => {}
-            count if dense => place.start.write_bytes(0, count * place.dtype.size()),
-            _ => {
-                with_dtype!(place.dtype, T => place.layout.offsets().for_each(|at| place.at(at).cast::<T>().write(T::default())))
-            }
-        }
-    }
 }

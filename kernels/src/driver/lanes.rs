@@ -6,7 +6,7 @@ use super::shard::Shards;
 use super::{Io, Walk};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
-use crate::lane::simd::{Isa, Vector, Word, for_vectors, parts, uninit_parts};
+use crate::lane::simd::{Isa, Pair, Vector, Word, for_vectors, parts, uninit_parts};
 use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, select};
 use crate::op::spec::Extent;
 use opsmith_macros::lanewise;
@@ -24,14 +24,22 @@ pub trait Body {
     fn run<I: Io>(io: &mut I);
 
     fn on_scalars<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
-        Self::run(&mut Cursor::<W::Register<pulp::Scalar>, S>::new(walk, shards));
+        Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(walk, shards);
     }
 
     for_vectors! {
         /// # Safety
         /// The processor has the vector instruction set.
         unsafe fn on_vectors<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
-            Self::run(&mut Cursor::<W::Register<Vector>, S>::new(walk, shards));
+            Cursor::<W::Register<Vector>, S>::run::<Self>(walk, shards);
+        }
+    }
+
+    for_vectors! {
+        /// # Safety
+        /// As for `on_vectors`.
+        unsafe fn on_pairs<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
+            Cursor::<Pair<W::Register<Vector>>, S>::run::<Self>(walk, shards);
         }
     }
 
@@ -41,7 +49,7 @@ pub trait Body {
         /// # Safety
         /// As for `on_vectors`.
         unsafe fn on_fused_scalars<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
-            Self::run(&mut Cursor::<W::Register<pulp::Scalar>, S>::new(walk, shards));
+            Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(walk, shards);
         }
     }
 }
@@ -57,10 +65,14 @@ impl Entry {
         Self(if walk.isa().is_vector() { B::on_vectors::<W, S> } else { B::on_scalars::<W, S> })
     }
 
-    /// On vectors only, if the call has the body's constant dimensions.
+    /// On pairs of vectors, if the call has the body's constant dimensions, and its items are small enough for twice
+    /// as many to stay in the cache.
     #[inline]
-    pub fn sized<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
-        (walk.isa().is_vector() && walk.has_dims(B::DIMS)).then_some(Self(B::on_vectors::<W, S>))
+    pub fn paired<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
+        const MOST_ELEMENTS: usize = 900;
+        let is_constant = B::DIMS.iter().all(Option::is_some);
+        let pays = is_constant || (walk.traffic() <= MOST_ELEMENTS && walk.count >= super::transfer::MAX_LANES);
+        (walk.isa().is_vector() && pays && walk.has_dims(B::DIMS)).then_some(Self(B::on_pairs::<W, S>))
     }
 
     /// For a caller's fixed-size types, where a lone item is common and is quicker without transposing.

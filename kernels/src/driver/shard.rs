@@ -30,6 +30,11 @@ impl Iterator for &Shards<'_> {
         if self.next.load(Ordering::Relaxed) >= self.count || self.context.is_cancelled() {
             return None;
         }
+        if self.size == self.count {
+            // One shard has one worker, and a tiny call would notice a locked instruction.
+            self.next.store(self.count, Ordering::Relaxed);
+            return Some(0..self.count);
+        }
         let start = self.next.fetch_add(self.size, Ordering::Relaxed);
         (start < self.count).then(|| start..self.count.min(start + self.size))
     }

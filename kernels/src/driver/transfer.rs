@@ -7,7 +7,7 @@ use crate::lane::simd::{Register, Tiles, Word};
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 
-pub(super) const MAX_LANES: usize = 8;
+pub(super) const MAX_LANES: usize = 16;
 
 /// Where each lane's item starts. Spare lanes repeat the last item, so they compute and store the same values.
 pub(super) type Items = [*mut u8; MAX_LANES];
@@ -98,7 +98,7 @@ pub(super) unsafe fn load<V: Register>(port: &Port, items: &Items, lanes: &mut [
     V::Isa::outlined(
         #[inline(always)]
         || {
-            let (items, adjacent) = (*items, are_adjacent::<V>(items));
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
             port.each_span(
                 packing,
                 // SAFETY: a span lies within each item.
@@ -107,7 +107,7 @@ pub(super) unsafe fn load<V: Register>(port: &Port, items: &Items, lanes: &mut [
                     if adjacent && width == 1 {
                         lanes[first].write(items[0].offset(offset).cast::<V>().read_unaligned());
                     } else {
-                        V::Isa::load(
+                        V::load(
                             #[inline(always)]
                             |lane| items[lane].offset(offset).cast(),
                             &mut lanes[first..][..width],
@@ -132,7 +132,7 @@ pub(super) unsafe fn store<V: Register>(port: &Port, items: &Items, lanes: &[V])
     V::Isa::outlined(
         #[inline(always)]
         || {
-            let (items, adjacent) = (*items, are_adjacent::<V>(items));
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
             port.each_span(
                 packing,
                 // SAFETY: a span lies within each item.
@@ -141,7 +141,7 @@ pub(super) unsafe fn store<V: Register>(port: &Port, items: &Items, lanes: &[V])
                     if adjacent && width == 1 {
                         items[0].offset(offset).cast::<V>().write_unaligned(lanes[first]);
                     } else {
-                        V::Isa::store(
+                        V::store(
                             #[inline(always)]
                             |lane| items[lane].offset(offset).cast(),
                             &lanes[first..][..width],

@@ -61,10 +61,6 @@ impl<R: Float> Ring for Complex<R> {
     fn counting(first: usize) -> Self {
         Self::from_real(R::counting(first))
     }
-
-    fn swap_if(mask: R::Mask, a: &mut [Self], b: &mut [Self]) {
-        R::swap_if(mask, super::simd::parts_mut(a), super::simd::parts_mut(b));
-    }
 }
 
 #[lanewise]

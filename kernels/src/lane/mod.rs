@@ -90,9 +90,6 @@ pub trait Ring:
     /// `first`, `first + 1` and so on across the lane.
     #[doc(hidden)]
     fn counting(first: usize) -> Self;
-    /// Exchanges two runs in the items that `mask` picks.
-    #[doc(hidden)]
-    fn swap_if(mask: Mask<Self>, a: &mut [Self], b: &mut [Self]);
 }
 
 /// A [`Ring`] with an order. Every comparison with NaN is false, except `ne`.

@@ -1,7 +1,7 @@
 //! Runs a checked call: finds memory for the outputs, launches the kernel, and reports failed items.
 #![expect(unsafe_code)]
 
-use super::spec::{Instance, KernelFn, Kind, Spec};
+use super::spec::{Extent, Instance, KernelFn, Kind, Spec};
 use super::{Arguments, AttrValue, Shapes};
 use crate::context::Context;
 use crate::dtype::{Convert, DType, Value, with_dtype};
@@ -118,9 +118,9 @@ impl Request<'_> {
             let instance = self.arguments(inputs).infer(&mut shapes)?;
             self.allocate(inputs, &shapes, &mut outputs[..count])?;
             let views = outputs.each_mut().map(|output| output.as_mut().map_or_else(nothing, AnyTensor::view_mut));
-            let mut flags = statuses.is_some().then(|| AnyTensor::zeros(DType::U8, &shapes.batch)).transpose()?;
-            let raw = flags.as_mut().map(|flags| flags.raw());
-            self.launch(instance, None, inputs, &shapes, &views[..count], raw.as_ref()).map(|()| flags)
+            let flags = statuses.is_some().then(|| AnyTensor::zeros(DType::U8, &shapes.batch)).transpose()?;
+            self.launch(instance, None, inputs, &shapes, &views[..count], flags.as_ref().map(AnyTensor::raw))
+                .map(|()| flags)
         };
         let flags = attempt().map_err(|error| error.in_op(self.spec.name));
         if flags.is_err() {
@@ -164,10 +164,10 @@ impl Request<'_> {
         let mut attempt = || {
             let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
             let instance = arguments.infer(&mut shapes)?;
-            for (index, (output, given)) in self.spec.outputs.iter().zip(&*outputs).enumerate() {
+            for (output, given) in self.spec.outputs.iter().zip(&*outputs) {
                 let (name, given) = (output.name, given.raw());
                 if output.is_wanted(self.attrs) {
-                    check_output(name, given, shapes.dtype(output.dtype), &arguments.output_shape(&shapes, index))?;
+                    check_output(name, given, shapes.dtype(output.dtype), output.core, &shapes)?;
                 } else {
                     let shape = given.layout.shape;
                     ensure!(
@@ -177,7 +177,7 @@ impl Request<'_> {
                 }
             }
             if let Some(statuses) = &mut statuses {
-                check_output("statuses", statuses.raw(), DType::U8, &shapes.batch)?;
+                check_output("statuses", statuses.raw(), DType::U8, &[], &shapes)?;
                 statuses.fill(0_u8);
             }
             self.launch(instance, special, inputs, &shapes, outputs, statuses.as_ref().map(AnyViewMut::raw))
@@ -235,13 +235,12 @@ fn nothing<'a>() -> AnyViewMut<'a> {
     unsafe { AnyViewMut::from_raw(Raw { start: std::ptr::null_mut(), dtype: DType::U8, layout }) }
 }
 
-#[inline]
-fn check_output(name: &str, given: &Raw, dtype: DType, shape: &Shape) -> Result<()> {
+#[inline(always)]
+fn check_output(name: &str, given: &Raw, dtype: DType, core: &[Extent], shapes: &Shapes) -> Result<()> {
     ensure!(given.dtype == dtype, "the output `{name}` must have dtype {dtype}, but has {}", given.dtype);
-    ensure!(
-        given.layout.shape == shape,
-        "the output `{name}` must have shape {shape:?}, but has {:?}",
-        given.layout.shape
-    );
+    let (shape, rank) = (&given.layout.shape, shapes.batch.len() + core.len());
+    let length = |axis| shapes.output_length(core, axis);
+    let fits = shape.len() == rank && (0..rank).all(|axis| shape[axis] == length(axis));
+    ensure!(fits, "the output `{name}` must have shape {:?}, but has {shape:?}", Shape::from_fn(rank, length));
     Ok(())
 }

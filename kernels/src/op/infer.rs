@@ -38,7 +38,7 @@ impl<'a> Arguments<'a> {
 
     #[inline]
     pub fn host<T: Element>(&self, index: usize) -> T {
-        T::from_value(self.value(index))
+        self.inputs[index].view().first().unwrap_or_else(|| T::from_value(self.value(index)))
     }
 
     #[inline]
@@ -51,18 +51,32 @@ impl<'a> Arguments<'a> {
         self.inputs[index].view().shape()
     }
 
+    #[inline(always)]
     fn tensors(&self) -> impl Iterator<Item = (&'static InputSpec, &'a [usize])> {
         let pairs = self.spec.inputs.iter().zip(self.inputs);
         pairs.filter(|(spec, _)| !spec.is_host()).map(|(spec, input)| (spec, input.view().shape()))
     }
 
     /// Fills `shapes`, and finds the op's instance for the dtype.
+    #[inline]
     pub(crate) fn infer(&self, shapes: &mut Shapes) -> Result<&'static Instance> {
+        (self.spec.infer)(self, shapes)
+    }
+
+    /// Each op has its own copy of this, in which the compiler reads the tables, since a tiny call would notice them.
+    #[inline(always)]
+    pub fn infer_as(&self, spec: &'static Spec, shapes: &mut Shapes) -> Result<&'static Instance> {
+        let (inputs, attrs) = (&self.inputs[..spec.inputs.len()], &self.attrs[..spec.attrs.len()]);
+        Self { spec, inputs, attrs }.apply_rules(shapes)
+    }
+
+    #[inline(always)]
+    fn apply_rules(self, shapes: &mut Shapes) -> Result<&'static Instance> {
         let instance = self.bind_types(shapes)?;
         self.check_ranks(shapes)?;
         self.bind_dims(shapes)?;
         self.bind_batch(shapes)?;
-        (instance.rules)(self, shapes)?;
+        (instance.rules)(&{ self }, shapes)?;
         if let Kind::Sequence(length) = self.spec.kind {
             (shapes.batch, shapes.axis) = (Shape::new(&[shapes.dims[length]])?, 1);
         }
@@ -70,17 +84,21 @@ impl<'a> Arguments<'a> {
         Ok(instance)
     }
 
+    #[inline(always)]
     fn bind_types(&self, shapes: &mut Shapes) -> Result<&'static Instance> {
         let spec = self.spec;
         let mut bound_by = [None; MAX_TYPES];
-        let mut bind = |param: usize, name: &'static str, dtype: DType| {
-            if let Some(first) = bound_by[param] {
-                let wanted = shapes.types[param];
-                ensure!(dtype == wanted, "`{name}` has dtype {dtype}, but `{first}` has {wanted}");
-            }
-            (bound_by[param], shapes.types[param]) = (Some(name), dtype);
-            check_dtype(name, dtype, spec.types[param].allowed)
-        };
+        let mut bind = std::convert::identity(
+            #[inline(always)]
+            |param: usize, name: &'static str, dtype: DType| {
+                if let Some(first) = bound_by[param] {
+                    let wanted = shapes.types[param];
+                    ensure!(dtype == wanted, "`{name}` has dtype {dtype}, but `{first}` has {wanted}");
+                }
+                (bound_by[param], shapes.types[param]) = (Some(name), dtype);
+                check_dtype(name, dtype, spec.types[param].allowed)
+            },
+        );
         for (input, given) in spec.inputs.iter().zip(self.inputs) {
             if let TypeRef::Param(param) = input.dtype {
                 bind(param, input.name, given.view().dtype())?;
@@ -103,6 +121,7 @@ impl<'a> Arguments<'a> {
         Ok(instance.expect("every allowed dtype has an instance"))
     }
 
+    #[inline(always)]
     fn check_ranks(&self, shapes: &mut Shapes) -> Result<()> {
         for (input, given) in self.spec.inputs.iter().zip(self.inputs) {
             let (name, shape) = (input.name, given.view().shape());
@@ -143,6 +162,7 @@ impl<'a> Arguments<'a> {
         if matches!(self.spec.kind, Kind::Axis(_)) { shapes.axis.min(rank - core) } else { rank - core }
     }
 
+    #[inline(always)]
     fn bind_dims(&self, shapes: &mut Shapes) -> Result<()> {
         let mut bound = 0_u32;
         for (input, shape) in self.tensors() {
@@ -164,7 +184,7 @@ impl<'a> Arguments<'a> {
     }
 
     #[cold]
-    fn mismatch(&self, input: &InputSpec, shape: &[usize], extent: Extent, shapes: &Shapes) -> Error {
+    fn mismatch(self, input: &InputSpec, shape: &[usize], extent: Extent, shapes: &Shapes) -> Error {
         let name = |extent: &Extent| match *extent {
             Extent::Named(dim) => self.spec.dims[dim].to_string(),
             Extent::Fixed(length) => length.to_string(),
@@ -187,29 +207,20 @@ impl<'a> Arguments<'a> {
         ))
     }
 
+    #[inline(always)]
     fn bind_batch(&self, shapes: &mut Shapes) -> Result<()> {
         let mut first = None;
         for (input, shape) in self.tensors() {
             let core = input.core.len();
             let start = self.core_start(shapes, shape.len(), core);
-            let own = Shape::from_fn(shape.len() - core, |axis| shape[if axis < start { axis } else { axis + core }]);
-            let Some(earlier) = first else {
-                (first, shapes.batch) = (Some(input.name), own);
-                continue;
-            };
-            let (name, batch) = (input.name, shapes.batch);
-            if matches!(self.spec.kind, Kind::Axis(_)) {
-                ensure!(own == batch, "`{name}` has shape {shape:?}, but needs the batch {batch:?} of `{earlier}`");
-                continue;
+            let length = |axis: usize| shape[if axis < start { axis } else { axis + core }];
+            match first {
+                None => shapes.batch.assign(shape.len() - core, length),
+                Some(first) => {
+                    self.join(Shape::from_fn(shape.len() - core, length), &mut shapes.batch, [input.name, first])?
+                }
             }
-            let fits = own.iter().rev().zip(batch.iter().rev()).all(|(&a, &b)| a == b || a == 1 || b == 1);
-            ensure!(fits, "the batch {own:?} of `{name}` does not broadcast with the batch {batch:?} of `{earlier}`");
-            let rank = own.len().max(batch.len());
-            let padded = |shape: &Shape, axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |at| shape[at]);
-            shapes.batch = Shape::from_fn(rank, |axis| match padded(&own, axis) {
-                1 => padded(&batch, axis),
-                length => length,
-            });
+            first = first.or(Some(input.name));
         }
         if !matches!(self.spec.kind, Kind::Axis(_)) {
             shapes.axis = shapes.batch.len();
@@ -217,6 +228,26 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
+    /// Joins an input's `own` batch with the `batch` of those before it.
+    #[inline]
+    fn join(self, own: Shape, batch: &mut Shape, [name, first]: [&str; 2]) -> Result<()> {
+        if own == *batch {
+            return Ok(());
+        }
+        let may_differ = !matches!(self.spec.kind, Kind::Axis(_));
+        ensure!(may_differ, "`{name}` has the batch {own:?}, but needs the batch {batch:?} of `{first}`");
+        let fits = own.iter().rev().zip(batch.iter().rev()).all(|(&a, &b)| a == b || a == 1 || b == 1);
+        ensure!(fits, "the batch {own:?} of `{name}` does not broadcast with the batch {batch:?} of `{first}`");
+        let rank = own.len().max(batch.len());
+        let padded = |shape: &Shape, axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |at| shape[at]);
+        *batch = Shape::from_fn(rank, |axis| match padded(&own, axis) {
+            1 => padded(batch, axis),
+            length => length,
+        });
+        Ok(())
+    }
+
+    #[inline(always)]
     fn check_outputs(&self, shapes: &Shapes) -> Result<()> {
         for output in self.spec.outputs {
             let (name, rank) = (output.name, shapes.batch.len() + output.core.len());
@@ -238,12 +269,7 @@ impl<'a> Arguments<'a> {
         if !output.is_wanted(self.attrs) {
             return Shape::from_fn(1, |_| 0);
         }
-        let (start, core) = (shapes.axis, output.core.len());
-        Shape::from_fn(shapes.batch.len() + core, |axis| match axis.checked_sub(start) {
-            None => shapes.batch[axis],
-            Some(side) if side < core => shapes.length(output.core[side]),
-            Some(_) => shapes.batch[axis - core],
-        })
+        Shape::from_fn(shapes.batch.len() + output.core.len(), |axis| shapes.output_length(output.core, axis))
     }
 }
 
@@ -268,6 +294,16 @@ impl Shapes {
         match extent {
             Extent::Named(dim) => self.dims[dim],
             Extent::Fixed(length) => length,
+        }
+    }
+
+    /// The length of one axis of an output whose items have the extents `core`.
+    #[inline]
+    pub(crate) fn output_length(&self, core: &[Extent], axis: usize) -> usize {
+        match axis.checked_sub(self.axis) {
+            None => self.batch[axis],
+            Some(side) if side < core.len() => self.length(core[side]),
+            Some(_) => self.batch[axis - core.len()],
         }
     }
 

@@ -25,6 +25,7 @@ pub struct Spec {
     pub ranks: (usize, usize),
     pub labels: &'static [&'static str],
     pub fallible: bool,
+    pub infer: fn(&Arguments<'_>, &mut Shapes) -> Result<&'static Instance>,
     pub instances: &'static [Instance],
     pub law: Option<fn(&Trial) -> bool>,
 }

@@ -13,7 +13,8 @@ use std::marker::PhantomData;
 /// An owned, row-major tensor of any dtype.
 pub struct AnyTensor {
     buffer: Buffer,
-    shape: Shape,
+    /// The same memory, laid out row-major.
+    raw: Raw,
 }
 
 /// A borrowed tensor of any dtype, with any strides.
@@ -38,24 +39,29 @@ pub struct AnyInput<'a> {
 }
 
 impl AnyTensor {
+    #[inline]
+    fn new(buffer: Buffer, shape: Shape) -> Self {
+        Self { raw: Raw { start: buffer.start(), dtype: buffer.dtype(), layout: Layout::row_major(shape) }, buffer }
+    }
+
     /// A tensor of zeros.
     ///
     /// # Errors
     /// If it has too many axes, or does not fit in memory.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         let shape = Shape::new(shape)?;
-        Ok(Self { buffer: Buffer::allocate(dtype, &shape, true)?, shape })
+        Ok(Self::new(Buffer::allocate(dtype, &shape, true)?, shape))
     }
 
     /// # Safety
     /// Every element must be written before it is read.
     pub(crate) unsafe fn uninit(dtype: DType, shape: Shape) -> Result<Self> {
-        Ok(Self { buffer: Buffer::allocate(dtype, &shape, false)?, shape })
+        Ok(Self::new(Buffer::allocate(dtype, &shape, false)?, shape))
     }
 
     pub(crate) fn from_vec<T: Element>(elements: Vec<T>, shape: &[usize]) -> Result<Self> {
         let shape = Layout::filling(shape, elements.len())?.shape;
-        Ok(Self { buffer: Buffer::from_vec(elements), shape })
+        Ok(Self::new(Buffer::from_vec(elements), shape))
     }
 
     pub(crate) fn into_vec<T: Element>(self) -> Vec<T> {
@@ -67,18 +73,18 @@ impl AnyTensor {
     #[inline]
     pub(crate) fn as_slice<T: Element>(&self) -> &[T] {
         assert!(T::DTYPE == self.dtype());
-        let count = self.shape.iter().fold(1, |count: usize, &length| count.wrapping_mul(length));
+        let count = self.raw.layout.count();
         // SAFETY: a tensor's elements are consecutive and initialised, and its buffer is aligned even if empty.
         unsafe { std::slice::from_raw_parts(self.buffer.start().cast(), count) }
     }
 
     pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
-        Ok(Self { shape: self.raw().layout.reshaped(shape)?.shape, ..self })
+        Ok(Self::new(self.buffer, self.raw.layout.reshaped(shape)?.shape))
     }
 
     #[inline]
-    pub(crate) fn raw(&self) -> Raw {
-        Raw { start: self.buffer.start(), dtype: self.dtype(), layout: Layout::row_major(self.shape) }
+    pub(crate) fn raw(&self) -> &Raw {
+        &self.raw
     }
 
     /// The element type.
@@ -90,7 +96,7 @@ impl AnyTensor {
     /// The lengths of the axes.
     #[inline]
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        &self.raw.layout.shape
     }
 
     /// Where the elements live.
@@ -106,13 +112,13 @@ impl AnyTensor {
     /// Borrows all of it.
     #[inline]
     pub fn view(&self) -> AnyView<'_> {
-        AnyView { raw: self.raw(), borrow: PhantomData }
+        AnyView { raw: self.raw, borrow: PhantomData }
     }
 
     /// Borrows all of it for writing.
     #[inline]
     pub fn view_mut(&mut self) -> AnyViewMut<'_> {
-        AnyViewMut { raw: self.raw(), borrow: PhantomData }
+        AnyViewMut { raw: self.raw, borrow: PhantomData }
     }
 }
 
@@ -225,6 +231,13 @@ impl<'a> AnyView<'a> {
         Ok(Self { raw: Raw { start: ZERO.as_ptr().cast_mut().cast(), dtype, layout }, borrow: PhantomData })
     }
 
+    /// The one element of a scalar, if it is a `T`.
+    #[inline(always)]
+    pub(crate) fn first<T: Element>(&self) -> Option<T> {
+        // SAFETY: as in `get`.
+        (T::DTYPE == self.dtype() && self.shape().is_empty()).then(|| unsafe { self.raw.start.cast::<T>().read() })
+    }
+
     /// The element that comes `flat`th in row-major order.
     #[inline]
     pub(crate) fn value(&self, flat: usize) -> Value {
@@ -301,12 +314,18 @@ impl<'a> AnyViewMut<'a> {
         })
     }
 
+    #[inline]
     pub(crate) fn fill<T: Element>(&mut self, value: T) {
+        assert!(T::DTYPE == self.raw.dtype);
+        if self.raw.layout.shape.is_empty() {
+            // SAFETY: as in `into_element`.
+            return unsafe { self.raw.start.cast::<T>().write(value) };
+        }
         if let Some(elements) = self.view_mut().into_slice() {
             return elements.fill(value);
         }
         for offset in self.raw.layout.offsets() {
-            // SAFETY: as in `into_element`; `into_slice` checked the dtype.
+            // SAFETY: as in `into_element`.
             unsafe { self.raw.start.cast::<T>().offset(offset).write(value) }
         }
     }
@@ -372,14 +391,14 @@ impl AnyInput<'_> {
     /// # Safety
     /// The input is not read once the tensor is dropped, nor an element of it once that is overwritten.
     pub(crate) unsafe fn donate(&mut self) -> Option<AnyTensor> {
-        self.owner.take().map(|buffer| AnyTensor { buffer, shape: self.view.raw.layout.shape })
+        self.owner.take().map(|buffer| AnyTensor { buffer, raw: self.view.raw })
     }
 }
 
 impl From<AnyTensor> for AnyInput<'_> {
     #[inline]
     fn from(tensor: AnyTensor) -> Self {
-        Self { view: AnyView { raw: tensor.raw(), borrow: PhantomData }, owner: Some(tensor.buffer) }
+        Self { view: AnyView { raw: tensor.raw, borrow: PhantomData }, owner: Some(tensor.buffer) }
     }
 }
 
@@ -399,7 +418,7 @@ impl<'a> From<&'a AnyTensor> for AnyInput<'a> {
 impl Clone for AnyTensor {
     fn clone(&self) -> Self {
         with_dtype!(self.dtype(), T => {
-            Self { buffer: Buffer::from_vec(self.as_slice::<T>().to_vec()), shape: self.shape }
+            Self::new(Buffer::from_vec(self.as_slice::<T>().to_vec()), self.raw.layout.shape)
         })
     }
 }

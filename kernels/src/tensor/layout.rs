@@ -80,8 +80,9 @@ impl Layout {
     }
 
     pub fn is_row_major(&self) -> bool {
-        let dense = Self::row_major(self.shape);
-        self.count() == 0 || self.axes().zip(dense.strides).all(|((length, is), should)| length == 1 || is == should)
+        let follows =
+            |next: isize, (length, stride)| (length == 1 || stride == next).then(|| next.wrapping_mul(length as isize));
+        self.axes().rev().try_fold(1, follows).is_some() || self.count() == 0
     }
 
     pub fn offset(&self, index: &[usize]) -> Option<isize> {

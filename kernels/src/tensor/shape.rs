@@ -26,11 +26,20 @@ impl Shape {
         Ok(Self::from_fn(lengths.len(), |axis| lengths[axis]))
     }
 
-    /// A loop of fixed length, which is cheaper here than a call of `memcpy`.
     #[inline(always)]
     pub(crate) fn from_fn(rank: usize, length: impl Fn(usize) -> usize) -> Self {
-        assert!(rank <= MAX_RANK);
-        Self { rank, lengths: std::array::from_fn(|axis| if axis < rank { length(axis) } else { 0 }) }
+        let mut shape = Self::SCALAR;
+        shape.assign(rank, length);
+        shape
+    }
+
+    /// In place, because reading a shape whole just after writing it piecewise stalls the processor.
+    #[inline(always)]
+    pub(crate) fn assign(&mut self, rank: usize, length: impl Fn(usize) -> usize) {
+        self.rank = rank;
+        for (axis, place) in self.lengths[..rank].iter_mut().enumerate() {
+            *place = length(axis);
+        }
     }
 
     /// The number of elements, unless it overflows.

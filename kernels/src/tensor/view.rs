@@ -23,6 +23,7 @@ pub struct ViewMut<'a, T, R = DynRank, D = Cpu> {
     marker: PhantomData<(T, R, D)>,
 }
 
+#[inline]
 pub(super) fn check_type<T: Element, R: Ranked>(view: &AnyView<'_>) -> Result<()> {
     ensure!(view.dtype() == T::DTYPE, "the tensor holds {}, not {}", view.dtype(), T::DTYPE);
     let rank = R::STATIC.unwrap_or(view.shape().len());
@@ -206,6 +207,7 @@ impl<T: Element, R: Ranked> ViewMut<'_, T, R> {
 impl<'a, T: Element, R: Ranked, D: Place> TryFrom<AnyView<'a>> for View<'a, T, R, D> {
     type Error = Error;
 
+    #[inline]
     fn try_from(any: AnyView<'a>) -> Result<Self> {
         check_type::<T, R>(&any).map(|()| Self::wrap(any))
     }
@@ -214,6 +216,7 @@ impl<'a, T: Element, R: Ranked, D: Place> TryFrom<AnyView<'a>> for View<'a, T, R
 impl<'a, T: Element, R: Ranked, D: Place> TryFrom<AnyViewMut<'a>> for ViewMut<'a, T, R, D> {
     type Error = Error;
 
+    #[inline]
     fn try_from(any: AnyViewMut<'a>) -> Result<Self> {
         check_type::<T, R>(&any.view()).map(|()| Self::wrap(any))
     }

@@ -22,7 +22,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             sums(
                 dim,
                 &mut self,
-                j..n,
+                j + 1..n,
                 0..j,
                 |a, i| a[(i, j)],
                 |a, i, k, sum| (-a[(i, k)]).mul_add(a[(j, k)].conj(), sum),
@@ -34,7 +34,12 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             let reciprocal = root.recip();
             self[(j, j)] = T::from_real(root);
             for i in j + 1..n {
-                (self[(i, j)], self[(j, i)]) = (self[(i, j)].scale(reciprocal), T::zero());
+                let (unscaled, entry) = (self[(i, j)], self[(i, j)].scale(reciprocal));
+                // The next pivot does not wait for the square root.
+                let (left, right) =
+                    if i == j + 1 { (unscaled.map_parts(|part| part / pivot), unscaled) } else { (entry, entry) };
+                self[(i, i)] = (-left).mul_add(right.conj(), self[(i, i)]);
+                (self[(i, j)], self[(j, i)]) = (entry, T::zero());
             }
         });
         require(positive, Failure::NotPositiveDefinite)?;

@@ -73,14 +73,11 @@ impl<T: Field, N: Dim> LuFactors<T, N> {
         }
         let stays = row.eq((k as i64).into());
         self.odd = select(stays, self.odd, !self.odd);
-        let displaced = self.order[k];
         for i in k + 1..n {
             let picked = row.eq((i as i64).into());
-            if is_tiny::<N>() || n - k <= ROWS_WORTH_SKIPPING || picked.maybe() {
+            if n - k <= ROWS_WORTH_SKIPPING || picked.maybe() {
                 self.packed.swap_rows_if(picked, k, i);
-                let theirs = self.order[i];
-                self.order[k] = select::<Int<T>>(picked, theirs, self.order[k]);
-                self.order[i] = theirs + select::<Int<T>>(picked, displaced - theirs, Ring::zero());
+                self.order.swap_rows_if(picked, k, i);
             }
         }
         largest

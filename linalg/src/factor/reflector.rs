@@ -67,7 +67,7 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
         for entry in &mut v[1..] {
             *entry *= shrink;
         }
-        v[0] = select::<T>(nothing_to_do, T::zero(), gap.map_parts(|part| -part / beta));
+        v[0] = select::<T>(nothing_to_do, T::zero(), T::one() - head.map_parts(|part| part / beta));
         select::<T::Real>(nothing_to_do, head.re(), beta) * up
     }
 

@@ -84,7 +84,7 @@ fn diagonalise<T: Field, L: Dim, P: Dim, W: Dim>(mut state: Bidiagonal<T, L, P, 
                 converged & repeat(MOST_SWEEPS, &mut state, pending, |state, active| sweep(state, last, active));
         }
     });
-    require(converged, Failure::NotConverged)?;
+    require(converged & state.0.sum().is_finite(), Failure::NotConverged)?;
     if dim.get() >= 2 {
         finish_top_corner(&mut state);
     }

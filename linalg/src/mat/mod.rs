@@ -60,12 +60,8 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// Swaps rows `upper < lower` in the items that `mask` picks.
     pub(crate) fn swap_rows_if(&mut self, mask: Mask<T>, upper: usize, lower: usize) {
         let (upper, lower) = self.two_rows_mut(upper, lower);
-        if const { Self::IS_FIXED && matches!(C::FIXED, Some(..=4)) } {
-            for j in 0..upper.len() {
-                (upper[j], lower[j]) = (select::<T>(mask, lower[j], upper[j]), select::<T>(mask, upper[j], lower[j]));
-            }
-        } else {
-            T::swap_if(mask, upper, lower);
+        for j in 0..upper.len() {
+            (upper[j], lower[j]) = select(mask, (lower[j], upper[j]), (upper[j], lower[j]));
         }
     }
 }

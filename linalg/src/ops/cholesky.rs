@@ -12,7 +12,12 @@ use super::prelude::*;
 /// assert_eq!(l.as_slice(), [2.0, 0.0, 1.0, 3.0]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "Cholesky", cost = N * N * N / 4 + 8 * N, large(when = N > 32, run = dense::cholesky), law = multiplies_back)]
+#[op(
+    name = "Cholesky",
+    cost = N * N * N / 4 + 8 * N,
+    large(when = CHOLESKY.is_past::<T>(N), run = dense::cholesky),
+    law = multiplies_back
+)]
 pub fn cholesky<T: Field>(#[sample(dominant)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {
     input.cholesky()?.into_lower()
 }

@@ -11,7 +11,12 @@ use opsmith_kernels::dtype::c128;
 /// assert_eq!(opsmith::linalg::determinant(&[[1.0, 2.0], [2.0, 8.0]])?.as_slice(), [4.0]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "MatrixDeterminant", cost = N * N * (N + 8), large(when = N > 32, run = dense::determinant), law = is_plain)]
+#[op(
+    name = "MatrixDeterminant",
+    cost = N * N * (N + 8),
+    large(when = LU.is_past::<T>(N), run = dense::determinant),
+    law = is_plain
+)]
 pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
     input.determinant()
 }
@@ -23,7 +28,7 @@ pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
     name = "LogMatrixDeterminant",
     outputs(sign, log_abs_determinant),
     cost = N * N * (N + 8) + 40,
-    large(when = N > 32, run = dense::log_determinant),
+    large(when = LU.is_past::<T>(N), run = dense::log_determinant),
     law = is_the_plain_logarithm
 )]
 pub fn log_determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> (T, T) {

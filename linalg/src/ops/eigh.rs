@@ -16,7 +16,7 @@ use super::prelude::*;
     name = "SelfAdjointEigV2",
     outputs(e, v if compute_v),
     cost = N * N * (6 * N + 30),
-    large(when = N > 48, run = dense::eigh),
+    large(when = SPECTRUM.is_past::<T>(N), run = dense::eigh),
     law = diagonalises
 )]
 pub fn eigh<T: Field>(

@@ -10,7 +10,12 @@ use super::prelude::*;
 /// assert_eq!(opsmith::linalg::inverse(&[[1.0, 2.0], [2.0, 8.0]])?.as_slice(), [2.0, -0.5, -0.5, 0.25]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "MatrixInverse", cost = 2 * N * N * (N + 6), large(when = N > 32, run = dense::inverse), law = undoes_the_input)]
+#[op(
+    name = "MatrixInverse",
+    cost = 2 * N * N * (N + 6),
+    large(when = LU.is_past::<T>(N), run = dense::inverse),
+    law = undoes_the_input
+)]
 pub fn inverse<T: Field>(
     #[adjoint_if(adjoint)] input: Mat<T, N, N>,
     #[attr(default = false)] adjoint: bool,

@@ -12,7 +12,13 @@ use super::prelude::*;
 /// assert_eq!((lu.as_slice(), p.as_slice()), (&[2.0, 8.0, 0.5, -2.0][..], &[1, 0][..]));
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "Lu", outputs(lu, p), cost = N * N * (N + 8), large(when = N > 32, run = dense::lu), law = multiplies_back)]
+#[op(
+    name = "Lu",
+    outputs(lu, p),
+    cost = N * N * (N + 8),
+    large(when = LU.is_past::<T>(N), run = dense::lu),
+    law = multiplies_back
+)]
 pub fn lu<T: Field, #[attr(output_idx_type = i32)] I: Index>(
     input: Mat<T, N, N>,
 ) -> Checked<(Mat<T, N, N>, Vector<I, N>)> {

@@ -6,6 +6,7 @@
 mod cholesky;
 mod determinant;
 mod eigh;
+mod handover;
 mod inverse;
 mod lu;
 mod matmul;
@@ -28,6 +29,7 @@ pub use triangular_solve::{TriangularSolve, triangular_solve};
 
 /// What each op's file needs.
 mod prelude {
+    pub(super) use super::handover::*;
     pub(super) use super::samples::*;
     pub(super) use crate::{Mat, Vector, dense};
     pub(super) use opsmith_kernels::lane::Checked;

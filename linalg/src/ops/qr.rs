@@ -17,17 +17,12 @@ use super::prelude::*;
     outputs(q, r),
     dims(P = if full_matrices { M } else { M.min(N) }),
     cost = 2 * M * (N + P + 8) * M.min(N),
-    large(when = !suits_lanes(M, N.max(P)), run = dense::qr),
+    large(when = QR.is_past_shape::<T>(M, N.max(P)), run = dense::qr),
     law = multiplies_back
 )]
 pub fn qr<T: Field>(input: Mat<T, M, N>, #[attr(default = false)] full_matrices: bool) -> (Mat<T, M, P>, Mat<T, P, N>) {
     let factors = input.qr();
     (factors.q(P), factors.r(P))
-}
-
-/// Whether matrices with these sides fit the cache when there is one in every lane.
-pub(super) fn suits_lanes(rows: usize, cols: usize) -> bool {
-    rows.max(cols) <= 256 && rows * cols <= 48 * 48
 }
 
 fn multiplies_back(trial: &Trial) -> bool {

@@ -1,7 +1,6 @@
 //! Svd.
 
 use super::prelude::*;
-use super::qr::suits_lanes;
 use opsmith_kernels::lane::Const;
 
 /// The singular value decomposition of a matrix of any shape and rank: `input = u * diag(s) * vᴴ`.
@@ -17,9 +16,13 @@ use opsmith_kernels::lane::Const;
 #[op(
     name = "Svd",
     outputs(s, u if compute_uv, v if compute_uv),
-    dims(P = M.min(N), U = if compute_uv && full_matrices { M } else { P }, V = if compute_uv && full_matrices { N } else { P }),
+    dims(
+        P = M.min(N),
+        U = if compute_uv && full_matrices { M } else { P },
+        V = if compute_uv && full_matrices { N } else { P }
+    ),
     cost = P * (6 * M.max(N) * (U.max(V) + P) + 60 * P),
-    large(when = !suits_lanes(M.max(N), U.max(V)), run = dense::svd),
+    large(when = SPECTRUM.is_past_shape::<T>(M.max(N), U.max(V)), run = dense::svd),
     law = multiplies_back
 )]
 pub fn svd<T: Field>(

@@ -88,7 +88,7 @@ pub fn driver(spec: &Spec) -> TokenStream {
             quote! {
                 #large
                 #(__opsmith::spread_columns(__walk, #independent);)*
-                let __entry = if const { __opsmith::has_constant_orders::<#main>() } { None #(.or_else(|| #sized))* } else { None };
+                let __entry = if const { __opsmith::has_constant_orders::<#main>() } { None #(.or_else(|| #sized))* .or_else(|| __opsmith::Entry::paired::<#body, #stored::Word, #stored::Work>(__walk)) } else { None };
                 let __entry = __entry.unwrap_or_else(|| __opsmith::Entry::best::<#body, #stored::Word, #stored::Work>(__walk));
                 #run
             }
@@ -129,7 +129,7 @@ fn sized(spec: &Spec) -> Vec<TokenStream> {
             () => quote!(Const<#order>),
         });
         let body = quote!(__Body<#stored::Family, __R, #(__opsmith::lane::#dims),*>);
-        quote!(__opsmith::Entry::sized::<#body, #stored::Word, #stored::Work>(__walk))
+        quote!(__opsmith::Entry::paired::<#body, #stored::Word, #stored::Work>(__walk))
     });
     entries.collect()
 }

@@ -37,6 +37,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
             ranks: (#low, #high),
             labels: &[#(#labels),*],
             fallible: #fallible,
+            infer: |__arguments, __shapes| __arguments.infer_as(&__OP.0, __shapes),
             instances: &__opsmith::members!(#set => #main => {
                 #driver
 

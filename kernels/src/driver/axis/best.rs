@@ -10,7 +10,7 @@ use opsmith_macros::lanewise;
 use std::sync::Mutex;
 
 /// Rows are searched this many at a time: few when each is searched alone, many when they are searched side by side.
-const NARROW: usize = 32;
+const NARROW: usize = 16;
 const WIDE: usize = 4096;
 /// Rows shorter than this are searched side by side even if that takes a gather.
 const SHORT: usize = 16;
@@ -99,8 +99,8 @@ fn scan<R: Ranking>(
     let (items, len) = (plane.items(), plane.len());
     if items.saturating_mul(len) >= 512 && (plane.is_interleaved() || len < SHORT) {
         // A few long rows that interleave are searched as many short ones.
-        let ways = (WIDE / 4 / items).min(len / SHORT);
-        let dealt = if ways > 1 { plane.dealt(ways) } else { None };
+        let ways = (WIDE / items).min(len / SHORT);
+        let dealt = if ways > 1 && items < WIDE / 8 { plane.dealt(1 << ways.ilog2()) } else { None };
         if dealt.is_some() || items >= SHORT / 2 {
             return side_by_side(walk, ranking, plane, dealt, scratch, report);
         }
@@ -139,7 +139,7 @@ fn side_by_side<R: Ranking>(
     report: Report<'_, R::Key>,
 ) -> Result<()> {
     let wide = dealt.unwrap_or(plane);
-    let block = if wide.transposed().row(0).is_some() { WIDE } else { WIDE / 16 };
+    let block = if wide.transposed().row(0).is_some() { WIDE } else { WIDE / 32 };
     for first in (0..wide.items()).step_by(block) {
         let count = block.min(wide.items() - first);
         let mut found = Found { keys: grow(keys, count, R::Key::MIN)?, at: grow(at, count, 0)? };

@@ -162,6 +162,15 @@ impl<'a, T: Element> Plane<'a, T> {
         if self.step == 1 && self.stride == self.items as isize { Some(dealt) } else { None }
     }
 
+    /// If the rows follow one another, asks for a share of as many rows after them: the share that `positions` is of
+    /// a row.
+    pub fn prefetch_sequel(&self, positions: Range<usize>) {
+        if (self.stride, self.step) == (1, self.len as isize) {
+            let start = self.start.wrapping_add(self.items * (self.len + positions.start));
+            crate::lane::simd::prefetch(start, self.items * positions.len() * size_of::<T>());
+        }
+    }
+
     pub fn get(&self, item: usize, position: usize) -> T {
         assert!(item < self.items && position < self.len);
         // SAFETY: an element of an input.

@@ -4,6 +4,7 @@ use super::grow;
 use super::plane::Plane;
 use crate::dtype::{Key, Ranking};
 use crate::error::Result;
+use crate::lane::simd::prefetch;
 use opsmith_macros::lanewise;
 use std::ops::Range;
 
@@ -48,6 +49,9 @@ pub(super) fn across<R: Ranking<Key = K>, K: Key>(
             let b = if first + 1 < len { &columns.row_via(first + 1, spare_b)[..count] } else { a };
             let c = if first + 2 < len { &columns.row_via(first + 2, spare_c)[..count] } else { a };
             let d = if first + 3 < len { &columns.row_via(first + 3, spare_d)[..count] } else { a };
+            if room > 0 {
+                plane.prefetch_sequel(first..len.min(first + 4));
+            }
             let mark = (first - base) as i8;
             for item in 0..count {
                 let (mut best, mut latest) = (keys[item], recent[item]);
@@ -80,16 +84,15 @@ pub(super) fn along<R: Ranking<Key = K>, K: Key>(
     item: usize,
     gathered: &mut Vec<K>,
 ) -> Result<(K, usize)> {
-    const GATHERED: usize = 4096;
-    let (mut best, mut start) = ((K::MIN, 0), 0);
-    while start < plane.len() {
-        let piece = match plane.row(item) {
-            Some(whole) => whole,
-            None => plane.part(item..item + 1, start..plane.len().min(start + GATHERED)).row_in(0, gathered)?,
-        };
-        let (key, at) = in_slice(ranking, piece);
+    const PIECE: usize = 4096;
+    if let Some(row) = plane.row(item) {
+        return Ok(in_slice(ranking, row));
+    }
+    let mut best = (K::MIN, 0);
+    for start in (0..plane.len()).step_by(PIECE) {
+        let piece = plane.part(item..item + 1, start..plane.len().min(start + PIECE));
+        let (key, at) = in_slice(ranking, piece.row_in(0, gathered)?);
         best = if key > best.0 { (key, start + at) } else { best };
-        start += piece.len();
     }
     Ok(best)
 }
@@ -97,49 +100,51 @@ pub(super) fn along<R: Ranking<Key = K>, K: Key>(
 /// Only keys are compared over the whole slice; the position is then found in ever smaller windows.
 #[lanewise]
 fn in_slice<R: Ranking<Key = K>, K: Key>(ranking: R, all: &[K]) -> (K, usize) {
-    let mut window = 0..all.len();
-    if window.len() >= 2048 * size_of::<K>() {
-        window = narrow::<R, K, 2048>(ranking, all, window).1;
+    let (mut window, kilobyte) = (0..all.len(), 1024 / size_of::<K>());
+    if window.len() >= kilobyte {
+        window = narrow(ranking, all, window, kilobyte).1;
     }
-    if window.len() >= 256 {
-        window = narrow::<R, K, 256>(ranking, all, window).1;
+    if window.len() >= 256 && kilobyte > 256 {
+        window = narrow(ranking, all, window, 128).1;
     }
     if window.len() >= 32 {
         pinpoint::<R, K, 32>(ranking, all, window)
+    } else if window.len() >= 16 {
+        pinpoint::<R, K, 16>(ranking, all, window)
     } else if window.len() >= 8 {
         pinpoint::<R, K, 8>(ranking, all, window)
     } else {
-        let (key, window) = narrow::<R, K, 1>(ranking, all, window);
+        let (key, window) = narrow(ranking, all, window, 1);
         (key, window.start)
     }
 }
 
-/// The best key in `window`, and the first `SIZE` elements of it that hold that key. The last try may overlap.
+/// The best key in `window`, and the first `size` elements of it that hold that key. The last try may overlap.
 #[lanewise]
-fn narrow<R: Ranking<Key = K>, K: Key, const SIZE: usize>(
-    ranking: R,
-    all: &[K],
-    window: Range<usize>,
-) -> (K, Range<usize>) {
+fn narrow<R: Ranking<Key = K>, K: Key>(ranking: R, all: &[K], window: Range<usize>, size: usize) -> (K, Range<usize>) {
     let (mut best, mut best_start) = (K::MIN, window.start);
-    for chunk in 0..window.len().div_ceil(SIZE) {
-        let (start, mut key) = ((window.start + chunk * SIZE).min(window.end - SIZE), K::MIN);
-        for &bits in &all[start..][..SIZE] {
+    for chunk in 0..window.len().div_ceil(size) {
+        let (start, mut key) = ((window.start + chunk * size).min(window.end - size), K::MIN);
+        let chunk = &all[start..][..size];
+        // The processor's own prefetching stops at each page.
+        if size_of_val(chunk) == 1024 {
+            prefetch(chunk.as_ptr().wrapping_byte_add(3072), 1024);
+        }
+        for &bits in chunk {
             key = key.max(ranking.key(bits));
         }
         best_start = std::hint::select_unpredictable(key > best, start, best_start);
         best = best.max(key);
     }
-    (best, best_start..best_start + SIZE)
+    (best, best_start..best_start + size)
 }
 
 #[lanewise]
 fn pinpoint<R: Ranking<Key = K>, K: Key, const SIZE: usize>(ranking: R, all: &[K], window: Range<usize>) -> (K, usize) {
-    let (best, window) = narrow::<R, K, SIZE>(ranking, all, window);
-    let mut from_end = K::default();
+    let (best, window) = narrow(ranking, all, window, SIZE);
+    let mut hits = 0_u32;
     for (at, &bits) in all[window.start..][..SIZE].iter().enumerate() {
-        let is_best = -K::from(i8::from(ranking.key(bits) == best));
-        from_end = from_end.max(is_best & K::from((SIZE - at) as i8));
+        hits |= u32::from(ranking.key(bits) == best) << at;
     }
-    (best, window.end - from_end.into() as usize)
+    (best, window.start + hits.trailing_zeros() as usize)
 }

@@ -113,15 +113,6 @@ impl<V: Register> Ring for Lanes<V> {
     fn counting(first: usize) -> Self {
         Self::from(first as i64 as f64) + Self(V::from_fn(|lane| V::Word::from_float(lane as f64)))
     }
-
-    /// A blend into memory would compile to masked stores, which are very slow on AMD, so the mask is hidden.
-    fn swap_if(mask: Truths<V>, a: &mut [Self], b: &mut [Self]) {
-        let bits = std::hint::black_box(V::select(mask.0, Ints::<V>::from(-1).0, Self::zero().0));
-        for k in 0..a.len().min(b.len()) {
-            let change = bits.and(a[k].0.xor(b[k].0));
-            (a[k].0, b[k].0) = (a[k].0.xor(change), b[k].0.xor(change));
-        }
-    }
 }
 
 #[lanewise]
@@ -244,10 +235,6 @@ impl<V: Register> Ring for Ints<V> {
     fn counting(first: usize) -> Self {
         Self(V::splat(V::Word::from_int(first as i64))) + Self(V::from_fn(|lane| V::Word::from_int(lane as i64)))
     }
-
-    fn swap_if(mask: Truths<V>, a: &mut [Self], b: &mut [Self]) {
-        Lanes::swap_if(mask, super::parts_mut(a), super::parts_mut(b));
-    }
 }
 
 #[lanewise]
@@ -268,14 +255,14 @@ impl<V: Register> Signed for Ints<V> {
 #[lanewise]
 impl<V: Register> Integer for Ints<V> {
     fn to_float(self) -> Lanes<V> {
-        Lanes(V::from_fn(|lane| self.0.words()[lane].int_to_float()))
+        Lanes(self.0.map(|word| word.int_to_float()))
     }
 
     fn shift_left(self, bits: u32) -> Self {
-        Self(V::from_fn(|lane| self.0.words()[lane].shift_left(bits)))
+        Self(self.0.map(|word| word.shift_left(bits)))
     }
 
     fn shift_right(self, bits: u32) -> Self {
-        Self(V::from_fn(|lane| self.0.words()[lane].shift_right(bits)))
+        Self(self.0.map(|word| word.shift_right(bits)))
     }
 }

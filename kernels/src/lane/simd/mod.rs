@@ -2,10 +2,12 @@
 #![expect(unsafe_code)]
 
 mod lanes;
+mod pair;
 mod register;
 mod tiles;
 
 pub(crate) use lanes::Lanes;
+pub(crate) use pair::Pair;
 pub(crate) use register::Register;
 pub use register::Word;
 pub(crate) use tiles::Tiles;
@@ -94,17 +96,24 @@ fn without_vectors<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Asks for memory that will soon be needed. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch<T>(start: *const T, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..bytes.div_ceil(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.cast::<i8>().wrapping_add(64 * line)) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, bytes);
+}
+
 /// The real lanes that a run of lanes consists of.
 #[inline(always)]
 pub fn parts<T: Ring>(lanes: &[T]) -> &[T::Real] {
     // SAFETY: a `Ring` is laid out as an array of real lanes.
     unsafe { std::slice::from_raw_parts(lanes.as_ptr().cast(), lanes.len() * part_count::<T>()) }
-}
-
-#[inline(always)]
-pub(crate) fn parts_mut<T: Ring>(lanes: &mut [T]) -> &mut [T::Real] {
-    // SAFETY: as in `parts`, and any bits are valid.
-    unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len() * part_count::<T>()) }
 }
 
 /// The same, for lanes about to be loaded.

@@ -4,6 +4,7 @@ use super::Tiles;
 use bytemuck::{Pod, cast};
 use opsmith_macros::lanewise;
 use pulp::Simd;
+use std::mem::MaybeUninit;
 
 /// `f32` or `f64`: an element of a register, whose bits may also hold an integer.
 pub trait Word: Pod + Send + Sync {
@@ -26,15 +27,16 @@ pub trait Word: Pod + Send + Sync {
 }
 
 /// The `int_` methods read the words as signed integers, and wrap around.
+#[lanewise]
 pub trait Register: Copy + Send + Sync + 'static {
     type Isa: Tiles;
     type Word: Word;
     type Mask: Copy + Send + Sync;
+    /// One of the processor's registers. This is an array of them, and so of words.
+    type Part: Register<Isa = Self::Isa, Word = Self::Word>;
     const LANES: usize = size_of::<Self>() / size_of::<Self::Word>();
 
     fn splat(word: Self::Word) -> Self;
-    fn words(&self) -> &[Self::Word];
-    fn words_mut(&mut self) -> &mut [Self::Word];
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
@@ -58,13 +60,50 @@ pub trait Register: Copy + Send + Sync + 'static {
     fn not(mask: Self::Mask) -> Self::Mask;
     fn any(mask: Self::Mask) -> bool;
 
-    #[inline(always)]
+    fn words(&self) -> &[Self::Word] {
+        // SAFETY: a register is an array of words.
+        unsafe { std::slice::from_raw_parts(std::ptr::from_ref(self).cast(), Self::LANES) }
+    }
+
     fn from_fn(word: impl Fn(usize) -> Self::Word) -> Self {
         let mut register = Self::splat(Self::Word::from_int(0));
         for lane in 0..Self::LANES {
-            register.words_mut()[lane] = word(lane);
+            // SAFETY: as in `words`.
+            unsafe { std::ptr::from_mut(&mut register).cast::<Self::Word>().add(lane).write(word(lane)) }
         }
         register
+    }
+
+    fn map(self, change: impl Fn(Self::Word) -> Self::Word + Copy) -> Self {
+        Self::from_fn(|lane| change(self.words()[lane]))
+    }
+
+    /// Fills `registers[k]` with word `k` of every item.
+    ///
+    /// # Safety
+    /// For each lane, `item(lane)` points to `registers.len()` readable words.
+    unsafe fn load(item: impl Fn(usize) -> *mut Self::Word, registers: &mut [MaybeUninit<Self>]) {
+        let (start, parts) = (registers.as_mut_ptr().cast::<Self::Part>(), Self::LANES / Self::Part::LANES);
+        for part in 0..parts {
+            let (item, place) =
+                (|lane| item(part * Self::Part::LANES + lane), |k| start.wrapping_add(k * parts + part));
+            // SAFETY: the caller's promise, and each place is within `registers`.
+            unsafe { Self::Isa::load(registers.len(), item, place) }
+        }
+    }
+
+    /// The reverse of `load`.
+    ///
+    /// # Safety
+    /// For each lane, `item(lane)` points to `registers.len()` writable words.
+    unsafe fn store(item: impl Fn(usize) -> *mut Self::Word, registers: &[Self]) {
+        let (start, parts) = (registers.as_ptr().cast::<Self::Part>(), Self::LANES / Self::Part::LANES);
+        for part in 0..parts {
+            let (item, place) =
+                (|lane| item(part * Self::Part::LANES + lane), |k| start.wrapping_add(k * parts + part));
+            // SAFETY: as in `load`.
+            unsafe { Self::Isa::store(registers.len(), item, place) }
+        }
     }
 }
 
@@ -114,13 +153,14 @@ macro_rules! register {
             type Isa = S;
             type Word = $float;
             type Mask = S::$mask;
+            type Part = Self;
 
             fn splat(word: $float) -> Self { Self(token::<S>().$splat(word)) }
-            fn words(&self) -> &[$float] { bytemuck::cast_slice(std::slice::from_ref(&self.0)) }
-            fn words_mut(&mut self) -> &mut [$float] { bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.0)) }
             fn sqrt(self) -> Self { Self(token::<S>().$sqrt(self.0)) }
             fn mul_add(self, b: Self, c: Self) -> Self { Self(token::<S>().$mul_add(self.0, b.0, c.0)) }
-            fn select(mask: S::$mask, yes: Self, no: Self) -> Self { Self(token::<S>().$select(mask, yes.0, no.0)) }
+            fn select(mask: S::$mask, yes: Self, no: Self) -> Self {
+                S::opaque(Self(token::<S>().$select(mask, yes.0, no.0)))
+            }
             fn both(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$both(a, b) }
             fn either(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$either(a, b) }
             fn not(mask: S::$mask) -> S::$mask { token::<S>().$not(mask) }

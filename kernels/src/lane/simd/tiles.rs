@@ -1,9 +1,8 @@
-//! What pulp lacks: testing a mask, and transposing between items in memory and lanes.
+//! What pulp lacks: handling a mask, and transposing between items in memory and lanes.
 
 use super::Register;
 use opsmith_macros::lanewise;
 use pulp::Simd;
-use std::mem::MaybeUninit;
 
 /// An instruction set. The defaults go word by word.
 #[lanewise]
@@ -11,6 +10,11 @@ pub trait Tiles: Simd {
     /// Calls `work` out of line, compiled for this instruction set.
     fn outlined(work: impl FnOnce()) {
         super::without_vectors(work);
+    }
+
+    /// The result of a selection, with its origin hidden from the compiler if that would misuse it.
+    fn opaque<V: Register>(selected: V) -> V {
+        selected
     }
 
     fn any_single(self, mask: Self::m32s) -> bool {
@@ -21,26 +25,31 @@ pub trait Tiles: Simd {
         self.reduce_sum_f64s(self.select_f64s(mask, self.splat_f64s(1.0), self.splat_f64s(0.0))) > 0.0
     }
 
-    /// Fills `lanes[k]` with word `k` of every item.
+    /// Fills the register at `place(k)` with word `k` of every item.
     ///
     /// # Safety
-    /// For each lane, `item(lane)` points to `lanes.len()` readable words.
-    unsafe fn load<V: Register<Isa = Self>>(item: impl Fn(usize) -> *mut V::Word, lanes: &mut [MaybeUninit<V>]) {
-        for (k, lanes) in lanes.iter_mut().enumerate() {
+    /// `V` is one of the processor's registers. For each lane, `item(lane)` points to `width` readable words, and
+    /// for each `k` below `width`, `place(k)` is writable.
+    unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {
+        for k in 0..width {
             // SAFETY: the caller's promise.
-            lanes.write(V::from_fn(|lane| unsafe { item(lane).add(k).read() }));
+            unsafe { place(k).write(V::from_fn(|lane| item(lane).add(k).read())) }
         }
     }
 
     /// The reverse of `load`.
     ///
     /// # Safety
-    /// For each lane, `item(lane)` points to `lanes.len()` writable words.
-    unsafe fn store<V: Register<Isa = Self>>(item: impl Fn(usize) -> *mut V::Word, lanes: &[V]) {
-        for (k, lanes) in lanes.iter().enumerate() {
+    /// As for `load`, with the items writable and the places readable.
+    unsafe fn store<V: Register>(
+        width: usize,
+        item: impl Fn(usize) -> *mut V::Word,
+        place: impl Fn(usize) -> *const V,
+    ) {
+        for k in 0..width {
             for lane in 0..V::LANES {
                 // SAFETY: the caller's promise.
-                unsafe { item(lane).add(k).write(lanes.words()[lane]) }
+                unsafe { item(lane).add(k).write((*place(k)).words()[lane]) }
             }
         }
     }
@@ -64,6 +73,13 @@ mod avx2 {
             unsafe { super::super::with_vectors(work) }
         }
 
+        /// A selection that is stored over one of its inputs would become a masked store, which is very slow on AMD.
+        fn opaque<V: Register>(selected: V) -> V {
+            const { assert!(size_of::<V>() == size_of::<__m256>()) };
+            // SAFETY: the same bits come back, and this runs only after detection.
+            unsafe { std::mem::transmute_copy(&untraceable(std::mem::transmute_copy(&selected))) }
+        }
+
         fn any_single(self, mask: Self::m32s) -> bool {
             self.avx._mm256_movemask_ps(pulp::cast!(mask)) != 0
         }
@@ -72,10 +88,13 @@ mod avx2 {
             self.avx._mm256_movemask_pd(pulp::cast!(mask)) != 0
         }
 
-        unsafe fn load<V: Register<Isa = Self>>(item: impl Fn(usize) -> *mut V::Word, lanes: &mut [MaybeUninit<V>]) {
-            let to = lanes.as_mut_ptr().cast::<__m256>();
-            // SAFETY: every tile lies within the items and within `lanes`.
-            each_tile::<V>(lanes.len(), |first, count| unsafe {
+        unsafe fn load<V: Register>(
+            width: usize,
+            item: impl Fn(usize) -> *mut V::Word,
+            place: impl Fn(usize) -> *mut V,
+        ) {
+            // SAFETY: every tile lies within the items and within the places.
+            each_tile::<V>(width, |first, count| unsafe {
                 let mut tile = [_mm256_setzero_ps(); 4];
                 for (row, pair) in tile.iter_mut().enumerate().take(V::LANES / 2) {
                     let half = |lane| read(item(lane).add(first).cast(), count * size_of::<V::Word>());
@@ -83,18 +102,21 @@ mod avx2 {
                 }
                 let tile = transpose::<V>(tile);
                 for (k, &register) in tile.iter().enumerate().take(count) {
-                    to.add(first + k).write_unaligned(register);
+                    place(first + k).cast::<__m256>().write_unaligned(register);
                 }
             });
         }
 
-        unsafe fn store<V: Register<Isa = Self>>(item: impl Fn(usize) -> *mut V::Word, lanes: &[V]) {
-            let from = lanes.as_ptr().cast::<__m256>();
+        unsafe fn store<V: Register>(
+            width: usize,
+            item: impl Fn(usize) -> *mut V::Word,
+            place: impl Fn(usize) -> *const V,
+        ) {
             // SAFETY: as in `load`.
-            each_tile::<V>(lanes.len(), |first, count| unsafe {
+            each_tile::<V>(width, |first, count| unsafe {
                 let mut tile = [_mm256_setzero_ps(); 4];
                 for (k, register) in tile.iter_mut().enumerate().take(count) {
-                    *register = from.add(first + k).read_unaligned();
+                    *register = place(first + k).cast::<__m256>().read_unaligned();
                 }
                 let (tile, bytes) = (transpose::<V>(tile), count * size_of::<V::Word>());
                 for (row, &pair) in tile.iter().enumerate().take(V::LANES / 2) {
@@ -103,6 +125,14 @@ mod avx2 {
                 }
             });
         }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx")]
+    fn untraceable(mut bits: __m256) -> __m256 {
+        // SAFETY: it is no instruction at all.
+        unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) bits, options(pure, nomem, nostack, preserves_flags)) };
+        bits
     }
 
     /// Covers `width` words with tiles. The last overlaps its neighbour, unless the item is narrower than one.

@@ -16,8 +16,9 @@ fn raw<T: Element>(start: *const T, (rows, cols): (usize, usize), strides: [isiz
 }
 
 /// An empty view's address may be anything, but faer wants an aligned one.
+#[inline]
 fn parts<T>(raw: &Raw, dtype: DType) -> (*mut T, usize, usize, isize, isize) {
-    let Layout { shape, strides } = raw.layout;
+    let Layout { shape, strides } = &raw.layout;
     assert!(raw.dtype == dtype && shape.len() == 2);
     match raw.layout.count() {
         0 => (std::ptr::dangling_mut(), shape[0], shape[1], 0, 0),
@@ -46,6 +47,7 @@ impl<'a, T: Element> TryFrom<MatMut<'a, T>> for ViewMut<'a, T, Rank<2>> {
 }
 
 impl<'a, T: Element> From<View<'a, T, Rank<2>>> for MatRef<'a, T> {
+    #[inline]
     fn from(view: View<'a, T, Rank<2>>) -> Self {
         let (start, rows, cols, down, across) = parts(AnyView::from(view).raw(), T::DTYPE);
         // SAFETY: a view reaches valid elements of one allocation, borrowed for `'a`.
@@ -54,6 +56,7 @@ impl<'a, T: Element> From<View<'a, T, Rank<2>>> for MatRef<'a, T> {
 }
 
 impl<'a, T: Element> From<ViewMut<'a, T, Rank<2>>> for MatMut<'a, T> {
+    #[inline]
     fn from(view: ViewMut<'a, T, Rank<2>>) -> Self {
         let (start, rows, cols, down, across) = parts(AnyViewMut::from(view).raw(), T::DTYPE);
         // SAFETY: as above; a `ViewMut` is unique, and its elements are distinct.

@@ -30,7 +30,8 @@ fn raw<const CORE: usize, X: Item<CORE>>(start: *const X, count: Option<usize>) 
     let steps = [(rows * cols) as isize, X::STRIDES[0], X::STRIDES[1]];
     let skip = usize::from(count.is_none());
     let shape = Shape::from_fn(CORE + 1 - skip, |axis| lengths[axis + skip]);
-    let strides = std::array::from_fn::<_, MAX_RANK, _>(|axis| steps.get(axis + skip).copied().unwrap_or(0));
+    let mut strides = [0; MAX_RANK];
+    strides[..3 - skip].copy_from_slice(&steps[skip..]);
     Raw { start: start.cast_mut().cast(), dtype: X::Element::DTYPE, layout: Layout { shape, strides } }
 }
 

@@ -17,7 +17,11 @@ from typing import Any, Literal, NamedTuple, overload
 
 
 def _module(name: str) -> str:
-    signatures = [operator.signature for operator in importlib.import_module(name)._operators.values()]
+    module = importlib.import_module(name)
+    if not hasattr(module, "_operators"):
+        # maturin wraps an extension that has no Python source in a package of the same name.
+        module = importlib.import_module(f"{name}.{name}")
+    signatures = [operator.signature for operator in module._operators.values()]
     return "\n".join([_HEADER.format(module=name), *(part for each in signatures for part in _op(each))])
 
 

@@ -13,7 +13,7 @@ use opsmith::law::Grid;
 
 const OPS: [&str; 8] =
     ["Cholesky", "MatrixTriangularSolve", "Lu", "MatrixSolve", "MatrixInverse", "Qr", "SelfAdjointEigV2", "Svd"];
-const ORDERS: [usize; 12] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 64, 104];
+const ORDERS: [usize; 12] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 64, 124];
 
 fn to_faer<T: Element>(grid: &Grid) -> Mat<T> {
     let narrow = opsmith::Tensor::from_fn([grid.rows(), grid.cols()], |[i, j]| grid[(i, j)])

@@ -98,7 +98,7 @@ fn sweep<T: Field>(op: Op) -> String {
         };
         (0..4).map(once).fold(f64::MAX, f64::min) / count as f64 / (n as f64).powi(power)
     };
-    let costs = Vec::from_iter((8..=100).map(|n| (n, cost(n))));
+    let costs = Vec::from_iter((8..=130).map(|n| (n, cost(n))));
     let steps = Vec::from_iter(costs.windows(2).map(|pair| (pair[1].1 / pair[0].1, pair[1].0)));
     let [rise, fall] =
         [1.0, -1.0].map(|sign| steps.iter().max_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0))).unwrap());

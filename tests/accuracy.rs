@@ -13,7 +13,7 @@ use opsmith::{Failure, Status, Tensor};
 const BOUND: f64 = 3.0;
 
 fn orders() -> impl Iterator<Item = usize> {
-    (0..=40).chain([48, 49, 57, 80, 101])
+    (0..=40).chain([57, 64, 123])
 }
 
 fn check_shape(op: &'static Op, source: &mut Source, (rows, cols): (usize, usize), scale: f64, full: bool) {
@@ -56,7 +56,7 @@ fn check(op: &'static Op, dtype: DType) {
         check_shape(op, source, (4, 250), 1.0, false);
     }
     let extreme = if dtype.real() == DType::F32 { 1e20 } else { 1e200 };
-    for (n, scale) in [2, 3, 7, 19, 50, 101].into_iter().flat_map(|n| [(n, extreme * 1e5), (n, 1e-5 / extreme)]) {
+    for (n, scale) in [2, 3, 7, 19, 123].into_iter().flat_map(|n| [(n, extreme * 1e5), (n, 1e-5 / extreme)]) {
         // Solving with a graded matrix at such scales has no result that the dtype can hold.
         if matches!(op.name(), "Qr" | "Svd" | "SelfAdjointEigV2" | "Lu" | "Cholesky") {
             check_shape(op, source, (n, n), scale, false);

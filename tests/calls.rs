@@ -111,7 +111,7 @@ fn static_ranks_carry_through() {
 
 #[test]
 fn an_owned_input_lends_its_buffer() {
-    for n in [3, 20, 120] {
+    for n in [3, 20, 130] {
         let (input, rhs) = (identities(11, n), identities(11, n));
         let (input_at, rhs_at) = (input.as_slice().as_ptr(), rhs.as_slice().as_ptr());
         let borrowed = cholesky(&input).unwrap();
@@ -125,7 +125,7 @@ fn an_owned_input_lends_its_buffer() {
 
 #[test]
 fn a_failed_matrix_is_named_and_leaves_its_neighbours_alone() {
-    for n in [2, 9, 120] {
+    for n in [2, 9, 130] {
         let mut input = identities(21, n);
         [17, 5].into_iter().for_each(|item| input.as_mut_slice()[(item + 1) * n * n - 1] = -1.0);
         let input = input.reshape([3, 7, n, n]).unwrap();
@@ -176,7 +176,7 @@ fn views_are_checked_once_and_then_trusted() {
 #[test]
 fn a_raised_flag_cancels_the_call() {
     let context = Context::new().with_cancel(Arc::new(AtomicBool::new(true)));
-    for n in [3, 120] {
+    for n in [3, 130] {
         assert_eq!(Cholesky::new().context(&context).run(&identities(9, n)).unwrap_err().kind(), ErrorKind::Cancelled);
     }
     assert_eq!(ArgMax::new().context(&context).run(&[1, 2], 0).unwrap_err().kind(), ErrorKind::Cancelled);

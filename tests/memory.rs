@@ -108,7 +108,7 @@ fn rows_are_searched_where_they_lie() {
 #[test]
 fn nothing_allocates_per_matrix() {
     for op in registry::built_in().ops().filter(|op| op.inputs().all(|input| input.core_rank() == 2)) {
-        for n in [3, 12, 120] {
+        for n in [3, 12, 130] {
             let allocations = |count| {
                 let input = dominant(count, n);
                 allocated(|| op.inputs().fold(op.call().context(&SERIAL), |call, _| call.input(&input)).run().unwrap())

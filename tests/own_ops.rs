@@ -74,6 +74,11 @@ fn totals<T: Ring>(x: Rows<T, N, K>) -> Rows<T, N, K> {
     })
 }
 
+#[op(outputs(doubled, same))]
+fn with_original<T: Float>(x: Rows<T, N, 1>) -> (Rows<T, N, 1>, Rows<T, N, 1>) {
+    (x.scan(&mut T::zero(), Const, |_, row| &row + &row), x)
+}
+
 #[op(outputs(picked, position))]
 fn pick<T: Float, I: Index>(values: Vector<T, N>, index: I, keep: bool) -> (T, Int<T>) {
     let mut picked = T::zero();
@@ -93,6 +98,7 @@ fn they_conform() {
         PlusRank::op(),
         CrossCovariance::op(),
         Totals::op(),
+        WithOriginal::op(),
         Pick::op(),
     ] {
         conformance::check(op).unwrap();

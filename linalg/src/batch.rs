@@ -5,7 +5,7 @@ use opsmith_kernels::dtype::Element;
 use opsmith_kernels::{Result, Status};
 
 /// More independent columns than this are never held at once, which bounds a body's scratch.
-const MOST_COLUMNS: usize = 32;
+pub(crate) const MOST_COLUMNS: usize = 32;
 /// A batch this short leaves most of a register empty.
 const FEW_ITEMS: usize = 4;
 

@@ -22,9 +22,8 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn strategy(op: &'static Op, rank: usize) -> impl Strategy<Value = Self> {
-        let longest = if matches!(op.0.kind, Kind::Axis(_)) { 5000_usize } else { 100 };
-        let dim =
-            prop_oneof![1 => Just(0), 12 => 1..=5_usize, 4 => 6..=18_usize, 2 => 19..=40_usize, 1 => 41..=longest];
+        let long = if matches!(op.0.kind, Kind::Axis(_)) { 41..=5000_usize } else { 121..=130 };
+        let dim = prop_oneof![2 => Just(0), 24 => 1..=5_usize, 8 => 6..=18_usize, 4 => 19..=40_usize, 1 => long];
         let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];
         let dims = (prop::collection::vec(dim, op.0.dims.len()), any::<bool>());
         (dims, prop::collection::vec(axis, rank), any::<u64>().no_shrink()).prop_map(|((dims, square), batch, seed)| {

@@ -41,13 +41,13 @@ sets! {
     /// What can be ranked: `bool`, every integer and every real float.
     Ordered (Element + super::Keyed) "expected a bool, an integer or a real float";
     /// `i16`, `i32`, `i64` and the real floats.
-    Signed (Ordered + Element<Family: family::Signed>) "expected i16, i32, i64 or a real float";
+    Signed (Ordered + Ring + Element<Family: family::Signed>) "expected i16, i32, i64 or a real float";
     /// What holds a position: `i16`, `u16`, `i32` and `i64`.
     Index (Ordered + Element<Family: family::Index>) "expected i16, u16, i32 or i64";
     /// The real floats: `f16`, `bf16`, `f32` and `f64`. The first two compute in `f32`.
-    Float (Ordered + Element<Family: family::Float>) "expected f16, bf16, f32 or f64";
+    Float (Signed + Field + Element<Family: family::Float>) "expected f16, bf16, f32 or f64";
     /// What can be divided: the real floats, `c64` and `c128`.
-    Field (Element<Family: family::Field>) "expected a real or complex float";
+    Field (Ring + Element<Family: family::Field>) "expected a real or complex float";
     /// What can be multiplied: the fields, `i16`, `i32` and `i64`. Integers wrap around.
     Ring (Element<Family: family::Ring>) "expected a real or complex float, i16, i32 or i64";
 }

@@ -136,7 +136,7 @@ impl Request<'_> {
         for (index, (output, place)) in spec.outputs.iter().zip(outputs).enumerate() {
             let (dtype, shape) = (shapes.dtype(output.dtype), self.arguments(inputs).output_shape(shapes, index));
             let donor = spec.inputs.iter().zip(&mut *inputs).find(|(input, given)| {
-                let same_items = input.core == output.core && !input.is_host();
+                let same_items = input.core == output.core && !input.is_host() && !input.is_adjoint(self.attrs);
                 may_reuse
                     && given.is_owned()
                     && same_items

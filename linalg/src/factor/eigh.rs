@@ -1,7 +1,7 @@
 //! The Hermitian eigenproblem: reduction to a real tridiagonal matrix, then implicit QR with Wilkinson's shift.
 
 use super::prelude::*;
-use super::reflector::{ROWS, Reflectors};
+use super::reflector::Reflectors;
 use super::rotation::{Rotation, deflate};
 use super::sort::{sort, swap_vectors};
 
@@ -88,7 +88,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
                 self.reflect_both_sides(k + 1, tau, &v, &mut w);
             }
         });
-        let basis = if with_basis { Some(reflectors.product::<ROWS, N, N>(n, dim, dim)) } else { None };
+        let basis = if with_basis { Some(reflectors.product(n, dim)) } else { None };
         (Mat::from_fn(dim, Const, |i, _| self[(i, i)].re()), e, basis)
     }
 

@@ -1,14 +1,14 @@
 //! Householder QR.
 
 use super::prelude::*;
-use super::reflector::{COLUMNS, Reflectors};
+use super::reflector::{ROWS, Reflectors};
 use super::scaling::largest;
 
 /// `q` with orthonormal columns and an upper triangular `r`, in `matrix = q * r`.
 pub struct QrFactors<T: Field, M: Dim, N: Dim> {
     reflectors: Reflectors<T, Shorter<M, N>, M, 0>,
-    /// Its upper triangle is `r`.
-    reduced: Mat<T, M, N>,
+    /// The transpose, so that a reflection runs along memory. Its lower triangle is `r`.
+    reduced: Mat<T, N, M>,
 }
 
 impl<T: Field, M: Dim, N: Dim> Lanewise for QrFactors<T, M, N> {
@@ -18,23 +18,23 @@ impl<T: Field, M: Dim, N: Dim> Lanewise for QrFactors<T, M, N> {
 #[lanewise]
 impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// Factors a matrix of any shape and rank. NaN propagates.
-    pub fn qr(mut self) -> QrFactors<T, M, N> {
+    pub fn qr(self) -> QrFactors<T, M, N> {
         let ((rows, cols), n) = (self.dims(), self.cols());
-        let mut reflectors = Reflectors::new(Shorter(rows, cols), rows);
+        let (mut reduced, mut reflectors) = (self.t(), Reflectors::new(Shorter(rows, cols), rows));
         // A reflection's intermediate values are a few times a column's norm.
         let huge = largest(self.entries()).gt((T::Real::EPSILON / T::Real::MIN_POSITIVE).into());
-        let rescale = |matrix: &mut Self, factor: f64| {
+        let rescale = |matrix: &mut Mat<T, N, M>, factor: f64| {
             if huge.maybe() {
                 *matrix = matrix.map(|entry| select::<T>(huge, entry * factor, entry));
             }
         };
-        rescale(&mut self, T::Real::EPSILON);
+        rescale(&mut reduced, T::Real::EPSILON);
         unrolled(Shorter(rows, cols), |k| {
-            self[(k, k)] = T::from_real(reflectors.make(k, |i| self[(i, k)]));
-            reflectors.apply_adjoint::<COLUMNS, _, _>(k, &mut self, k + 1..n);
+            reduced[(k, k)] = T::from_real(reflectors.make(k, |i| reduced[(k, i)]));
+            reflectors.apply_adjoint::<ROWS, _, _>(k, &mut reduced, k + 1..n);
         });
-        rescale(&mut self, 1.0 / T::Real::EPSILON);
-        QrFactors { reflectors, reduced: self }
+        rescale(&mut reduced, 1.0 / T::Real::EPSILON);
+        QrFactors { reflectors, reduced }
     }
 }
 
@@ -43,12 +43,12 @@ impl<T: Field, M: Dim, N: Dim> QrFactors<T, M, N> {
     /// The first `cols` columns of `q`: from the shorter of the matrix's dimensions up to its number of rows.
     pub fn q<P: Dim>(&self, cols: P) -> Mat<T, M, P> {
         let count = self.reduced.rows().min(self.reduced.cols());
-        assert!((count..=self.reduced.rows()).contains(&cols.get()), "`q` has no such number of columns");
-        self.reflectors.product::<COLUMNS, _, _>(count, self.reduced.dims().0, cols)
+        assert!((count..=self.reduced.cols()).contains(&cols.get()), "`q` has no such number of columns");
+        self.reflectors.product(count, cols).t()
     }
 
     /// The first `rows` rows of `r`. The signs of its diagonal are not normalised.
     pub fn r<P: Dim>(&self, rows: P) -> Mat<T, P, N> {
-        Mat::from_fn(rows, self.reduced.dims().1, |i, j| if i <= j { self.reduced[(i, j)] } else { T::zero() })
+        Mat::from_fn(rows, self.reduced.dims().0, |i, j| if i <= j { self.reduced[(j, i)] } else { T::zero() })
     }
 }

@@ -83,18 +83,18 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
         }
     }
 
-    /// The first columns of the product of the first `count` reflections, as the columns or rows of a matrix.
-    pub fn product<const SIDE: bool, R: Dim, C: Dim>(&self, count: usize, rows: R, cols: C) -> Mat<T, R, C> {
-        let (mut product, vectors) = (Mat::identity(rows, cols), if SIDE == ROWS { rows.get() } else { cols.get() });
+    /// The first columns of the product of the first `count` reflections, as the rows of a matrix.
+    pub fn product<R: Dim>(&self, count: usize, vectors: R) -> Mat<T, R, L> {
+        let mut product = Mat::identity(vectors, self.packed.dims().1);
         // From the last reflection back, each meets only a corner that is not still the identity.
         unrolled(self.packed.dims().0, |done| {
             let k = self.packed.rows() - 1 - done;
             if k < count && self.is_needed(k) {
                 let ((tau, v), first) = (self.get(k), k + SKIP);
-                self.reflect::<SIDE, R, C>(k, tau, &mut product, first + 1..vectors);
+                self.reflect::<ROWS, R, L>(k, tau, &mut product, first + 1..vectors.get());
                 product[(first, first)] = T::one() - tau;
                 for i in 1..v.len() {
-                    product[at::<SIDE>(first, first + i)] = -tau * v[i];
+                    product[(first, first + i)] = -tau * v[i];
                 }
             }
         });

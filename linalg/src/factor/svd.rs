@@ -65,7 +65,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             }
         });
         let Some(count) = left_count else { return (d, e, None, None) };
-        (d, e, Some(left.product::<ROWS, W, M>(n, count, long)), Some(right.product::<ROWS, N, N>(n, short, short)))
+        (d, e, Some(left.product(n, count)), Some(right.product(n, short)))
     }
 }
 

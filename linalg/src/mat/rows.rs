@@ -141,10 +141,22 @@ impl<T: Ring, N: Dim, C: Dim> Load<N, C> for Rows<T, N, C> {
 #[lanewise]
 impl<T: Ring, N: Dim, C: Dim> Store for Rows<T, N, C> {
     fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
-        let rows = match self.source {
+        self.into_matrix().store(io, slot);
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
+    fn into_matrix(self) -> Mat<T, N, C> {
+        match self.source {
             Source::Computed(rows) => rows,
             Source::Input(_) => stacked(self.dims, 0..self.dims.0.get(), |index| (&self).row(index)),
-        };
-        rows.store(io, slot);
+        }
+    }
+
+    /// An input that is returned as it is must be read before any result is stored, since one may take its memory.
+    #[doc(hidden)]
+    pub fn detached(self) -> Self {
+        Self { dims: self.dims, source: Source::Computed(self.into_matrix()) }
     }
 }

@@ -1,19 +1,21 @@
 //! The last order at which each op runs on lanes, before faer takes over.
 //!
-//! These are where the two take equal time on a batch, by `cargo bench --bench large -- sweep`. A narrower dtype has
-//! more lanes and a smaller footprint, so it stays longer.
+//! On a batch, lanes stay ahead until their matrices leave the second-level cache, but a lone matrix pays for every
+//! lane. So each op hands over where faer takes about 1.5 times as long on a batch; `cargo bench --bench large --
+//! sweep` shows the step. A narrower dtype has more lanes, so it stays longer.
 
+use crate::batch::MOST_COLUMNS;
 use opsmith_kernels::dtype::{DType, Element};
 
 /// For 32-bit lanes, 64-bit lanes, `c64` and `c128`.
 pub(super) struct Handover([usize; 4]);
 
-pub(super) const CHOLESKY: Handover = Handover([56, 40, 32, 24]);
-pub(super) const TRIANGULAR: Handover = Handover([48, 32, 32, 24]);
-pub(super) const PRODUCT: Handover = Handover([16, 12, 10, 8]);
-pub(super) const LU: Handover = Handover([72, 48, 48, 32]);
-pub(super) const QR: Handover = Handover([80, 64, 56, 40]);
-pub(super) const SPECTRUM: Handover = Handover([80, 64, 56, 40]);
+pub(super) const CHOLESKY: Handover = Handover([96, 72, 120, 72]);
+pub(super) const TRIANGULAR: Handover = Handover([120, 96, 96, 72]);
+pub(super) const PRODUCT: Handover = Handover([32, 24, 32, 16]);
+pub(super) const LU: Handover = Handover([104, 80, 96, 72]);
+pub(super) const QR: Handover = Handover([120, 104, 112, 80]);
+pub(super) const SPECTRUM: Handover = Handover([120, 96, 88, 80]);
 
 impl Handover {
     fn last<T: Element>(&self) -> usize {
@@ -27,6 +29,11 @@ impl Handover {
 
     pub fn is_past<T: Element>(&self, order: usize) -> bool {
         order > self.last::<T>()
+    }
+
+    /// With more columns than a body holds at once, faer's blocked products win from a much lower order.
+    pub fn is_past_with<T: Element>(&self, order: usize, columns: usize) -> bool {
+        self.is_past::<T>(order) || (order > self.last::<T>() / 4 && columns > MOST_COLUMNS)
     }
 
     /// For any shape: by its area, unless a side is so long that one running sum along it would lose accuracy.

@@ -14,7 +14,7 @@ use super::prelude::*;
     name = "BatchMatMulV2",
     cost = M * K * N / 2,
     independent = N,
-    large(when = PRODUCT.is_past::<T>(M.max(K)), run = dense::matmul),
+    large(when = PRODUCT.is_past_with::<T>(M.max(K), N), run = dense::matmul),
     law = is_the_plain_product
 )]
 pub fn matmul<T: Ring>(

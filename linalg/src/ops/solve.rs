@@ -16,7 +16,7 @@ use super::prelude::*;
     name = "MatrixSolve",
     cost = N * N * (N + 8 + 2 * K),
     independent = K,
-    large(when = LU.is_past::<T>(N), run = dense::solve),
+    large(when = LU.is_past_with::<T>(N, K), run = dense::solve),
     law = leaves_no_residual
 )]
 pub fn solve<T: Field>(

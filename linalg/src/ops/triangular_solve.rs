@@ -17,7 +17,7 @@ use crate::Triangle;
     name = "MatrixTriangularSolve",
     cost = N * (N + 4) * K / 2,
     independent = K,
-    large(when = TRIANGULAR.is_past::<T>(N), run = dense::triangular_solve),
+    large(when = TRIANGULAR.is_past_with::<T>(N, K), run = dense::triangular_solve),
     law = leaves_no_residual
 )]
 pub fn triangular_solve<T: Field>(

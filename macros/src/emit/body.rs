@@ -143,6 +143,11 @@ fn on_lanes(spec: &Spec) -> TokenStream {
             },
         }
     });
+    let long = spec.outputs.iter().zip(&results).filter(|(output, _)| output.value.is_in("Rows"));
+    let detached = long.map(|(output, result)| match output.wanted_if {
+        None => quote!(let #result = #result.detached();),
+        Some(_) => quote!(let #result = #result.map(|rows| rows.detached());),
+    });
     // Naming the author's `Checked` keeps their import of it in use.
     let [start, branch, report] = spec.checked.as_ref().map_or_else(Default::default, |checked| {
         [
@@ -160,6 +165,7 @@ fn on_lanes(spec: &Spec) -> TokenStream {
                 #branch
                 #(#own)*
                 let #pattern: #ty = #body;
+                #(#detached)*
                 #(#stores)*
                 #report
                 if !__io.advance() {

@@ -35,6 +35,8 @@ def typed_inputs(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, 
 
 
 def _from_python(signature: Signature, operand: Operand, value: Any, peers: list[Any], first: Any) -> Array:
+    if type(value) is int and not -(2**63) <= value < 2**63 and "f64" not in operand.dtypes:
+        raise InvalidArgumentError(f"{signature.name}: `{operand.name}` must fit int64, but is {value}")
     natural = np.asarray(value)
     typed = [peer.dtype for peer in peers if not is_untyped(peer)]
     if typed:

@@ -68,7 +68,7 @@ def test_a_dtype_has_many_spellings(spelling):
     ("call", "message"),
     [
         (lambda: raw_ops.ArgMax(EYE, 2), r"ArgMax: `dimension` must be in \[-2, 2\), but is 2"),
-        (lambda: raw_ops.ArgMax(EYE, 2**70), "ArgMax: `dimension` cannot have dtype object"),
+        (lambda: raw_ops.ArgMax(EYE, 2**63), "ArgMax: `dimension` must fit int64, but is 9223372036854775808"),
         (lambda: raw_ops.ArgMax(EYE, 0.0), "ArgMax: `dimension` cannot have dtype f64"),
         (lambda: raw_ops.ArgMax(None, 0), "ArgMax: `input` cannot have dtype object"),
         (lambda: raw_ops.ArgMax([[1], [1, 2]], 0), "ArgMax: `input` cannot be read"),
@@ -97,6 +97,7 @@ def test_a_failed_matrix_is_located_in_the_broadcast_batch():
     x, status = raw_ops.MatrixSolve(matrices, rhs, return_status=True)
     assert_same(status, np.uint8([[Status.OK] * 3, [Status.SINGULAR] * 3]))
     assert_same(x, np.stack([rhs, rhs * np.nan]))
+    assert_same(raw_ops.MatrixSolve(matrices, rhs, return_status=1)[1], status)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ impl NativeOp {
         &self,
         inputs: &Bound<'py, PyTuple>,
         attrs: &Bound<'py, PyTuple>,
-        with_status: bool,
+        #[pyo3(from_py_with = PyAnyMethods::is_truthy)] with_status: bool,
     ) -> PyResult<Option<Bound<'py, PyList>>> {
         let (py, arguments) = (inputs.py(), Arguments { op: self.0, inputs, attrs });
         let Some((call, is_brief)) = arguments.call()? else { return Ok(None) };

@@ -101,7 +101,7 @@ fn shapes_are_inferred_without_data() {
 fn static_ranks_carry_through() {
     let best: Tensor<i32, Rank<2>> = ArgMax::new().output_type::<i32>().run(&identities(2, 3), -1).unwrap();
     assert_eq!(best.as_slice(), [0, 1, 2, 0, 1, 2]);
-    let _: Tensor<f32, Rank<4>> = matmul(&identities(2, 3), identities(2, 3).reshape([2, 1, 3, 3]).unwrap()).unwrap();
+    let _: Tensor<f32, Rank<4>> = matmul(identities(2, 3), identities(2, 3).reshape([2, 1, 3, 3]).unwrap()).unwrap();
     let _: Tensor<f32, Rank<1>> = determinant(&identities(2, 3)).unwrap();
     let (e, v): (Tensor<f32, Rank<2>>, Tensor<f32, Rank<3>>) =
         Eigh::new().compute_v(false).run(&identities(2, 3)).unwrap();

@@ -1,6 +1,6 @@
 //! nalgebra, ndarray and faer data go in and come out in place.
 
-use nalgebra::{Complex, Matrix3, SMatrix, SVector, Vector3};
+use nalgebra::{Complex, Matrix3, SMatrix, Vector3};
 use ndarray::{Array, Array3, ArrayView2, ArrayView3, s};
 use opsmith::linalg::*;
 use opsmith::rank::Rank;
@@ -24,8 +24,8 @@ fn slices_of_nalgebra_matrices_are_batches() {
 #[test]
 fn any_fixed_size_gives_the_bits_of_a_tensor() {
     let a = matrices::<7, 5>(11);
-    let (s, u, v): (Vec<SVector<f64, 5>>, Vec<SMatrix<f64, 7, 5>>, Vec<SMatrix<f64, 5, 5>>) =
-        Svd::new().collect(&a).unwrap();
+    type Batch<const R: usize, const C: usize> = Vec<SMatrix<f64, R, C>>;
+    let (s, u, v): (Batch<5, 1>, Batch<7, 5>, Batch<5, 5>) = Svd::new().collect(&a).unwrap();
     let (wanted_s, wanted_u, wanted_v) = svd(&a).unwrap();
     assert_eq!(Tensor::from_fn([11, 5], |[item, k]| s[item][k]).unwrap(), wanted_s);
     assert_eq!(Tensor::from_fn([11, 7, 5], |[item, i, j]| u[item][(i, j)]).unwrap(), wanted_u);

@@ -76,7 +76,7 @@ fn in_turns(contenders: &mut [Contender<'_>]) -> Vec<f64> {
             let (started, mut calls) = (Instant::now(), 0);
             while started.elapsed() < Duration::from_millis(4) {
                 (0..=calls).for_each(|_| work());
-                calls += calls + 1;
+                calls = 2 * calls + 1;
             }
             samples.push(started.elapsed().as_secs_f64() / f64::from(calls));
         }

@@ -98,7 +98,8 @@ impl Sub for &Grid {
     type Output = Grid;
 
     fn sub(self, other: Self) -> Grid {
-        self + &other.map(|_, _, entry| entry * c128::from(-1.0))
+        assert_eq!((self.rows, self.cols), (other.rows, other.cols));
+        self.map(|i, j, entry| entry - other[(i, j)])
     }
 }
 

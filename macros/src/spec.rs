@@ -59,6 +59,7 @@ pub struct Arg {
     pub role: Role,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a spec has few arguments")]
 pub enum Role {
     Tensor(Tensor),
     Host { dtype: Dtype, or_vector: bool },

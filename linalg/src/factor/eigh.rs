@@ -67,6 +67,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             swap_vectors(&mut basis, unsorted, i, j);
         });
         // Adding zero settles the sign of a zero, which a neighbour's extra sweeps may have turned.
+        #[expect(clippy::manual_map, reason = "`map` may stay out of line")]
         let vectors =
             if let Some(basis) = basis { Some(Mat::from_fn(dim, dim, |i, j| basis[(j, i)] + T::zero())) } else { None };
         EighFactors { values: d * scale, vectors }

@@ -45,8 +45,8 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
             return entry(k + SKIP).re();
         }
         let v = &mut self.packed.row_mut(k)[k + SKIP..];
-        for i in 0..v.len() {
-            v[i] = entry(k + SKIP + i);
+        for (i, place) in v.iter_mut().enumerate() {
+            *place = entry(k + SKIP + i);
         }
         let (mut tail, mut up) = (squared_tail(v), T::Real::one());
         let (square, least) = (v[0].re().mul_add(v[0].re(), tail), T::Real::MIN_POSITIVE / T::Real::EPSILON.powi(2));

@@ -14,6 +14,7 @@ pub struct Rows<T: Ring, N: Dim, C: Dim> {
     source: Source<T, N, C>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would allocate for every group")]
 enum Source<T: Ring, N: Dim, C: Dim> {
     Input(Tape),
     Computed(Mat<T, N, C>),

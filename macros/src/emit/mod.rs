@@ -22,7 +22,7 @@ pub fn op(spec: &Spec) -> TokenStream {
     quote! {
         #public
 
-        #[allow(non_snake_case, clippy::too_many_arguments, clippy::type_complexity)]
+        #[allow(non_snake_case, clippy::needless_question_mark, clippy::too_many_arguments, clippy::type_complexity)]
         const _: () = {
             use #root::__private as __opsmith;
 

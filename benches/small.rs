@@ -81,22 +81,17 @@ macro_rules! order {
     })*};
 }
 
+/// Eigenproblems, since their arithmetic far outweighs their traffic.
 fn two_threads(bench: &mut Bench) {
-    let (n, count) = (32, 4000);
-    let input =
-        Tensor::from_fn([count, n, n], |[item, i, j]| if i == j { 40.0 } else { ((item + i + j) as f32).sin() })
-            .unwrap();
+    let (n, count, mut numbers) = (16, 4000, random(16));
+    let input = Tensor::from_fn([count, n, n], |_| numbers.next().unwrap() as f32).unwrap();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let (serial, both) = (Context::serial(), Context::new().with_pool(pool.into()));
-    let [mut x, mut y] = [input.clone(), input.clone()];
-    bench.row(
-        "threads/Cholesky 32",
-        count,
-        &mut [
-            ("two", &mut || Cholesky::new().context(&both).run_into(&input, &mut x).unwrap()),
-            ("one", &mut || Cholesky::new().context(&serial).run_into(&input, &mut y).unwrap()),
-        ],
-    );
+    let on = |context| {
+        let (input, mut values, mut vectors) = (&input, Tensor::zeros([count, n]).unwrap(), input.clone());
+        move || Eigh::new().context(context).run_into(input, &mut values, &mut vectors).unwrap()
+    };
+    bench.row("threads/Eigh 16", count, &mut [("two", &mut on(&both)), ("one", &mut on(&serial))]);
 }
 
 fn one_small_call(bench: &mut Bench) {

@@ -62,14 +62,23 @@ class MatrixCall:
         batch = np.broadcast_shapes(*(array.shape[:-2] for array in inputs))
         if self.return_status:
             outputs.append(np.zeros(batch, np.uint8))
-        self._fill(outputs, tuple(array[(None,) * (len(batch) + 2 - array.ndim)] for array in inputs), batch)
+        if 0 in batch:
+            return outputs
+        inputs = tuple(array[(None,) * (len(batch) + 2 - array.ndim)] for array in inputs)
+        # Fresh memory for each slab would cost more in page faults than the op itself.
+        room = max(_SLAB, *(math.prod(array.shape[-2:]) for array in inputs))
+        self._fill(outputs, inputs, batch, np.empty((len(inputs), room), _DOUBLE[inputs[0].dtype]))
         return outputs
 
-    def _fill(self, outputs: list[Array], inputs: Values, batch: tuple[int, ...]) -> None:
+    def _fill(self, outputs: list[Array], inputs: Values, batch: tuple[int, ...], scratch: Array) -> None:
         """Computes in double precision, halving the batch until its widened copy is small."""
         if math.prod(batch) <= 1 or max(array.size for array in (*inputs, *outputs)) <= _SLAB:
-            results = self._run(tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
-            for output, result in zip(outputs, results, strict=True):
+            widened = tuple(
+                row[: array.size].reshape(array.shape) for row, array in zip(scratch, inputs, strict=True)
+            )
+            for copy, array in zip(widened, inputs, strict=True):
+                copy[...] = array
+            for output, result in zip(outputs, self._run(widened), strict=True):
                 if output.size:
                     output[...] = result
             return
@@ -81,6 +90,7 @@ class MatrixCall:
                     [output[half] if output.size else output for output in outputs],
                     tuple(array[half] if array.shape[axis] > 1 else array for array in inputs),
                     (*batch[:axis], stop - start, *batch[axis + 1 :]),
+                    scratch,
                 )
             except InvalidArgumentError as error:
                 raise error._shifted(start * (at == axis) for at in range(len(batch))) from None
@@ -94,11 +104,14 @@ class MatrixCall:
         return outputs
 
     def _raise_unless_excused(self, matrices: Array, status: Array) -> None:
-        blamed = status != 0
-        if self.excuse is not None:
-            blamed = blamed & ~self.excuse(matrices)
-        if blamed.any():
-            index = np.unravel_index(blamed.argmax(), status.shape)
+        blamed = np.flatnonzero(status != 0)
+        if self.excuse is not None and status.ndim and matrices.shape[:-2] == status.shape:
+            # Looking at every matrix would take longer than the op.
+            blamed = blamed[~self.excuse(matrices[np.unravel_index(blamed, status.shape)])]
+        elif self.excuse is not None:
+            blamed = blamed[~np.broadcast_to(self.excuse(matrices), status.shape).flat[blamed]]
+        if blamed.size:
+            index = np.unravel_index(blamed[0], status.shape)
             raise InvalidArgumentLinAlgError._of_item(f"{self.function}: `a`", map(int, index), status[index])
 
 

@@ -224,6 +224,14 @@ def test_a_nan_pixel_does_not_hide_a_failure(function, precision):
     assert_same(np.isnan(result).reshape(4, 5, -1).all(-1), status != Status.OK)
 
 
+def test_nan_is_excused_in_one_matrix_and_in_a_broadcast_one():
+    assert np.isnan(linalg.inv([[np.nan]]))
+    a, b = np.array([np.nan, 1, 0]).reshape(3, 1, 1, 1), np.ones((2, 1, 1))
+    assert_same(linalg.solve(a[:2], b).ravel(), np.array([np.nan, np.nan, 1, 1]))
+    with pytest.raises(np.linalg.LinAlgError, match=r"\(2, 0\)"):
+        linalg.solve(a, b)
+
+
 def test_nan_in_the_unread_triangle_is_no_excuse():
     with pytest.raises(np.linalg.LinAlgError, match="is not positive definite"):
         linalg.cholesky([[-1, np.nan], [0, 1]])

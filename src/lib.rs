@@ -19,7 +19,7 @@ pub use opsmith_linalg::ops as linalg;
 /// conditions per item. A function that a body calls needs [`lanewise`].
 pub mod body {
     pub use opsmith_kernels::lane::*;
-    pub use opsmith_kernels::{Failure, Order, Row};
+    pub use opsmith_kernels::{Failure, Order, Row, Ties};
     #[cfg(feature = "linalg")]
     pub use opsmith_linalg::{
         CholeskyFactor, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,

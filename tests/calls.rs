@@ -64,7 +64,7 @@ fn errors_name_the_op_the_argument_and_the_value() {
     let expected = [
         (message(arg_max(&wide, 2)), "ArgMax: `dimension` must be in [-2, 2), but is 2"),
         (message(arg_max(&wide, u64::MAX)), "ArgMax: `dimension` is 18446744073709551615, which does not fit i64"),
-        (message(top_k(&wide, 4)), "TopKV2: `k` must be in [0, 3], the length of the last axis, but is 4"),
+        (message(top_k(&wide, 4)), "TopKV2: `k` must be in [0, 3], the length of the axis, but is 4"),
         (message(cholesky(&wide)), "Cholesky: `input` must have shape [.., N, N], but has [2, 3]"),
         (message(data_format_dim_map(&[0, 7])), "DataFormatDimMap: `x` = 7 at batch index 1 is out of range"),
         (

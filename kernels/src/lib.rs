@@ -21,7 +21,7 @@ mod tensor;
 
 pub use context::Context;
 pub use device::{Cpu, Device, Place};
-pub use driver::axis::{Order, Row};
+pub use driver::axis::{Order, Row, Ties};
 pub use error::{Error, ErrorKind, Result};
 pub use lane::simd::Isa;
 pub use op::typed::AnyInt;

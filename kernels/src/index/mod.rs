@@ -13,5 +13,3 @@ pub use in_top_k::{InTopK, InTopKV1, TopKHit, in_top_k, in_top_k_v1, top_k_hit};
 pub use lin_space::{LinSpace, lin_space};
 pub use range::{Range, range};
 pub use top_k::{TopK, TopKAlong, top_k, top_k_along};
-
-pub use crate::driver::axis::Ties;

@@ -7,7 +7,7 @@ use opsmith::dtype::{DType, c128};
 use opsmith::law::Grid;
 use opsmith::linalg::*;
 use opsmith::registry::Op;
-use opsmith::{Failure, Status, Tensor};
+use opsmith::{Context, Failure, Isa, Status, Tensor};
 
 /// The multiple of n·ε allowed.
 const BOUND: f64 = 3.0;
@@ -129,5 +129,18 @@ fn complex_division_does_not_square_the_divisor() {
     for scale in [1e-300, 1e300] {
         let x = inverse(&[[c128::new(3.0 * scale, 4.0 * scale)]]).unwrap()[[0, 0]];
         assert!((x.re * scale - 0.12).abs() < 1e-16 && (x.im * scale + 0.16).abs() < 1e-16, "{x:?}");
+    }
+}
+
+#[test]
+fn equal_values_keep_one_order_on_every_instruction_set() {
+    for n in 2..=9 {
+        let tied =
+            Tensor::from_fn([512, n, n], |[item, i, j]| if i == j { (item >> i & 1) as f32 } else { 0.0 }).unwrap();
+        let [scalar, best] = [Isa::SCALAR, Isa::best()].map(|isa| {
+            let context = Context::serial().with_isa(isa);
+            (Eigh::new().context(&context).run(&tied).unwrap(), Svd::new().context(&context).run(&tied).unwrap())
+        });
+        assert_eq!(scalar, best);
     }
 }

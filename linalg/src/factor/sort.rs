@@ -8,7 +8,8 @@ use super::prelude::*;
 #[lanewise]
 pub(super) fn sort<N: Dim>(dim: N, mut order: impl FnMut(usize, usize)) {
     let n = dim.get();
-    if const { is_tiny::<N>() } {
+    // By the length and not its type, since each network leaves equal values in an order of its own.
+    if n <= 6 {
         return unrolled(dim, |j| {
             for i in (0..j).rev() {
                 order(i, i + 1);

@@ -11,15 +11,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const WORTH_SHARING: usize = 500_000;
 /// The most work between two looks at the cancellation flag, unless one item is more.
 const LARGEST_SHARD: usize = 16_000_000;
-/// Several shards per thread let a late or slow one fall behind at little cost.
-const SHARDS_PER_THREAD: usize = 8;
+/// Shards shrink as the work runs out, so that threads finish together (guided self-scheduling), down to this share of
+/// one thread's work.
+const SMALLEST_SHARE: usize = 64;
 
 /// Ranges of items, each handed to one thread.
 pub struct Shards<'a> {
     context: &'a Context,
     next: AtomicUsize,
     count: usize,
-    size: usize,
+    threads: usize,
+    multiple: usize,
+    /// The most items in a shard.
+    largest: usize,
 }
 
 impl Iterator for &Shards<'_> {
@@ -30,13 +34,21 @@ impl Iterator for &Shards<'_> {
         if self.next.load(Ordering::Relaxed) >= self.count || self.context.is_cancelled() {
             return None;
         }
-        if self.size == self.count {
+        if self.threads == 1 && self.largest >= self.count {
             // One shard has one worker, and a tiny call would notice a locked instruction.
             self.next.store(self.count, Ordering::Relaxed);
             return Some(0..self.count);
         }
-        let start = self.next.fetch_add(self.size, Ordering::Relaxed);
-        (start < self.count).then(|| start..self.count.min(start + self.size))
+        let next = |start| (start < self.count).then(|| self.end(start));
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).ok().map(|start| start..self.end(start))
+    }
+}
+
+impl Shards<'_> {
+    /// Where the shard that begins at `start` ends.
+    fn end(&self, start: usize) -> usize {
+        let size = ((self.count - start) / (2 * self.threads)).max(self.count / (SMALLEST_SHARE * self.threads));
+        self.count.min(start + size.min(self.largest).max(1).next_multiple_of(self.multiple))
     }
 }
 
@@ -63,14 +75,14 @@ impl Context {
         worker: &(dyn Fn(&Shards<'_>) -> Result<()> + Sync),
     ) -> Result<()> {
         let total = count.saturating_mul(cost);
-        let threads = self.threads_for(total);
-        let mut shards = Shards { context: self, next: AtomicUsize::new(0), count, size: count };
-        if threads > 1 || total > LARGEST_SHARD {
-            let even = count.div_ceil(threads * SHARDS_PER_THREAD);
-            shards.size = even.min(LARGEST_SHARD / cost.max(1)).max(1).next_multiple_of(multiple);
-        }
-        if threads > 1 && shards.size < count {
-            self.spread(threads.min(count.div_ceil(shards.size)), &shards, worker)?;
+        let threads = match self.threads_for(total) {
+            1 => 1,
+            threads => threads.min(count.div_ceil(multiple)).max(1),
+        };
+        let largest = if total > LARGEST_SHARD { LARGEST_SHARD / cost } else { count };
+        let shards = Shards { context: self, next: AtomicUsize::new(0), count, threads, multiple, largest };
+        if threads > 1 {
+            self.spread(threads, &shards, worker)?;
         } else {
             worker(&shards)?;
         }

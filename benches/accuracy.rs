@@ -13,7 +13,8 @@ use opsmith::law::Grid;
 
 const OPS: [&str; 8] =
     ["Cholesky", "MatrixTriangularSolve", "Lu", "MatrixSolve", "MatrixInverse", "Qr", "SelfAdjointEigV2", "Svd"];
-const ORDERS: [usize; 12] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 64, 124];
+const ON_LANES: &[usize] = &[2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 64];
+const THROUGH_FAER: &[usize] = &[124];
 
 fn to_faer<T: Element>(grid: &Grid) -> Mat<T> {
     let narrow = opsmith::Tensor::from_fn([grid.rows(), grid.cols()], |[i, j]| grid[(i, j)])
@@ -58,9 +59,9 @@ fn by_faer<T: Element + ComplexField>(op: &str, a: &Grid, rhs: &Grid) -> Option<
 }
 
 /// The worst of ours and of faer's, in units of ε, over the matrices for which both have a finite result.
-fn worst<T: Element + ComplexField>(op: &str) -> [f64; 2] {
+fn worst<T: Element + ComplexField>(op: &str, orders: &[usize]) -> [f64; 2] {
     let (source, mut worst) = (&mut Source { dtype: T::DTYPE, state: 5 }, [0.0_f64; 2]);
-    for n in ORDERS {
+    for &n in orders {
         let matrices =
             Vec::from_iter(FAMILIES.repeat((200 / n).min(40)).into_iter().map(|family| source.input(op, family, n, n)));
         let noise = source.noise(n, 2);
@@ -79,9 +80,16 @@ fn worst<T: Element + ComplexField>(op: &str) -> [f64; 2] {
 }
 
 fn main() {
-    println!("| Op | f32 | f64 | c64 | c128 |\n|---|---|---|---|---|");
-    for op in OPS {
-        let cells = [worst::<f32>(op), worst::<f64>(op), worst::<faer::c32>(op), worst::<faer::c64>(op)];
-        println!("| {op} | {} |", cells.map(|[ours, theirs]| format!("{ours:.2} / {theirs:.2}")).join(" | "));
+    for (path, orders) in [("On lanes", ON_LANES), ("Through faer", THROUGH_FAER)] {
+        println!(
+            "| {path} | f32 | f64 | c64 | c128 |
+|---|---|---|---|---|"
+        );
+        for op in OPS {
+            let cells =
+                [worst::<f32>, worst::<f64>, worst::<faer::c32>, worst::<faer::c64>].map(|worst| worst(op, orders));
+            println!("| {op} | {} |", cells.map(|[ours, theirs]| format!("{ours:.2} / {theirs:.2}")).join(" | "));
+        }
+        println!();
     }
 }

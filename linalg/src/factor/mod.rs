@@ -23,7 +23,7 @@ pub use triangular::Triangle;
 
 /// What code that is generic over lanes needs in scope.
 mod prelude {
-    pub(super) use crate::mat::loops::{is_tiny, sums, unrolled};
+    pub(super) use crate::mat::loops::{sums, unrolled};
     pub(super) use crate::{Mat, Vector};
     pub(super) use opsmith_kernels::Failure;
     pub(super) use opsmith_kernels::lane::*;

@@ -106,7 +106,7 @@ fn static_ranks_carry_through() {
     let (e, v): (Tensor<f32, Rank<2>>, Tensor<f32, Rank<3>>) =
         Eigh::new().compute_v(false).run(&identities(2, 3)).unwrap();
     assert_eq!((e.as_slice(), v.shape()), (&[4.0; 6][..], &[0, 0, 0][..]));
-    Eigh::new().compute_v(false).run_into(&identities(2, 3), &mut e.clone(), ()).unwrap();
+    Eigh::new().compute_v(false).run_into(identities(2, 3), &mut e.clone(), ()).unwrap();
 }
 
 #[test]

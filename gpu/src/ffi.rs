@@ -1,0 +1,87 @@
+//! Calls into the driver and NVRTC. This is all that the feature `cuda` changes: without it, each call is an error.
+//!
+//! cudarc panics if a library is missing, so nothing may be called before `load_driver` or `load_compiler` succeeds.
+#![expect(unsafe_code)]
+
+pub(crate) use imp::*;
+
+/// A pointer that only the driver follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Handle(pub usize);
+
+impl Handle {
+    pub fn get<T>(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+
+    /// Where a call leaves a new handle.
+    pub fn out<T>(&mut self) -> *mut *mut T {
+        std::ptr::from_mut(self).cast()
+    }
+}
+
+#[cfg(feature = "cuda")]
+mod imp {
+    use crate::{Error, Result};
+    use cudarc::driver::sys::CUresult;
+
+    macro_rules! driver {
+        ($function:ident $arguments:tt) => {{
+            #[allow(unused_imports)]
+            use cudarc::driver::sys::*;
+            $crate::ffi::check(stringify!($function), $function $arguments)
+        }};
+    }
+
+    macro_rules! nvrtc {
+        ($function:ident $arguments:tt) => {
+            (cudarc::nvrtc::sys::$function $arguments)
+                .result()
+                .map_err(|why| $crate::Error::Failed(format!("{} gave {:?}", stringify!($function), why.0)))
+        };
+    }
+    pub(crate) use {driver, nvrtc};
+
+    pub fn check(function: &str, outcome: CUresult) -> Result<()> {
+        let kind = match outcome {
+            CUresult::CUDA_SUCCESS => return Ok(()),
+            CUresult::CUDA_ERROR_NOT_READY => return Err(Error::Pending),
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory,
+            CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU
+            | CUresult::CUDA_ERROR_INVALID_IMAGE
+            | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => Error::WrongImage,
+            _ => Error::Failed,
+        };
+        Err(kind(format!("{function} gave {outcome:?}")))
+    }
+
+    pub fn load_driver() -> Result<()> {
+        let advice = "the NVIDIA driver (libcuda) was not found; install a driver for CUDA 12 or 13";
+        // SAFETY: it only opens the driver's library.
+        unsafe { cudarc::driver::sys::is_culib_present() }.then_some(()).ok_or(Error::Unavailable(advice.into()))
+    }
+
+    pub fn load_compiler() -> Result<()> {
+        let advice = "NVRTC (libnvrtc), which compiles the kernels, was not found; install the CUDA toolkit 12 or 13 and \
+                      put its libraries on the loader's path, or in Python run `pip install 'opsmith[cuda]'`";
+        // SAFETY: it only opens NVRTC's library.
+        unsafe { cudarc::nvrtc::sys::is_culib_present() }.then_some(()).ok_or(Error::Unavailable(advice.into()))
+    }
+}
+
+#[cfg(not(feature = "cuda"))]
+mod imp {
+    use crate::{Error, Result};
+
+    macro_rules! driver {
+        ($($call:tt)*) => {
+            $crate::ffi::load_driver()
+        };
+    }
+    pub(crate) use {driver, driver as nvrtc, load_driver as load_compiler};
+
+    pub fn load_driver() -> Result<()> {
+        Err(Error::Unavailable("opsmith was built without its feature `cuda`".into()))
+    }
+}

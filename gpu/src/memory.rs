@@ -1,0 +1,83 @@
+//! Pooled device memory that keeps its uses on different streams in order.
+#![expect(unsafe_code)]
+
+use crate::ffi::driver;
+use crate::{Error, Result, Stream};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Uninitialised bytes on a device. Dropping it does not wait: the pool takes it back after the work that uses it.
+#[derive(Debug)]
+pub struct Memory {
+    ordinal: u32,
+    address: usize,
+    /// The stream that last wrote it, then those that have read it since.
+    users: Mutex<Vec<Stream>>,
+}
+
+impl Memory {
+    /// It may be used on `stream` at once.
+    pub fn new(stream: &Stream, bytes: usize) -> Result<Self> {
+        let (gpu, mut address) = (stream.gpu(), 0_u64);
+        let full = || Error::OutOfMemory(format!("cannot allocate {bytes} bytes on cuda:{}", gpu.ordinal));
+        if bytes > gpu.total_bytes {
+            return Err(full());
+        }
+        let _current = gpu.enter()?;
+        // SAFETY: it writes one address. An empty allocation would have none.
+        let mut allocate = || unsafe {
+            driver!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), gpu.pool.get(), stream.handle.get()))
+        };
+        let outcome = match allocate() {
+            // Memory that was freed on other streams comes back only when they get that far.
+            Err(Error::OutOfMemory(_)) => gpu.synchronize().and_then(|()| allocate()),
+            outcome => outcome,
+        };
+        outcome.map_err(|error| if let Error::OutOfMemory(_) = error { full() } else { error })?;
+        Ok(Self { ordinal: gpu.ordinal, address: address as usize, users: Mutex::new(vec![stream.clone()]) })
+    }
+
+    /// The number of its device.
+    #[inline]
+    pub fn ordinal(&self) -> u32 {
+        self.ordinal
+    }
+
+    /// Where it starts, aligned for any type.
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Orders later work on `stream` after the last write.
+    pub fn read_on(&self, stream: &Stream) -> Result<()> {
+        let mut users = self.users();
+        if !users.contains(stream) {
+            stream.wait_for(&users[0])?;
+            users.push(stream.clone());
+        }
+        Ok(())
+    }
+
+    /// Orders later work on `stream` after every use so far.
+    pub fn write_on(&self, stream: &Stream) -> Result<()> {
+        let mut users = self.users();
+        users.iter().try_for_each(|user| stream.wait_for(user))?;
+        users.clear();
+        users.push(stream.clone());
+        Ok(())
+    }
+
+    fn users(&self) -> MutexGuard<'_, Vec<Stream>> {
+        self.users.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        let stream = self.users()[0].clone();
+        // After a fault nothing can be freed, and the next call that waits reports it.
+        let _ = self.write_on(&stream).and_then(|()| stream.gpu().enter()).and_then(|_current| {
+            // SAFETY: it is ours, and the stream now follows every use of it.
+            unsafe { driver!(cuMemFreeAsync(self.address as u64, stream.handle.get())) }
+        });
+    }
+}

@@ -2,8 +2,9 @@
 
 pub use opsmith_kernels::index::*;
 pub use opsmith_kernels::{
-    AnyInput, AnyInt, AnyTensor, AnyView, AnyViewMut, Collect, Context, Cpu, Device, Error, ErrorKind, Failure, Input,
-    IntoShape, Isa, MAX_RANK, Output, Place, Result, Shape, Status, Tensor, View, ViewMut, dtype, law, rank,
+    AnyInput, AnyInt, AnyTensor, AnyView, AnyViewMut, Collect, Context, Cpu, Cuda, Device, Error, ErrorKind, Failure,
+    Input, IntoShape, Isa, MAX_RANK, Output, Place, Result, Shape, Status, Tensor, View, ViewMut, cuda, dtype, law,
+    rank,
 };
 pub use opsmith_macros::{lanewise, op};
 
@@ -22,7 +23,8 @@ pub mod body {
     pub use opsmith_kernels::{Failure, Order, Row, Ties};
     #[cfg(feature = "linalg")]
     pub use opsmith_linalg::{
-        CholeskyFactor, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,
+        CholeskyFactor, Columns, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle,
+        Vector,
     };
     pub use opsmith_macros::{lanewise, op};
 }
@@ -30,7 +32,7 @@ pub mod body {
 /// Ops by name, called on tensors whose dtype is known only at run time.
 pub mod registry {
     pub use opsmith_kernels::{
-        AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry,
+        AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry, Route,
     };
 
     /// A registry of every op that opsmith ships with the enabled features.

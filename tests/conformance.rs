@@ -1,10 +1,13 @@
 //! Runs the recorded cases in `tests/corpus`, or in the folder that `OPSMITH_CASES` names, through the registry.
+//!
+//! Each runs on every instruction set, and on a GPU if there is one. An argument picks the cases whose name holds it.
 
 mod judge;
 
 use judge::Case;
 use opsmith::registry::{self, Op};
-use opsmith::{Context, Isa};
+use opsmith::{Context, Device, Isa};
+use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -19,11 +22,14 @@ fn cases(folder: &Path) -> Vec<Case> {
         .collect()
 }
 
-fn passes(case: &Case, op: &'static Op) -> bool {
-    let on = |isa| catch_unwind(AssertUnwindSafe(|| case.run(op, &Context::new().with_isa(isa))));
-    let outcome =
-        Isa::available().try_for_each(|isa| on(isa).unwrap_or(Err("panicked".into())).map_err(|why| (isa, why)));
-    outcome.inspect_err(|(isa, why)| println!("FAIL {} on {isa}: {why}", case.name)).is_ok()
+fn passes(case: &Case, op: &'static Op, has_gpu: bool) -> bool {
+    let on = |context: Context, device: Device, name: &dyn std::fmt::Display| {
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| case.run(op, &context, device))).unwrap_or(Err("panicked".into()));
+        outcome.inspect_err(|why| println!("FAIL {} on {name}: {why}", case.name)).is_ok()
+    };
+    Isa::available().all(|isa| on(Context::new().with_isa(isa), Device::Cpu, &isa))
+        && (!has_gpu || on(Context::new(), Device::Cuda(0), &"CUDA"))
 }
 
 fn main() -> ExitCode {
@@ -40,16 +46,17 @@ fn main() -> ExitCode {
             ["cases", "hard"].map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)).into()
         }
     };
-    let (registry, mut skipped, mut passed, mut total) = (registry::built_in(), BTreeSet::new(), 0, 0);
-    for case in folders.iter().flat_map(|folder| cases(folder)) {
-        match registry.find(&case.op) {
-            Ok(op) => (passed, total) = (passed + usize::from(passes(&case, op)), total + 1),
-            Err(_) => drop(skipped.insert(case.op)),
-        }
-    }
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let has_gpu =
+        opsmith::cuda::device_count().inspect_err(|why| println!("skipped: the cases on CUDA, as {why}")).is_ok();
+    let (registry, all) = (registry::built_in(), folders.iter().flat_map(|folder| cases(folder)));
+    let (known, unknown): (Vec<_>, Vec<_>) =
+        all.filter(|case| case.name.contains(&filter)).partition(|case| registry.find(&case.op).is_ok());
+    let passed = known.par_iter().filter(|case| passes(case, registry.find(&case.op).unwrap(), has_gpu)).count();
+    let (skipped, total) = (BTreeSet::from_iter(unknown.into_iter().map(|case| case.op)), known.len());
     if !skipped.is_empty() {
         println!("skipped, as not registered: {}", Vec::from_iter(skipped).join(", "));
     }
     println!("{passed} of {total} cases pass");
-    if total > 0 && passed == total { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if (total > 0 || !filter.is_empty()) && passed == total { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -23,4 +23,5 @@ macro_rules! conforms {
 conforms! {
     ArgMax ArgMin TopK TopKAlong InTopK InTopKV1 TopKHit DataFormatDimMap DataFormatVecPermute Range LinSpace
     Cholesky TriangularSolve Matmul Lu Determinant LogDeterminant Inverse Solve Qr Eigh Svd
+    BandedTriangularSolve TridiagonalMatmul TridiagonalSolve
 }

@@ -1,18 +1,25 @@
 //! What a call needs that is not mathematics.
 
+use crate::cuda::Stream;
+use crate::device::Device;
+use crate::error::Result;
 use crate::lane::simd::Isa;
+use opsmith_gpu::{self as gpu, Gpu};
 use rayon::ThreadPool;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Threads, instruction set and cancellation for a call.
+/// Threads, instruction set, stream, strictness and cancellation for a call.
 ///
-/// The default shares work with rayon's current pool, on the widest instruction set that the processor has.
+/// The default shares work with rayon's current pool, on the widest instruction set that the processor has. On
+/// a GPU it uses the legacy default stream.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     threads: Threads,
     isa: Option<Isa>,
     cancel: Option<Arc<AtomicBool>>,
+    streams: Vec<Stream>,
+    pub(crate) is_strict: bool,
     /// Splits even the smallest call, so that small tests reach the threaded paths.
     pub(crate) eager: bool,
 }
@@ -28,12 +35,16 @@ enum Threads {
 impl Context {
     /// The default context.
     pub const fn new() -> Self {
-        Self { threads: Threads::Current, isa: None, cancel: None, eager: false }
+        Self::with_threads(Threads::Current)
     }
 
     /// A context that keeps all work on the calling thread, and never touches a pool.
     pub const fn serial() -> Self {
-        Self { threads: Threads::Serial, isa: None, cancel: None, eager: false }
+        Self::with_threads(Threads::Serial)
+    }
+
+    const fn with_threads(threads: Threads) -> Self {
+        Self { threads, isa: None, cancel: None, streams: Vec::new(), is_strict: false, eager: false }
     }
 
     /// Shares work with this pool. The calling thread stands in for one of the pool's.
@@ -57,6 +68,21 @@ impl Context {
         self
     }
 
+    /// Queues calls on the stream's device there. Each device can have a stream of its own.
+    #[must_use]
+    pub fn with_stream(mut self, stream: Stream) -> Self {
+        self.streams.retain(|other| other.device() != stream.device());
+        self.streams.push(stream);
+        self
+    }
+
+    /// If `strict`, a call on a GPU that would go [through the host](crate::Route::ThroughHost) is an error instead.
+    #[must_use]
+    pub fn with_strict(mut self, strict: bool) -> Self {
+        self.is_strict = strict;
+        self
+    }
+
     /// The most threads that a call uses.
     pub fn threads(&self) -> usize {
         match &self.threads {
@@ -74,7 +100,17 @@ impl Context {
 
     /// The same context with no other threads.
     pub(crate) fn alone(&self) -> Self {
-        Self { threads: Threads::Serial, ..self.clone() }
+        Self { threads: Threads::Serial, cancel: self.cancel.clone(), streams: Vec::new(), ..*self }
+    }
+
+    /// `None` for the CPU.
+    #[inline]
+    pub(crate) fn stream_on(&self, device: Device) -> Result<Option<gpu::Stream>> {
+        let Device::Cuda(ordinal) = device else { return Ok(None) };
+        Ok(Some(match self.streams.iter().find(|stream| stream.device().0 == ordinal) {
+            Some(stream) => stream.0.clone(),
+            None => gpu::Stream::legacy(Gpu::open(ordinal)?),
+        }))
     }
 
     pub(crate) fn pool(&self) -> Option<&ThreadPool> {

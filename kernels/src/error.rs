@@ -19,6 +19,12 @@ pub enum ErrorKind {
     NotFound,
     /// The context's flag was raised.
     Cancelled,
+    /// A GPU, its driver or its compiler is missing. The message says what to install.
+    Unavailable,
+    /// The device has no kernel for the call, and a strict context refuses to go through the host.
+    Unimplemented,
+    /// The GPU's driver or compiler failed. A fault on the device is reported by the next call that waits for it.
+    Internal,
 }
 
 /// An error that names the op, the argument and the value.
@@ -101,6 +107,20 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[doc(hidden)]
+impl From<opsmith_gpu::Error> for Error {
+    #[cold]
+    fn from(error: opsmith_gpu::Error) -> Self {
+        use opsmith_gpu::Error::*;
+        match error {
+            Unavailable(message) => Self::new(ErrorKind::Unavailable, message),
+            OutOfMemory(message) => Self::new(ErrorKind::ResourceExhausted, message),
+            WrongImage(message) | Failed(message) => Self::new(ErrorKind::Internal, message),
+            Pending => Self::new(ErrorKind::Internal, "the device is not ready"),
+        }
+    }
+}
 
 /// Returns an `InvalidArgument` with a formatted message unless a condition holds.
 macro_rules! ensure {

@@ -8,6 +8,7 @@ extern crate self as opsmith;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod context;
+pub mod cuda;
 mod device;
 mod driver;
 pub mod dtype;
@@ -20,12 +21,12 @@ mod status;
 mod tensor;
 
 pub use context::Context;
-pub use device::{Cpu, Device, Place};
+pub use device::{Cpu, Cuda, Device, Place};
 pub use driver::axis::{Order, Row, Ties};
 pub use error::{Error, ErrorKind, Result};
 pub use lane::simd::Isa;
 pub use op::typed::AnyInt;
-pub use op::{AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry};
+pub use op::{AttrValue, Attribute, Batching, Call, Kernel, KernelQuery, Op, Parameter, Placeholder, Registry, Route};
 pub use status::{Failure, Status};
 pub use tensor::{
     AnyInput, AnyTensor, AnyView, AnyViewMut, Collect, Input, IntoShape, MAX_RANK, Output, Shape, Tensor, View,
@@ -51,20 +52,27 @@ pub static INDEX_OPS: &[&Op] = &[
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__members as members;
+    pub use crate::cuda::job::{Constants, Job, Template};
+    pub use crate::cuda::trace::reduce::plan_on_device;
+    pub use crate::cuda::trace::{Outline, Symbolic, Trail, run_traced};
     pub use crate::driver::axis::{Position, carry_out};
     pub use crate::driver::{
-        Body, Driver, Entry, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, out_of_scratch, ranked,
-        run_lanes, store_mask,
+        Body, Driver, Entry, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, out_of_scratch,
+        parameter, ranked, run_lanes, store_mask,
     };
     pub use crate::dtype::{Convert, DType, Element, Stored};
     pub use crate::lane::checked::Verdict;
+    pub use crate::lane::dim::Long;
     pub use crate::lane::simd::{ScalarLane, parts, uninit_parts};
+    pub use crate::lane::steps::{Step, Steps};
     pub use crate::op::spec::*;
     pub use crate::op::{Arguments, FromAttr, Launch, Op, Request, Shapes, typed};
     pub use crate::{
-        AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Input, Output, Result, Row, Shape, Status,
-        Tensor, dtype, lane, rank,
+        AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Device, Input, Output, Place, Result, Row, Shape,
+        Status, Tensor, dtype, lane, rank,
     };
+
+    pub use opsmith_gpu as gpu;
 
     pub mod family {
         pub use crate::lane::family::*;

@@ -13,10 +13,11 @@ pub mod ops;
 
 pub use batch::Large;
 pub use factor::{CholeskyFactor, EighFactors, LuFactors, QrFactors, SvdFactors, Triangle};
-pub use mat::{Mat, Rows, Sweep, Vector};
+pub use mat::{Columns, Mat, Rows, Sweep, Vector};
 
 /// The matrix ops, for a registry.
 pub static MATRIX_OPS: &[&opsmith_kernels::Op] = &[
+    ops::BandedTriangularSolve::op(),
     ops::Cholesky::op(),
     ops::Determinant::op(),
     ops::Eigh::op(),
@@ -28,6 +29,8 @@ pub static MATRIX_OPS: &[&opsmith_kernels::Op] = &[
     ops::Solve::op(),
     ops::Svd::op(),
     ops::TriangularSolve::op(),
+    ops::TridiagonalMatmul::op(),
+    ops::TridiagonalSolve::op(),
 ];
 
 /// What expansions of the macros name. It may change in any release.

@@ -36,11 +36,16 @@ pub struct Options {
     pub check: Option<Expr>,
     pub cost: Option<Expr>,
     pub independent: Option<Ident>,
-    pub large: Option<Large>,
+    /// Whether the body gets one position of the independent dimension at a time.
+    pub is_each: bool,
+    pub on_cuda: bool,
+    pub large: Option<Handover>,
+    pub cooperative: Option<Handover>,
     pub law: Option<Expr>,
 }
 
-pub struct Large {
+/// Another function that takes over from the body.
+pub struct Handover {
     pub when: Expr,
     pub run: Expr,
 }
@@ -101,7 +106,7 @@ pub struct Value {
     pub dtype: Dtype,
     /// The element type as written.
     pub element: Type,
-    /// `Mat`, `Vector`, `Rows` or `Row` as written, without arguments.
+    /// `Mat`, `Vector`, `Rows`, `Columns` or `Row` as written, without arguments.
     pub container: Option<Path>,
     pub core: Vec<Extent>,
 }
@@ -131,6 +136,11 @@ pub enum Kind {
 impl Value {
     pub fn is_in(&self, container: &str) -> bool {
         self.container.as_ref().and_then(|path| path.segments.last()).is_some_and(|last| last.ident == container)
+    }
+
+    /// Which of its sides a body sweeps along.
+    pub fn swept_side(&self) -> Option<usize> {
+        ["Rows", "Columns"].iter().position(|container| self.is_in(container))
     }
 }
 
@@ -184,6 +194,19 @@ impl Spec {
 
     pub fn dim_index(&self, name: &Ident) -> Option<usize> {
         self.dims.iter().position(|dim| dim == name)
+    }
+
+    /// Whether a body only sweeps along a dimension, which may therefore be very long.
+    pub fn is_long(&self, dim: &Ident) -> bool {
+        let sides = self
+            .values()
+            .flat_map(|value| value.core.iter().enumerate().map(move |(side, extent)| (value, side, extent)));
+        let mut uses = sides.filter(|(_, _, extent)| **extent == Extent::Named(dim.clone())).peekable();
+        uses.peek().is_some() && uses.all(|(value, side, _)| value.swept_side() == Some(side))
+    }
+
+    pub fn is_each(&self, dim: &Ident) -> bool {
+        self.options.is_each && self.options.independent.as_ref() == Some(dim)
     }
 
     /// Whether the `#[once]` statements read an argument.

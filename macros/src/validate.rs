@@ -11,8 +11,18 @@ const MAX_DIMS: usize = 7;
 const MAX_TYPES: usize = 4;
 
 /// Attributes get a method of their own name beside these.
-const METHODS: [&str; 9] =
-    ["new", "op", "context", "run", "run_into", "run_with_status", "run_into_with_status", "collect", "infer"];
+const METHODS: [&str; 10] = [
+    "new",
+    "op",
+    "context",
+    "device",
+    "run",
+    "run_into",
+    "run_with_status",
+    "run_into_with_status",
+    "collect",
+    "infer",
+];
 
 struct Review<'a> {
     spec: &'a Spec,

@@ -135,7 +135,8 @@ pub fn run(op: &'static Op, dtype: DType, matrices: &[Grid], rhs: &Grid, full: b
         call = call.attr("full_matrices", true);
     }
     let (outputs, statuses) = call.run_with_status().unwrap();
-    let outputs = Vec::from_iter(outputs.iter().map(grids));
+    let (outputs, statuses) =
+        (Vec::from_iter(outputs.iter().map(grids)), opsmith::Tensor::<opsmith::Status>::try_from(statuses).unwrap());
     let item = |index: usize| Vec::from_iter(outputs.iter().map(|output| output[index].clone()));
     statuses.as_slice().iter().enumerate().map(|(index, status)| status.is_ok().then(|| item(index))).collect()
 }

@@ -6,7 +6,7 @@ mod recorded;
 use opsmith::dtype::{DType, c128};
 use opsmith::law::Grid;
 use opsmith::registry::{AttrValue, Op};
-use opsmith::{AnyTensor, Context, Tensor};
+use opsmith::{AnyTensor, Context, Cpu, Device, Tensor};
 use recorded::Recorded;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -78,10 +78,10 @@ fn near(what: &str, got: &Grid, want: &Grid, rtol: f64, floor: f64) -> Verdict {
 }
 
 impl Case {
-    pub fn run(&self, op: &'static Op, context: &Context) -> Verdict {
+    pub fn run(&self, op: &'static Op, context: &Context, device: Device) -> Verdict {
         let mut call = op.call().context(context);
         for input in op.inputs() {
-            call = call.input(self.inputs[input.name()].decode());
+            call = call.input(self.inputs[input.name()].decode().view().to(device).unwrap());
         }
         for (name, value) in &self.attrs {
             let names_dtype = op.attributes().any(|attr| attr.name() == name && attr.dtypes().is_some());
@@ -101,7 +101,11 @@ impl Case {
             }
             (Err(error), _) => Err(format!("gave {error:?}")),
             (Ok(_), Some(wanted)) => Err(format!("expected {}, but the op succeeded", wanted.kind)),
-            (Ok(outputs), None) => self.judge(op.outputs().map(|output| output.name()).zip(outputs).collect()),
+            (Ok(outputs), None) => {
+                require(outputs.iter().all(|output| output.device() == device), "an output is on another device")?;
+                let fetched = outputs.iter().map(|output| output.view().to(Cpu).unwrap());
+                self.judge(op.outputs().map(|output| output.name()).zip(fetched).collect())
+            }
         }
     }
 

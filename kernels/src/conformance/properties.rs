@@ -8,7 +8,7 @@ use crate::op::{AttrValue, Call, Request, Shapes};
 use crate::{AnyInput, AnyTensor, AnyView, Context, ErrorKind, Isa, Status, Tensor, dtype::DType};
 use std::sync::{Arc, LazyLock};
 
-type Outcome = Result<(), String>;
+pub(super) type Outcome = Result<(), String>;
 
 /// Items of a case that are run alone and put to the law.
 const ITEMS_EXAMINED: usize = 6;
@@ -22,15 +22,15 @@ static THREADED: LazyLock<Context> = LazyLock::new(|| {
 });
 
 /// A case, and what the scalar lane gave for it on one thread.
-struct Baseline<'a> {
-    case: &'a Case,
-    shapes: Shapes,
-    outputs: Vec<AnyTensor>,
-    statuses: Tensor<Status>,
+pub(super) struct Baseline<'a> {
+    pub case: &'a Case,
+    pub shapes: Shapes,
+    pub outputs: Vec<AnyTensor>,
+    pub statuses: Tensor<Status>,
 }
 
 /// True if the case had any result to check.
-pub(super) fn check(case: &Case) -> Result<bool, String> {
+pub(super) fn check(case: &Case, on_gpu: bool) -> Result<bool, String> {
     let inputs = Vec::from_iter(case.inputs.iter().map(AnyInput::from));
     let mut inferred = Vec::new();
     let shapes =
@@ -50,14 +50,14 @@ pub(super) fn check(case: &Case) -> Result<bool, String> {
         return Err(format!("inference gave {inferred:?}, but running gave {outputs:?}"));
     }
 
-    let baseline = Baseline { case, shapes, outputs, statuses };
+    let baseline = Baseline { case, shapes, outputs, statuses: typed(statuses) };
     if baseline.shapes.large && case.is_awkward {
         // How infinities turn into NaN depends on the order of sums, which only lanes fix.
         return Ok(false);
     }
     let random = &mut Random(!case.seed);
     let named = |name: &str, outcome: Outcome| outcome.map_err(|why| format!("{name}: {why}"));
-    named("the law", baseline.obeys_law(random))?;
+    named("the law", baseline.obeys_law(&baseline.outputs, random))?;
     named("another instruction set", baseline.on_every_isa())?;
     named("threads", baseline.matches(case.call(&THREADED, &case.inputs)))?;
     named("strided inputs and outputs", baseline.with_strides(random))?;
@@ -68,11 +68,26 @@ pub(super) fn check(case: &Case) -> Result<bool, String> {
     named("the typed form", case.typed_form_agrees())?;
     named("invalid arguments", case.refuses_invalid(random))?;
     let has_elements = baseline.outputs.iter().any(|output| !output.shape().contains(&0));
-    Ok(has_elements && baseline.statuses.as_slice().contains(&Status::OK))
+    let has_results = has_elements && baseline.statuses.as_slice().contains(&Status::OK);
+    if on_gpu && baseline.shapes.cooperative && case.is_awkward {
+        return Ok(false);
+    }
+    if on_gpu && has_results {
+        named("CUDA", baseline.on_a_gpu(random))?;
+    }
+    Ok(has_results)
+}
+
+fn typed(statuses: AnyTensor) -> Tensor<Status> {
+    statuses.try_into().expect("they are bytes on the host")
 }
 
 impl Case {
-    fn call<'a>(&self, context: &'a Context, inputs: impl IntoIterator<Item: Into<AnyInput<'a>>>) -> Call<'a> {
+    pub(super) fn call<'a>(
+        &self,
+        context: &'a Context,
+        inputs: impl IntoIterator<Item: Into<AnyInput<'a>>>,
+    ) -> Call<'a> {
         let call = inputs.into_iter().fold(self.op.call().context(context), Call::input);
         self.op.0.attrs.iter().zip(&self.attrs).fold(call, |call, (attr, &value)| call.attr(attr.name, value))
     }
@@ -122,9 +137,12 @@ impl Case {
 }
 
 impl Baseline<'_> {
-    fn tolerance(&self) -> Option<f64> {
-        let order = self.shapes.dims.iter().copied().max().unwrap_or(1) as f64;
-        self.shapes.large.then(|| 4.0 * order * self.case.instance.dtype.epsilon())
+    pub(super) fn rounding(&self) -> f64 {
+        4.0 * self.shapes.dims.iter().copied().max().unwrap_or(1) as f64 * self.case.instance.dtype.epsilon()
+    }
+
+    pub(super) fn tolerance(&self) -> Option<f64> {
+        self.shapes.large.then(|| self.rounding())
     }
 
     fn compare<'a>(&self, outputs: impl Iterator<Item = AnyView<'a>>, statuses: &Tensor<Status>) -> Outcome {
@@ -134,7 +152,7 @@ impl Baseline<'_> {
 
     fn matches(&self, call: Call<'_>) -> Outcome {
         let (outputs, statuses) = call.run_with_status().map_err(|error| error.to_string())?;
-        self.compare(outputs.iter().map(AnyTensor::view), &statuses)
+        self.compare(outputs.iter().map(AnyTensor::view), &typed(statuses))
     }
 
     fn on_every_isa(&self) -> Outcome {
@@ -154,7 +172,7 @@ impl Baseline<'_> {
             statuses.as_mut_slice().fill(crate::Failure::NotFinite.into());
             let mut views = Vec::from_iter(outputs.iter_mut().map(Scattered::view_mut));
             let call = self.case.call(context, inputs.iter().map(Scattered::view));
-            call.run_into_with_status(&mut views, statuses.view_mut()).map_err(|error| error.to_string())?;
+            call.run_into_with_status(&mut views, statuses.view_mut().into()).map_err(|error| error.to_string())?;
             self.compare(outputs.iter().map(Scattered::view), &statuses)?;
         }
         Ok(())
@@ -196,7 +214,7 @@ impl Baseline<'_> {
         for index in self.some_items(random).into_iter().filter(|_| !matches!(case.op.0.kind, Kind::Sequence(_))) {
             let inputs = self.inputs(|view, core| case.item(view, core, batch, index));
             let (outputs, statuses) = match case.call(&Context::serial(), inputs).run_with_status() {
-                Ok(results) => results,
+                Ok((outputs, statuses)) => (outputs, typed(statuses)),
                 // A spec may restrict the batch's own shape.
                 Err(_)
                     if case.axis.is_some()
@@ -233,7 +251,7 @@ impl Baseline<'_> {
         }
     }
 
-    fn obeys_law(&self, random: &mut Random) -> Outcome {
+    pub(super) fn obeys_law(&self, results: &[AnyTensor], random: &mut Random) -> Outcome {
         let (case, spec, batch) = (self.case, &self.case.op.0, &self.shapes.batch);
         // An op that only ranks its elements is exact, whatever they are.
         let is_exact = case.axis.is_some() && spec.outputs.iter().any(|output| output.dtype != TypeRef::Param(0));
@@ -245,7 +263,7 @@ impl Baseline<'_> {
             });
             let outputs = self
                 .wanted_outputs()
-                .map(|(output, name, core)| (name, case.grid(self.outputs[output].view(), core, batch, index)));
+                .map(|(output, name, core)| (name, case.grid(results[output].view(), core, batch, index)));
             let attrs: Vec<(_, AttrValue<'_>)> =
                 spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
             if !law(&Trial {
@@ -254,7 +272,7 @@ impl Baseline<'_> {
                 dtype: case.instance.dtype,
                 position: index,
             }) {
-                return Err(format!("it does not hold for item {index} of {:?}", self.outputs));
+                return Err(format!("it does not hold for item {index} of {results:?}"));
             }
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! Makes, rearranges and compares erased tensors, all by way of double precision.
 
-use crate::dtype::{Convert, DType, Element, Value, c128, with_dtype};
-use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Layout, Shape, Tensor, ViewMut};
+use crate::device::Device;
+use crate::dtype::{Convert, DType, Value, c128, with_dtype};
+use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Layout, Shape, Tensor};
 
 /// SplitMix64 (Steele, Lea and Flood, 2014). Proptest draws the seed, and shrinks the shapes.
 pub(super) struct Random(pub u64);
@@ -75,32 +76,44 @@ impl Scattered {
         scattered
     }
 
+    pub fn to(self, device: impl Into<Device>) -> crate::Result<Self> {
+        Ok(Self { memory: self.memory.view().to(device)?, ..self })
+    }
+
     pub fn view(&self) -> AnyView<'_> {
-        let all = self.memory.view();
-        let view = with_dtype!(all.dtype(), T => AnyView::over(all.as_slice::<T>().expect("it is dense"), self.layout, self.offset));
-        view.expect("the layout fits")
+        self.memory.view().rearranged(|_| self.arrangement()).expect("the layout fits")
     }
 
     pub fn view_mut(&mut self) -> AnyViewMut<'_> {
-        let (dtype, all) = (self.memory.dtype(), self.memory.view_mut());
-        with_dtype!(dtype, T => Self::over::<T>(all, self.layout, self.offset))
+        let arrangement = self.arrangement();
+        self.memory.view_mut().rearranged(|_| arrangement).expect("the layout fits")
     }
 
-    fn over<T: Element>(all: AnyViewMut<'_>, layout: Layout, offset: usize) -> AnyViewMut<'_> {
-        let elements = all.into_slice::<T>().expect("it is dense");
-        ViewMut::strided(elements, layout.shape, layout.strides(), offset).expect("the layout fits").into()
+    fn arrangement(&self) -> crate::Result<(Layout, isize)> {
+        self.layout.check_bounds(self.offset, self.memory.shape()[0])?;
+        self.layout.check_distinct().map(|()| (self.layout, self.offset as isize))
     }
 }
 
 /// Requires equal bits, except in NaN, or with a `tolerance` that much of the largest element.
 pub(super) fn compare(got: &AnyView<'_>, wanted: &AnyView<'_>, tolerance: Option<f64>) -> Result<(), String> {
+    compare_at_scale(got, wanted, tolerance, 0.0)
+}
+
+/// The same, where the largest element counts as at least `scale`.
+pub(super) fn compare_at_scale(
+    got: &AnyView<'_>,
+    wanted: &AnyView<'_>,
+    tolerance: Option<f64>,
+    scale: f64,
+) -> Result<(), String> {
     let differ = || Err(format!("got {got:?}\nwanted {wanted:?}"));
     if (got.dtype(), got.shape()) != (wanted.dtype(), wanted.shape()) {
         return differ();
     }
     let parts = |view| Vec::from_iter(numbers(view).into_iter().flat_map(|number| [number.re, number.im]));
     let (got, wanted) = (parts(got), parts(wanted));
-    let slack = tolerance.map(|tolerance| tolerance * wanted.iter().fold(0.0, |largest, x| x.abs().max(largest)));
+    let slack = tolerance.map(|tolerance| tolerance * wanted.iter().fold(scale, |largest, x| x.abs().max(largest)));
     let same = |(a, b): (&f64, &f64)| {
         a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()) || slack.is_some_and(|slack| (a - b).abs() <= slack)
     };

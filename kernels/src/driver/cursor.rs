@@ -26,8 +26,6 @@ pub unsafe trait Io {
     /// Moves on. True if there is a next group, and what `#[once]` statements read is the same for it.
     fn advance(&mut self) -> bool;
     fn report(&mut self, verdict: Verdict<Self::Real>);
-    /// A number that is the same for the whole call.
-    fn parameter<T: Ring<Real = Self::Real>>(&self, value: Value) -> T;
     /// Each item's place in a sequence.
     fn position<T: Ring<Real = Self::Real>>(&self) -> T;
 
@@ -35,11 +33,19 @@ pub unsafe trait Io {
     fn is_by_columns(&self, slot: usize) -> bool;
     fn is_conjugated(&self, slot: usize) -> bool;
     /// Loads inline if the group and its items are regular, which pays when the size is constant.
-    fn try_load(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]) -> bool;
-    fn try_store(&mut self, slot: usize, lanes: &[Self::Real]) -> bool;
+    fn try_load(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
+        false
+    }
+    fn try_store(&mut self, _slot: usize, _lanes: &[Self::Real]) -> bool {
+        false
+    }
     /// The same for adjacent numbers of the kernel's own dtype.
-    fn try_load_number(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]) -> bool;
-    fn try_store_number(&mut self, slot: usize, lanes: &[Self::Real]) -> bool;
+    fn try_load_number(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
+        false
+    }
+    fn try_store_number(&mut self, _slot: usize, _lanes: &[Self::Real]) -> bool {
+        false
+    }
     fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]);
     fn store(&mut self, slot: usize, lanes: &[Self::Real]);
     /// # Safety
@@ -233,10 +239,6 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
         if (!verdict.ok).maybe() {
             self.group.fail(select(verdict.ok, Ring::zero(), verdict.cause).0.words());
         }
-    }
-
-    fn parameter<T: Ring<Real = Lanes<V>>>(&self, value: Value) -> T {
-        T::constant(value)
     }
 
     fn position<T: Ring<Real = Lanes<V>>>(&self) -> T {

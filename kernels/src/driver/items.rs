@@ -70,7 +70,7 @@ impl Slot {
         let is_reused = slot < inputs.len() && outputs.iter().any(|output| output.start == port.start);
         let copy = (dtype != port.dtype || is_reused).then(|| AnyTensor::zeros(dtype, &layout.shape)).transpose()?;
         Ok(Some(Self {
-            place: Raw { start: std::ptr::null_mut(), dtype: port.dtype, layout },
+            place: Raw::on_host(std::ptr::null_mut(), port.dtype, layout),
             is_dense: layout.is_row_major() || layout.transposed().is_row_major(),
             copy,
         }))

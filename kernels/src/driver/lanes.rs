@@ -4,6 +4,7 @@
 use super::cursor::Cursor;
 use super::shard::Shards;
 use super::{Io, Walk};
+use crate::cuda::trace::{Staging, Tracer, numbers};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
 use crate::lane::simd::{Isa, Pair, Vector, Word, for_vectors, parts, uninit_parts};
@@ -25,6 +26,10 @@ pub trait Body {
 
     fn on_scalars<W: Word, S: Element>(walk: &Walk<'_>, shards: &Shards<'_>) {
         Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(walk, shards);
+    }
+
+    fn on_symbols<W: Word>(walk: &Walk<'_>, staging: &Staging) {
+        Self::run(&mut Tracer::<W>::new(walk, staging));
     }
 
     for_vectors! {
@@ -59,10 +64,11 @@ pub trait Body {
 pub struct Entry(unsafe fn(&Walk<'_>, &Shards<'_>));
 
 impl Entry {
-    /// The widest that the context allows.
+    /// The widest that the context allows, unless a lone item is so long that its scratch matters.
     #[inline]
     pub fn best<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Self {
-        Self(if walk.isa().is_vector() { B::on_vectors::<W, S> } else { B::on_scalars::<W, S> })
+        let is_lone_and_long = walk.count == 1 && walk.traffic() > 1 << 20;
+        Self(if walk.isa().is_vector() && !is_lone_and_long { B::on_vectors::<W, S> } else { B::on_scalars::<W, S> })
     }
 
     /// On pairs of vectors, if the call has the body's constant dimensions, and its items are small enough for twice
@@ -71,7 +77,9 @@ impl Entry {
     pub fn paired<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
         const MOST_ELEMENTS: usize = 900;
         let is_constant = B::DIMS.iter().all(Option::is_some);
-        let pays = is_constant || (walk.traffic() <= MOST_ELEMENTS && walk.count >= super::transfer::MAX_LANES);
+        let is_swept = B::DIMS.iter().any(Option::is_some);
+        let pays =
+            is_constant || ((is_swept || walk.traffic() <= MOST_ELEMENTS) && walk.count >= super::transfer::MAX_LANES);
         (walk.isa().is_vector() && pays && walk.has_dims(B::DIMS)).then_some(Self(B::on_pairs::<W, S>))
     }
 
@@ -124,6 +132,16 @@ pub fn run_lanes(walk: &Walk<'_>, cost: usize, entry: Entry) -> Result<()> {
             Err(panic) => resume_unwind(panic),
         })
     })
+}
+
+/// A number that is the same for the whole call: the `index`th of the inputs and then the attributes.
+#[lanewise]
+pub fn parameter<T: Ring>(walk: &Walk<'_>, index: usize) -> T {
+    if const { T::Real::TRACED } {
+        numbers::parameter(index)
+    } else {
+        T::constant(walk.launch.arguments.number(index).expect("the spec has a number there"))
+    }
 }
 
 /// An argument of a body, with dimensions `R` and `C`.

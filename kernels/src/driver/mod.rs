@@ -17,6 +17,7 @@ mod walk;
 
 pub use cursor::Io;
 pub use items::{Item, each_item};
-pub use lanes::{Body, Entry, Load, Store, load_mask, out_of_scratch, run_lanes, store_mask};
+pub use lanes::{Body, Entry, Load, Store, load_mask, out_of_scratch, parameter, run_lanes, store_mask};
 pub use transfer::Tape;
 pub use walk::{Driver, Walk, by_rank, ranked};
+pub(crate) use {transfer::Packing, walk::Port};

@@ -14,7 +14,7 @@ pub(super) type Items = [*mut u8; MAX_LANES];
 
 /// How an item's elements lie, if they are words that need no conversion.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Packing {
+pub(crate) enum Packing {
     ByRows,
     /// Lanes are moved in this order too, and the matrix is transposed in registers.
     ByColumns,
@@ -25,13 +25,19 @@ pub(super) enum Packing {
 impl Port {
     #[inline]
     pub(super) fn packing<W: Word>(&self) -> Packing {
+        let converts = self.dtype.work() != self.dtype || self.dtype.real().size() != size_of::<W>();
+        if converts { Packing::Converted } else { self.arrangement() }
+    }
+
+    /// How its elements lie, whatever their dtype.
+    #[inline]
+    pub(crate) fn arrangement(&self) -> Packing {
         let size = self.dtype.size() as isize;
         let dense = |inner: (usize, isize), outer: (usize, isize)| {
             (inner.0 <= 1 || inner.1 == size) && (outer.0 <= 1 || outer.1 == size.wrapping_mul(inner.0 as isize))
         };
         let (rows, cols) = ((self.rows, self.down), (self.cols, self.across));
         match () {
-            () if self.dtype.work() != self.dtype || self.dtype.real().size() != size_of::<W>() => Packing::Converted,
             () if dense(cols, rows) => Packing::ByRows,
             () if dense(rows, cols) => Packing::ByColumns,
             () => Packing::Loose,
@@ -40,7 +46,7 @@ impl Port {
 
     /// Words per element.
     #[inline]
-    pub(super) fn parts(&self) -> usize {
+    pub(crate) fn parts(&self) -> usize {
         1 + usize::from(self.dtype.is_complex())
     }
 
@@ -195,6 +201,13 @@ impl Tape {
     /// `items` are items of the input `port`, and the tape is not used after the launch.
     pub(super) unsafe fn new(port: &Port, items: Items) -> Self {
         Self { row: Port { rows: 1, ..*port }, rows: port.rows, items }
+    }
+
+    /// The same input with its columns for rows.
+    #[inline]
+    pub fn transposed(self) -> Self {
+        let Port { cols, down, across, .. } = self.row;
+        Self { row: Port { cols: self.rows, down: across, across: down, ..self.row }, rows: cols, ..self }
     }
 
     /// Whether what it reads must be conjugated.

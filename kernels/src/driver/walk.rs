@@ -3,7 +3,7 @@
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::op::Launch;
-use crate::op::spec::{Extent, KernelFn, Kind, MAX_DIMS, Role};
+use crate::op::spec::{Extent, KernelFn, Kind, MAX_DIMS, MAX_OPERANDS, Role};
 use crate::status::Status;
 use crate::tensor::MAX_RANK;
 use crate::tensor::raw::Raw;
@@ -74,7 +74,7 @@ pub struct Walk<'a> {
     pub(crate) axes: usize,
     pub(crate) count: usize,
     /// The step along each axis through the caller's order of items, if any can fail.
-    order: [isize; AXES],
+    pub(crate) order: [isize; AXES],
 }
 
 /// An op's kernel for one dtype, as `#[op]` emits it.
@@ -85,15 +85,7 @@ pub trait Driver {
 /// The kernel for rank `R`: it folds the call, and all ranks share what follows.
 pub fn ranked<D: Driver, const PORTS: usize, const R: usize>(launch: &Launch<'_>) -> Result<()> {
     let mut ports = [Port::UNUSED; PORTS];
-    let mut walk = Walk {
-        launch,
-        dims: launch.shapes.dims,
-        ports: &mut ports,
-        lengths: [1; AXES],
-        axes: 1,
-        count: 1,
-        order: [0; AXES],
-    };
+    let mut walk = Walk::unfolded(launch, &mut ports);
     walk.fold::<R>();
     D::drive::<R>(&mut walk)
 }
@@ -105,7 +97,28 @@ pub const fn by_rank<D: Driver, const PORTS: usize>() -> [KernelFn; MAX_RANK + 1
     ranks!(0 1 2 3 4 5 6 7 8)
 }
 
+impl<'a> Walk<'a> {
+    #[inline(always)]
+    fn unfolded(launch: &'a Launch<'a>, ports: &'a mut [Port]) -> Self {
+        Self { launch, dims: launch.shapes.dims, ports, lengths: [1; AXES], axes: 1, count: 1, order: [0; AXES] }
+    }
+}
+
 impl Walk<'_> {
+    /// Folds a call of any op.
+    pub(crate) fn with<T>(launch: &Launch<'_>, work: impl FnOnce(&Walk<'_>) -> T) -> T {
+        let (spec, mut ports) = (launch.arguments.spec, [Port::UNUSED; MAX_OPERANDS]);
+        let mut walk = Walk::unfolded(launch, &mut ports[..spec.inputs.len() + spec.outputs.len()]);
+        walk.fold::<MAX_RANK>();
+        work(&walk)
+    }
+
+    /// The extents of a slot's items.
+    pub(crate) fn core(&self, slot: usize) -> &'static [Extent] {
+        let spec = self.launch.arguments.spec;
+        spec.inputs.get(slot).map_or_else(|| spec.outputs[slot - spec.inputs.len()].core, |input| input.core)
+    }
+
     #[inline(never)]
     fn fold<const R: usize>(&mut self) {
         let (launch, shapes) = (self.launch, self.launch.shapes);
@@ -188,7 +201,10 @@ impl Walk<'_> {
 
     /// Makes each position along a named dimension an item of its own, in a new innermost axis.
     pub fn spread(&mut self, dim: usize) {
-        let (spec, length) = (self.launch.arguments.spec, std::mem::replace(&mut self.dims[dim], 1));
+        let length = std::mem::replace(&mut self.dims[dim], 1);
+        if length == 1 {
+            return;
+        }
         let kept = if self.count > 1 { self.axes } else { 0 };
         self.lengths.copy_within(..kept, 1);
         self.each_steps(|steps| {
@@ -196,9 +212,10 @@ impl Walk<'_> {
             steps[0] = 0;
         });
         (self.lengths[0], self.axes, self.count) = (length, kept + 1, self.count * length);
-        let cores = spec.inputs.iter().map(|input| input.core).chain(spec.outputs.iter().map(|output| output.core));
-        for (port, core) in self.ports.iter_mut().zip(cores) {
+        for slot in 0..self.ports.len() {
+            let (core, port) = (self.core(slot), &mut self.ports[slot]);
             match core.iter().position(|&extent| extent == Extent::Named(dim)) {
+                _ if port.start.is_null() && port.rows == 0 => {}
                 Some(0) => (port.rows, port.steps[0]) = (1, port.down),
                 Some(_) => (port.cols, port.steps[0]) = (1, port.across),
                 None => {}

@@ -28,6 +28,10 @@ pub trait Ranking: Copy + Sync {
     type Key: Key;
 
     fn key(self, bits: Self::Key) -> Self::Key;
+    /// What a device needs to make the same keys.
+    fn flip(self) -> i64;
+    /// The bits of infinity, or 0 for integers.
+    fn infinity(self) -> i64;
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +53,14 @@ impl<K: Key> Ranking for Integers<K> {
     fn key(self, bits: K) -> K {
         bits ^ self.flip
     }
+
+    fn flip(self) -> i64 {
+        self.flip.into()
+    }
+
+    fn infinity(self) -> i64 {
+        0
+    }
 }
 
 #[lanewise]
@@ -60,6 +72,14 @@ impl<K: Key> Ranking for Floats<K> {
         let magnitude = (bits & K::MAX).min(self.infinity + K::from(1));
         let negate = -K::from(i8::from(bits ^ self.flip <= K::MIN + self.infinity));
         (magnitude ^ negate) - negate
+    }
+
+    fn flip(self) -> i64 {
+        self.flip.into()
+    }
+
+    fn infinity(self) -> i64 {
+        self.infinity.into()
     }
 }
 

@@ -72,7 +72,10 @@ macro_rules! convert {
         }
     )*};
     ($($int:ty)*) => {
-        convert! { $($int: LARGEST: i128 = <$int>::MAX as i128, |x| Value::Int(x.into()), |v| v.int() as $int;)* }
+        convert! { $($int: LARGEST: i128 = <$int>::MAX as i128, |x| Value::Int(x.into()), |v| match v {
+            Value::Int(int) => int as $int,
+            _ => v.re() as $int,
+        };)* }
     };
 }
 

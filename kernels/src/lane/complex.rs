@@ -2,6 +2,7 @@
 
 use super::{Field, Float, Lanewise, Mask, Real, Ring, Sealed, State, derived_operators, operators, select};
 use crate::dtype::{Complex, Value};
+use opsmith_gpu::program::Symbol;
 use opsmith_macros::lanewise;
 
 impl<R: Float> Sealed for Complex<R> {}
@@ -18,6 +19,11 @@ impl<R: Float> State for Complex<R> {
 
     fn snapshot(&self) -> Self {
         *self
+    }
+
+    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
+        self.re.each_symbol(visit);
+        self.im.each_symbol(visit);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Choices and loops that do not branch on one item's values.
 
-use super::{Boolean, Lanewise, Mask};
+use super::{Boolean, Float, Lanewise, Mask};
+use crate::cuda::trace;
+use opsmith_gpu::program::Symbol;
 use opsmith_macros::lanewise;
 
 /// What can be selected, and carried round a loop: lanes, matrices, and tuples and options of those.
@@ -10,6 +12,9 @@ pub trait State: Lanewise + Sync + Sized {
     /// `Clone`, without the call out of line that a tuple's own may make.
     #[doc(hidden)]
     fn snapshot(&self) -> Self;
+    /// Visits its variables, if it is being traced.
+    #[doc(hidden)]
+    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol));
 }
 
 /// `yes` in the items where `mask` holds, and `no` in the others.
@@ -20,12 +25,24 @@ pub fn select<S: State>(mask: Mask<S>, yes: S, no: S) -> S {
 
 /// A cap on an iteration. A spec's attribute of this type is a `u32` to callers, and a run-time kernel argument.
 #[derive(Clone, Copy, Debug)]
-pub struct Limit(u32);
+pub struct Limit {
+    pub(crate) steps: u32,
+    /// Its place among the inputs and attributes, if it is one of those.
+    pub(crate) parameter: Option<usize>,
+}
+
+impl Limit {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn parameter(steps: u32, index: usize) -> Self {
+        Self { steps, parameter: Some(index) }
+    }
+}
 
 impl From<u32> for Limit {
     #[inline(always)]
     fn from(steps: u32) -> Self {
-        Self(steps)
+        Self { steps, parameter: None }
     }
 }
 
@@ -34,8 +51,11 @@ impl From<u32> for Limit {
 /// All that changes must be in `state`. An item that has finished keeps its state while its neighbours go on.
 #[lanewise]
 pub fn iterate<S: State>(limit: impl Into<Limit>, state: &mut S, step: impl Fn(&mut S) -> Mask<S> + Sync) -> Mask<S> {
+    if const { S::Real::TRACED } {
+        return trace::control::iterate(limit.into(), state, step);
+    }
     let mut done = Mask::<S>::from(false);
-    for _ in 0..limit.into().0 {
+    for _ in 0..limit.into().steps {
         let (frozen, before) = (done, state.snapshot());
         done = done | step(state);
         if frozen.maybe() {
@@ -58,7 +78,10 @@ pub fn repeat<S: State>(
     pending: impl Fn(&mut S) -> Mask<S> + Sync,
     step: impl Fn(&mut S, Mask<S>) + Sync,
 ) -> Mask<S> {
-    let mut left = limit.into().0;
+    if const { S::Real::TRACED } {
+        return trace::control::repeat(limit.into(), state, pending, step);
+    }
+    let mut left = limit.into().steps;
     loop {
         let active = pending(state);
         if left == 0 || !active.maybe() {
@@ -90,6 +113,12 @@ impl<S: State> State for Option<S> {
             None => None,
         }
     }
+
+    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
+        if let Some(state) = self {
+            state.each_symbol(visit);
+        }
+    }
 }
 
 macro_rules! tuples {
@@ -106,6 +135,11 @@ macro_rules! tuples {
 
             fn snapshot(&self) -> Self {
                 (self.0.snapshot(), $(self.$index.snapshot()),*)
+            }
+
+            fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
+                self.0.each_symbol(visit);
+                $(self.$index.each_symbol(visit);)*
             }
         }
     )*};

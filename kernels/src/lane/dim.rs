@@ -1,5 +1,7 @@
 //! The length of a matrix's side, known to the compiler or not.
 
+use opsmith_gpu::program::{Length, in_hand};
+
 /// [`Const`], [`Dyn`], or one made from those. It is sealed.
 pub trait Dim: Copy + Send + Sync + sealed::Sealed + 'static {
     /// The length, if the compiler knows it.
@@ -14,6 +16,13 @@ pub trait Dim: Copy + Send + Sync + sealed::Sealed + 'static {
     /// A constant ignores `length`.
     #[doc(hidden)]
     fn with_length(length: usize) -> Self;
+
+    /// The length as a traced loop has it.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn length(self) -> Length {
+        Length::Fixed(self.get())
+    }
 }
 
 /// A length known to the compiler. A matrix with two of them lives in registers or on the stack.
@@ -51,6 +60,29 @@ impl Dim for Dyn {
     #[inline(always)]
     fn with_length(length: usize) -> Self {
         Self(length)
+    }
+}
+
+/// In a trace, the op's dimension `INDEX` if it is only swept along. The kernel serves any length unless it is read.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Long<const INDEX: usize>(usize);
+
+impl<const INDEX: usize> Dim for Long<INDEX> {
+    const FIXED: Option<usize> = None;
+    type Array<X> = [X; 0];
+
+    fn get(self) -> usize {
+        in_hand(|program| program.depends_on_lengths = true);
+        self.0
+    }
+
+    fn with_length(length: usize) -> Self {
+        Self(length)
+    }
+
+    fn length(self) -> Length {
+        Length::Dim(INDEX)
     }
 }
 
@@ -95,4 +127,5 @@ mod sealed {
     pub trait Sealed {}
     impl<const N: usize> Sealed for super::Const<N> {}
     impl Sealed for super::Dyn {}
+    impl<const INDEX: usize> Sealed for super::Long<INDEX> {}
 }

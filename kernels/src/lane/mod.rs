@@ -1,7 +1,7 @@
 //! The numbers that an op's body computes with.
 //!
-//! A *lane* holds one number for each of several items of a batch: a scalar, or a vector register with an item in
-//! each element. A body cannot see the values, so it never branches on them: it [`select`]s, [`iterate`]s with a
+//! A *lane* holds one number for each of several items of a batch: a scalar, a vector register with an item in
+//! each element, or a variable of a CUDA kernel. A body cannot see the values, so it never branches on them: it [`select`]s, [`iterate`]s with a
 //! cap, and [`require`]s conditions per item. Every operation rounds as IEEE 754 says on every instruction set, so
 //! an item's result does not depend on its neighbours.
 //!
@@ -15,12 +15,14 @@ pub(crate) mod dim;
 pub(crate) mod family;
 mod math;
 pub(crate) mod simd;
+#[doc(hidden)]
+pub(crate) mod steps;
 
 pub use checked::{Checked, require};
 pub use control::{Limit, State, iterate, repeat, select};
 pub use dim::{Const, Dim, Dyn, Longer, Shorter};
 
-pub(crate) use checked::Verdict;
+pub(crate) use {checked::Verdict, steps::Step};
 
 use crate::driver::Tape;
 use crate::dtype::Value;
@@ -213,6 +215,9 @@ pub trait Float: Field<Real = Self> + Signed {
     const FRACTION_BITS: u32;
     #[doc(hidden)]
     const EXPONENT_BIAS: i64;
+    /// Whether it records CUDA, and has no values.
+    #[doc(hidden)]
+    const TRACED: bool = false;
 
     /// The square root.
     fn sqrt(self) -> Self;
@@ -257,7 +262,7 @@ pub trait Float: Field<Real = Self> + Signed {
     fn read_row(tape: &Tape, row: usize, lanes: &mut [MaybeUninit<Self>]);
 }
 
-use sealed::Sealed;
+pub(crate) use sealed::Sealed;
 
 mod sealed {
     /// A [`Ring`](super::Ring) that has this is laid out as one real lane, or two if complex, and any bits are valid.
@@ -313,4 +318,4 @@ macro_rules! operators {
         }
     )*};
 }
-use {derived_operators, operators};
+pub(crate) use {derived_operators, operators};

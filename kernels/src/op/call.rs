@@ -1,12 +1,13 @@
 //! A call through the registry, on erased tensors.
 
-use super::spec::MAX_OPERANDS;
-use super::{AttrValue, Kernel, Op, Request};
+use super::spec::{Kind, MAX_OPERANDS};
+use super::{AttrValue, Kernel, Op, Request, Route};
 use crate::context::Context;
+use crate::cuda::transfer;
+use crate::device::Device;
 use crate::dtype::DType;
-use crate::error::{Error, ErrorKind, Result, ensure, listed};
-use crate::status::Status;
-use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Shape, Tensor, ViewMut};
+use crate::error::{Error, Result, ensure, listed};
+use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Shape};
 
 /// A call being put together. Made by [`Op::call`] or [`Kernel::call`].
 #[derive(Debug)]
@@ -15,6 +16,7 @@ pub struct Call<'a> {
     op: &'static Op,
     kernel: Option<Kernel>,
     context: &'a Context,
+    device: Option<Device>,
     inputs: Vec<AnyInput<'a>>,
     attrs: Vec<Option<AttrValue<'a>>>,
     /// The first mistake made while building, reported when it is run.
@@ -50,10 +52,11 @@ impl<'a> Call<'a> {
     pub(super) fn new(op: &'static Op, kernel: Option<Kernel>) -> Self {
         let (inputs, attrs) =
             (Vec::with_capacity(op.0.inputs.len()), op.0.attrs.iter().map(|attr| attr.default).collect());
-        Self { op, kernel, context: &super::typed::DEFAULT_CONTEXT, inputs, attrs, mistake: None }
+        Self { op, kernel, context: &super::typed::DEFAULT_CONTEXT, device: None, inputs, attrs, mistake: None }
     }
 
-    /// Adds the next input, in the order of [`Op::inputs`]. Host arguments are scalar tensors.
+    /// Adds the next input, in the order of [`Op::inputs`]. Host arguments are scalar tensors, and one on a GPU is
+    /// read back first.
     pub fn input(mut self, input: impl Into<AnyInput<'a>>) -> Self {
         self.inputs.push(input.into());
         self
@@ -87,6 +90,14 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Chooses where a sequence is made. By default that is where its host arguments are.
+    ///
+    /// Any other op runs where its inputs are, and it is an error if that is not `device`.
+    pub fn device(mut self, device: impl Into<Device>) -> Self {
+        self.device = Some(device.into());
+        self
+    }
+
     /// Runs the op, and gives its outputs in order.
     ///
     /// # Errors
@@ -95,14 +106,16 @@ impl<'a> Call<'a> {
         self.allocating(None)
     }
 
-    /// Runs the op, and also gives a status per item. A failed item's outputs are NaN.
+    /// Runs the op, and also gives a status per item, of dtype `u8`. A failed item's outputs are NaN.
+    ///
+    /// On a GPU this form does not wait for the kernel.
     ///
     /// # Errors
     /// If the arguments are not valid, or memory runs out.
-    pub fn run_with_status(self) -> Result<(Vec<AnyTensor>, Tensor<Status>)> {
+    pub fn run_with_status(self) -> Result<(Vec<AnyTensor>, AnyTensor)> {
         let mut statuses = None;
         let outputs = self.allocating(Some(&mut statuses))?;
-        Ok((outputs, super::typed::tensor(statuses)?))
+        Ok((outputs, statuses.expect("a call that succeeds has them")))
     }
 
     /// Runs the op into `outputs`, whose contents are unspecified after an error.
@@ -117,8 +130,8 @@ impl<'a> Call<'a> {
     ///
     /// # Errors
     /// As for [`run_with_status`](Self::run_with_status), and if an output has the wrong dtype or shape.
-    pub fn run_into_with_status(self, outputs: &mut [AnyViewMut<'_>], statuses: ViewMut<'_, Status>) -> Result<()> {
-        self.writing(outputs, Some(statuses.into()))
+    pub fn run_into_with_status(self, outputs: &mut [AnyViewMut<'_>], statuses: AnyViewMut<'_>) -> Result<()> {
+        self.writing(outputs, Some(statuses))
     }
 
     /// The outputs' dtypes and shapes. Only host arguments are read, so the others may be [`Placeholder`]s.
@@ -132,9 +145,22 @@ impl<'a> Call<'a> {
         Ok(outputs)
     }
 
-    fn allocating(mut self, statuses: Option<&mut Option<AnyTensor>>) -> Result<Vec<AnyTensor>> {
+    /// How the call would run if its tensors were on `device`. It needs no GPU, and takes [`Placeholder`]s.
+    ///
+    /// # Errors
+    /// As for [`infer`](Self::infer).
+    pub fn route(mut self, device: impl Into<Device>) -> Result<Route> {
         let attrs = self.complete()?;
         let request = Request::typed(self.op, self.context, &attrs);
+        match device.into() {
+            Device::Cpu => request.infer(&self.inputs, |_, _, _| ()).map(|_| Route::Direct),
+            Device::Cuda(_) => request.survey(&self.inputs).map_err(|error| error.in_op(self.op.name())),
+        }
+    }
+
+    fn allocating(mut self, statuses: Option<&mut Option<AnyTensor>>) -> Result<Vec<AnyTensor>> {
+        let attrs = self.complete()?;
+        let request = Request { device: self.device, ..Request::typed(self.op, self.context, &attrs) };
         // Most ops have few outputs, and a tiny call would notice the cost of preparing room for many.
         match self.op.0.outputs.len() {
             ..=1 => Self::gather::<1>(request, &mut self.inputs, statuses),
@@ -157,7 +183,12 @@ impl<'a> Call<'a> {
         let (attrs, spec) = (self.complete()?, &self.op.0);
         let names = spec.outputs.iter().map(|output| output.name);
         check_count("outputs", names, outputs.len()).map_err(|error| error.in_op(spec.name))?;
-        Request::typed(self.op, self.context, &attrs).run_into(&self.inputs, outputs, statuses, None)
+        Request { device: self.device, ..Request::typed(self.op, self.context, &attrs) }.run_into(
+            &self.inputs,
+            outputs,
+            statuses,
+            None,
+        )
     }
 
     /// Checks that nothing is missing, and gives every attribute's value.
@@ -166,6 +197,9 @@ impl<'a> Call<'a> {
         let mut check = || {
             self.mistake.take().map_or(Ok(()), Err)?;
             check_count("inputs", spec.inputs.iter().map(|input| input.name), self.inputs.len())?;
+            if self.inputs.iter().any(|input| input.view().device() != Device::Cpu) {
+                self.fetch_host_arguments()?;
+            }
             let given = spec.attrs.iter().zip(std::mem::take(&mut self.attrs));
             let missing = |name| Error::invalid(format_args!("the attribute `{name}` is required"));
             let attrs =
@@ -173,15 +207,32 @@ impl<'a> Call<'a> {
             if let Some(kernel) = self.kernel {
                 let shapes = Request::typed(self.op, self.context, &attrs).infer(&self.inputs, |_, _, _| ())?;
                 let (dtype, rank) = (shapes.types[0], shapes.rank);
-                if (dtype, rank) != (kernel.dtype(), kernel.rank()) {
-                    let message =
-                        format_args!("the inputs have dtype {dtype} and rank {rank}, but the kernel is {kernel}");
-                    return Err(Error::new(ErrorKind::InvalidArgument, message));
-                }
+                let device = Request { device: self.device, ..Request::typed(self.op, self.context, &attrs) }
+                    .find_device(&self.inputs, &[])?;
+                ensure!(
+                    (dtype, rank, device.kind()) == (kernel.dtype(), kernel.rank(), kernel.memory().kind()),
+                    "the inputs have dtype {dtype} and rank {rank}, and are on {device}, but the kernel is {kernel}"
+                );
             }
             Ok(attrs)
         };
         check().map_err(|error| error.in_op(spec.name))
+    }
+
+    /// One that is not a single number stays where it is, and inference refuses it.
+    #[cold]
+    fn fetch_host_arguments(&mut self) -> Result<()> {
+        let spec = &self.op.0;
+        for (_, given) in spec.inputs.iter().zip(&mut self.inputs).filter(|(input, _)| input.is_host()) {
+            let view = given.view();
+            if view.device() != Device::Cpu && view.shape().iter().all(|&length| length == 1) {
+                if matches!(spec.kind, Kind::Sequence(_)) {
+                    self.device.get_or_insert(view.device());
+                }
+                *given = transfer::copied(view, view.dtype(), Device::Cpu, self.context)?.into();
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,12 +4,14 @@
 use super::spec::{Extent, Instance, KernelFn, Kind, Spec};
 use super::{Arguments, AttrValue, Shapes};
 use crate::context::Context;
+use crate::device::Device;
 use crate::dtype::{Convert, DType, Value, with_dtype};
 use crate::error::{Error, Result, ensure, listed};
 use crate::status::{Failure, Status};
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Layout, Shape};
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use opsmith_gpu::Stream;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 
 /// A checked call whose outputs exist, as a kernel sees it.
 ///
@@ -19,11 +21,25 @@ pub struct Launch<'a> {
     pub arguments: Arguments<'a>,
     pub shapes: &'a Shapes,
     pub(crate) context: &'a Context,
+    pub(crate) target: Target<'a>,
     general: KernelFn,
     outputs: &'a [AnyViewMut<'a>],
-    statuses: Option<&'a Raw>,
+    pub(crate) statuses: Option<&'a Raw>,
     /// The lowest failing item's index, above a byte for its cause.
     first_failure: AtomicU64,
+    declined: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    Cpu,
+    /// `first_failure` is the address of that word on the device, if it is wanted.
+    Cuda {
+        stream: &'a Stream,
+        first_failure: usize,
+    },
+    /// Nothing runs, and no tensor exists: the question is only whether a GPU's kernel would decline.
+    Survey,
 }
 
 /// The caller's part of a call, other than its tensors.
@@ -32,9 +48,41 @@ pub struct Request<'a> {
     pub(crate) spec: &'static Spec,
     pub(crate) context: &'a Context,
     pub(crate) attrs: &'a [AttrValue<'a>],
+    pub(crate) device: Option<Device>,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
+    #[inline]
+    pub(super) fn new(
+        request: Request<'a>,
+        target: Target<'a>,
+        instance: &Instance,
+        inputs: &'a [AnyInput<'a>],
+        shapes: &'a Shapes,
+        outputs: &'a [AnyViewMut<'a>],
+        statuses: Option<&'a Raw>,
+    ) -> Self {
+        let (arguments, context, general) = (request.arguments(inputs), request.context, instance.by_rank[shapes.rank]);
+        let (first_failure, declined) = (AtomicU64::new(u64::MAX), AtomicBool::new(false));
+        Self { arguments, shapes, context, target, general, outputs, statuses, first_failure, declined }
+    }
+
+    /// Whether the tensors are out of the CPU's reach.
+    #[inline]
+    pub fn is_on_device(&self) -> bool {
+        !matches!(self.target, Target::Cpu)
+    }
+
+    /// For a device that has no kernel for the call, which then goes through the host.
+    pub fn decline(&self) -> Result<()> {
+        self.declined.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(super) fn is_declined(&self) -> bool {
+        self.declined.load(Ordering::Relaxed)
+    }
+
     /// For a special kernel that finds that it does not fit the call.
     pub fn run_general(&self) -> Result<()> {
         (self.general)(self)
@@ -57,9 +105,9 @@ impl Launch<'_> {
         }
     }
 
-    fn failure(&self) -> Option<(usize, Failure)> {
-        let first = self.first_failure.load(Ordering::Relaxed);
-        Status(first as u8).failure().map(|failure| ((first >> 8) as usize, failure))
+    #[inline]
+    pub(super) fn first_failure_as_error(&self, first: u64) -> Result<()> {
+        Status(first as u8).failure().map_or(Ok(()), |failure| Err(self.failure_error((first >> 8) as usize, failure)))
     }
 
     #[cold]
@@ -70,9 +118,14 @@ impl Launch<'_> {
             Kind::Element => listed(tensors().map(|(input, given)| {
                 let raw = given.view().raw();
                 let wide = raw.layout.broadcast(&self.shapes.batch).expect("inference broadcast it");
+                let element = raw.rearranged(Layout::row_major(Shape::SCALAR), wide.nth_offset(index));
                 // SAFETY: broadcasting reaches no new element, and a fallible element op overwrites no input.
-                let value = unsafe { AnyView::from_raw(raw.rearranged(wide, 0)) }.value(index);
-                format!("`{}` = {value}", input.name)
+                let value = unsafe { AnyView::from_raw(element) }.to(Device::Cpu);
+                format!(
+                    "`{}`{}",
+                    input.name,
+                    value.map(|value| format!(" = {}", value.view().value(0))).unwrap_or_default()
+                )
             }))
             .into(),
             _ => tensors().next().map_or("the item", |(input, _)| input.name).into(),
@@ -85,7 +138,7 @@ impl Launch<'_> {
     fn blank_failed(&self, statuses: &Raw) {
         // SAFETY: the kernel has returned, so nothing writes the statuses.
         let statuses = unsafe { AnyView::from_raw(*statuses) }.iter::<Status>();
-        for Raw { start, dtype, layout } in self.outputs.iter().map(|output| *output.raw()) {
+        for Raw { start, dtype, layout, .. } in self.outputs.iter().map(|output| *output.raw()) {
             let Some(size) = layout.count().checked_div(statuses.len()) else { continue };
             let blank = match dtype {
                 DType::Bool => Value::Int(0),
@@ -116,8 +169,17 @@ impl Request<'_> {
         let mut shapes = Shapes::BLANK;
         let mut attempt = || {
             let instance = self.arguments(inputs).infer(&mut shapes)?;
-            self.allocate(inputs, &shapes, &mut outputs[..count])?;
-            let views = outputs.each_mut().map(|output| output.as_mut().map_or_else(nothing, AnyTensor::view_mut));
+            let stream = self.context.stream_on(self.find_device(inputs, &[])?)?;
+            self.allocate(inputs, &shapes, &mut outputs[..count], stream.as_ref())?;
+            let mut views = outputs.each_mut().map(|output| output.as_mut().map_or_else(nothing, AnyTensor::view_mut));
+            if let Some(stream) = &stream {
+                // SAFETY: the launch writes all of it.
+                let flags =
+                    statuses.is_some().then(|| unsafe { AnyTensor::uninit(DType::U8, shapes.batch, Some(stream)) });
+                let mut flags = flags.transpose()?;
+                let view = flags.as_mut().map(AnyTensor::view_mut);
+                return self.launch_on(stream, instance, inputs, &shapes, &mut views[..count], view).map(|()| flags);
+            }
             let flags = statuses.is_some().then(|| AnyTensor::zeros(DType::U8, &shapes.batch)).transpose()?;
             self.launch(instance, None, inputs, &shapes, &views[..count], flags.as_ref().map(AnyTensor::raw))
                 .map(|()| flags)
@@ -129,10 +191,18 @@ impl Request<'_> {
         flags.map(|flags| statuses.into_iter().zip(flags).for_each(|(place, flags)| *place = Some(flags)))
     }
 
-    fn allocate(self, inputs: &mut [AnyInput<'_>], shapes: &Shapes, outputs: &mut [Option<AnyTensor>]) -> Result<()> {
+    fn allocate(
+        self,
+        inputs: &mut [AnyInput<'_>],
+        shapes: &Shapes,
+        outputs: &mut [Option<AnyTensor>],
+        stream: Option<&Stream>,
+    ) -> Result<()> {
         let spec = self.spec;
         // Lane drivers read all of an item before they write any of it. An element op's error quotes its input.
-        let may_reuse = spec.kind == Kind::Matrix || (spec.kind == Kind::Element && !spec.fallible);
+        // Blocks on a device may share an item, and its pool makes new memory cheap.
+        let may_reuse =
+            stream.is_none() && (spec.kind == Kind::Matrix || (spec.kind == Kind::Element && !spec.fallible));
         for (index, (output, place)) in spec.outputs.iter().zip(outputs).enumerate() {
             let (dtype, shape) = (shapes.dtype(output.dtype), self.arguments(inputs).output_shape(shapes, index));
             let donor = spec.inputs.iter().zip(&mut *inputs).find(|(input, given)| {
@@ -147,7 +217,7 @@ impl Request<'_> {
             *place = match donor.and_then(|(_, given)| unsafe { given.donate() }) {
                 Some(reused) => Some(reused),
                 // SAFETY: as above.
-                None => Some(unsafe { AnyTensor::uninit(dtype, shape) }?),
+                None => Some(unsafe { AnyTensor::uninit(dtype, shape, stream) }?),
             };
         }
         Ok(())
@@ -176,8 +246,19 @@ impl Request<'_> {
                     );
                 }
             }
+            let device = self.find_device(inputs, outputs)?;
+            if let Some(statuses) = statuses.as_ref().map(AnyViewMut::raw) {
+                check_output("statuses", statuses, DType::U8, &[], &shapes)?;
+                ensure!(
+                    statuses.home.device == device,
+                    "`statuses` is on {}, but the call is on {device}",
+                    statuses.home.device
+                );
+            }
+            if let Some(stream) = self.context.stream_on(device)? {
+                return self.launch_on(&stream, instance, inputs, &shapes, outputs, statuses.take());
+            }
             if let Some(statuses) = &mut statuses {
-                check_output("statuses", statuses.raw(), DType::U8, &[], &shapes)?;
                 statuses.fill(0_u8);
             }
             self.launch(instance, special, inputs, &shapes, outputs, statuses.as_ref().map(AnyViewMut::raw))
@@ -196,7 +277,7 @@ impl Request<'_> {
     }
 
     #[inline]
-    fn arguments<'a>(self, inputs: &'a [AnyInput<'a>]) -> Arguments<'a>
+    pub(super) fn arguments<'a>(self, inputs: &'a [AnyInput<'a>]) -> Arguments<'a>
     where
         Self: 'a,
     {
@@ -204,7 +285,7 @@ impl Request<'_> {
     }
 
     #[inline]
-    fn launch(
+    pub(super) fn launch(
         self,
         instance: &Instance,
         special: Option<KernelFn>,
@@ -216,14 +297,12 @@ impl Request<'_> {
         if outputs.iter().all(|output| output.raw().layout.count() == 0) {
             return Ok(());
         }
-        let (arguments, first_failure) = (self.arguments(inputs), AtomicU64::new(u64::MAX));
-        let general = instance.by_rank[shapes.rank];
-        let launch = Launch { arguments, shapes, context: self.context, general, outputs, statuses, first_failure };
-        special.unwrap_or(general)(&launch)?;
-        match (launch.failure(), statuses) {
-            (None, _) => {}
-            (Some((index, failure)), None) => return Err(launch.failure_error(index, failure)),
-            (Some(_), Some(statuses)) => launch.blank_failed(statuses),
+        let launch = Launch::new(self, Target::Cpu, instance, inputs, shapes, outputs, statuses);
+        special.unwrap_or(launch.general)(&launch)?;
+        match (launch.first_failure.load(Ordering::Relaxed), statuses) {
+            (u64::MAX, _) => {}
+            (first, None) => launch.first_failure_as_error(first)?,
+            (_, Some(statuses)) => launch.blank_failed(statuses),
         }
         Ok(())
     }
@@ -232,7 +311,7 @@ impl Request<'_> {
 fn nothing<'a>() -> AnyViewMut<'a> {
     let layout = Layout::row_major(Shape::from_fn(1, |_| 0));
     // SAFETY: it has no elements.
-    unsafe { AnyViewMut::from_raw(Raw { start: std::ptr::null_mut(), dtype: DType::U8, layout }) }
+    unsafe { AnyViewMut::from_raw(Raw::on_host(std::ptr::null_mut(), DType::U8, layout)) }
 }
 
 #[inline(always)]

@@ -28,6 +28,8 @@ pub struct Shapes {
     pub dims: [usize; MAX_DIMS],
     /// Whether the spec's `large` function runs, not its body.
     pub large: bool,
+    /// Whether a GPU runs a kernel written by hand, not the body.
+    pub cooperative: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -44,6 +46,17 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub fn value(&self, index: usize) -> Value {
         self.inputs[index].view().value(0)
+    }
+
+    /// The value of the `index`th of the inputs and then the attributes, if it is a number on the host.
+    #[inline]
+    pub(crate) fn number(&self, index: usize) -> Option<Value> {
+        match index.checked_sub(self.inputs.len()).map(|attr| self.attrs[attr]) {
+            None => self.spec.inputs[index].is_host().then(|| self.value(index)),
+            Some(AttrValue::Int(int)) => Some(Value::Int(int.into())),
+            Some(AttrValue::Float(float)) => Some(Value::Float(float)),
+            Some(_) => None,
+        }
     }
 
     #[inline]
@@ -287,6 +300,7 @@ impl Shapes {
         types: [DType::Bool; MAX_TYPES],
         dims: [0; MAX_DIMS],
         large: false,
+        cooperative: false,
     };
 
     #[inline]

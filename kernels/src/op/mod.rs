@@ -2,6 +2,7 @@
 
 mod attr;
 mod call;
+mod device;
 #[doc(hidden)]
 mod execute;
 #[doc(hidden)]
@@ -15,9 +16,11 @@ pub mod typed;
 
 pub use attr::AttrValue;
 pub use call::{Call, Placeholder};
+pub use device::Route;
 pub use registry::{Kernel, KernelQuery, Registry};
 pub use signature::{Attribute, Batching, Op, Parameter};
 
 pub use attr::FromAttr;
+pub(crate) use execute::Target;
 pub use execute::{Launch, Request};
 pub use infer::{Arguments, Shapes};

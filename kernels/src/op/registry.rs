@@ -76,15 +76,19 @@ impl Op {
         Call::new(self, None)
     }
 
-    /// Every kernel.
+    /// Every kernel. Those for GPUs exist with the feature `cuda`, and are listed for device 0.
     pub fn kernels(&'static self) -> impl Iterator<Item = Kernel> {
         let labels = [None].into_iter().chain(self.0.labels.iter().copied().map(Some));
-        labels.flat_map(move |label| {
-            self.0.instances.iter().flat_map(move |instance| {
-                let ranks = self.0.ranks.0..=self.0.ranks.1;
-                ranks.map(move |rank| Kernel { op: self, device: Device::Cpu, dtype: instance.dtype, rank, label })
-            })
-        })
+        let devices =
+            [Device::Cpu].into_iter().chain((opsmith_gpu::ENABLED && self.0.on_cuda).then_some(Device::Cuda(0)));
+        devices.flat_map(move |device| labels.clone().map(move |label| (device, label))).flat_map(
+            move |(device, label)| {
+                self.0.instances.iter().flat_map(move |instance| {
+                    let ranks = self.0.ranks.0..=self.0.ranks.1;
+                    ranks.map(move |rank| Kernel { op: self, device, dtype: instance.dtype, rank, label })
+                })
+            },
+        )
     }
 
     /// Starts to pick a kernel on `device`.
@@ -121,11 +125,11 @@ impl<'a> KernelQuery<'a> {
             kernel.constraints().any(|(own, allowed)| own == name && allowed.contains(&dtype))
         };
         let found = self.op.kernels().find(|kernel| {
-            (kernel.device, kernel.label) == (self.device, self.label)
+            (kernel.device.kind(), kernel.label) == (self.device.kind(), self.label)
                 && self.rank.is_none_or(|rank| rank == kernel.rank)
                 && self.constraints.iter().all(|constraint| allows(kernel, constraint))
         });
-        found.ok_or_else(|| self.no_match())
+        found.map(|kernel| Kernel { device: self.device, ..kernel }).ok_or_else(|| self.no_match())
     }
 
     fn no_match(&self) -> Error {
@@ -135,7 +139,7 @@ impl<'a> KernelQuery<'a> {
             .chain(self.constraints.iter().map(|(name, dtype)| format!("{name} = {dtype}")))
             .chain(self.rank.map(|rank| format!("rank {rank}")))
             .chain(self.label.map(|label| format!("label {label:?}")));
-        let devices = BTreeSet::from_iter(self.op.kernels().map(|kernel| kernel.device.to_string()));
+        let devices = BTreeSet::from_iter(self.op.kernels().map(|kernel| kernel.device.kind()));
         let types = spec.types.iter().map(|param| format!("{} in [{}]", param.name, listed(param.allowed)));
         let (wanted, devices, types, labels) = (listed(wanted), listed(devices), listed(types), listed(spec.labels));
         let (low, high) = spec.ranks;
@@ -150,6 +154,11 @@ impl Kernel {
     /// Where it runs.
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    /// Where its inputs and outputs are: on its device, or with the label `"host"` in host memory.
+    pub fn memory(&self) -> Device {
+        if self.label == Some("host") { Device::Cpu } else { self.device }
     }
 
     /// The dtype of the op's first type parameter.
@@ -173,9 +182,10 @@ impl Kernel {
         self.op.0.types.iter().enumerate().map(move |(i, param)| (param.name, if i == 0 { own } else { param.allowed }))
     }
 
-    /// Starts a call that refuses inputs of another dtype or rank.
+    /// Starts a call that refuses inputs of another dtype or rank, or on another kind of device.
     pub fn call<'a>(&self) -> Call<'a> {
-        Call::new(self.op, Some(*self))
+        let call = Call::new(self.op, Some(*self));
+        if matches!(self.op.0.kind, super::spec::Kind::Sequence(_)) { call.device(self.memory()) } else { call }
     }
 }
 

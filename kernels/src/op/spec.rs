@@ -25,6 +25,12 @@ pub struct Spec {
     pub ranks: (usize, usize),
     pub labels: &'static [&'static str],
     pub fallible: bool,
+    /// Whether it has kernels for a GPU.
+    pub on_cuda: bool,
+    /// Whether the body sees its rank.
+    pub takes_rank: bool,
+    /// Whether the body sees numbers that are not lanes, which a trace then holds as constants.
+    pub has_plain_values: bool,
     pub infer: fn(&Arguments<'_>, &mut Shapes) -> Result<&'static Instance>,
     pub instances: &'static [Instance],
     pub law: Option<fn(&Trial) -> bool>,

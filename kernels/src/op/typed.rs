@@ -4,7 +4,7 @@ use super::execute::Request;
 use super::spec::KernelFn;
 use super::{AttrValue, Op};
 use crate::context::Context;
-use crate::device::Place;
+use crate::device::{Device, Place};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
 use crate::tensor::rank::Ranked;
@@ -59,7 +59,13 @@ pub fn borrow<const CORE: usize>(input: &impl Input<CORE>) -> Result<AnyInput<'_
 impl<'a> Request<'a> {
     #[inline]
     pub fn typed(op: &'static Op, context: &'a Context, attrs: &'a [AttrValue<'a>]) -> Self {
-        Self { spec: &op.0, context, attrs }
+        Self { spec: &op.0, context, attrs, device: None }
+    }
+
+    /// Chooses the device of a sequence. The CPU is also what is left when nothing else decides.
+    #[inline]
+    pub fn on(self, device: Device) -> Self {
+        Self { device: Some(device).filter(|&device| device != Device::Cpu), ..self }
     }
 
     pub fn tensors<const N: usize>(self, inputs: &mut [AnyInput<'_>]) -> Result<[Option<AnyTensor>; N]> {

@@ -2,11 +2,14 @@
 #![expect(unsafe_code)]
 
 use super::buffer::Buffer;
-use super::raw::Raw;
+use super::raw::{Home, Raw};
 use super::{Layout, Shape};
+use crate::context::Context;
+use crate::cuda::transfer;
 use crate::device::Device;
 use crate::dtype::{Convert, DType, Element, Value, with_dtype};
 use crate::error::{Result, ensure};
+use opsmith_gpu::Stream;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -41,7 +44,15 @@ pub struct AnyInput<'a> {
 impl AnyTensor {
     #[inline]
     fn new(buffer: Buffer, shape: Shape) -> Self {
-        Self { raw: Raw { start: buffer.start(), dtype: buffer.dtype(), layout: Layout::row_major(shape) }, buffer }
+        Self {
+            raw: Raw {
+                start: buffer.start(),
+                dtype: buffer.dtype(),
+                layout: Layout::row_major(shape),
+                home: buffer.home(),
+            },
+            buffer,
+        }
     }
 
     /// A tensor of zeros.
@@ -53,10 +64,16 @@ impl AnyTensor {
         Ok(Self::new(Buffer::allocate(dtype, &shape, true)?, shape))
     }
 
+    /// On the stream's device, or without one on the host.
+    ///
     /// # Safety
     /// Every element must be written before it is read.
-    pub(crate) unsafe fn uninit(dtype: DType, shape: Shape) -> Result<Self> {
-        Ok(Self::new(Buffer::allocate(dtype, &shape, false)?, shape))
+    pub(crate) unsafe fn uninit(dtype: DType, shape: Shape, stream: Option<&Stream>) -> Result<Self> {
+        let buffer = match stream {
+            None => Buffer::allocate(dtype, &shape, false),
+            Some(stream) => Buffer::allocate_on(stream, dtype, &shape),
+        };
+        Ok(Self::new(buffer?, shape))
     }
 
     pub(crate) fn from_vec<T: Element>(elements: Vec<T>, shape: &[usize]) -> Result<Self> {
@@ -72,7 +89,7 @@ impl AnyTensor {
 
     #[inline]
     pub(crate) fn as_slice<T: Element>(&self) -> &[T] {
-        assert!(T::DTYPE == self.dtype());
+        assert!(self.raw.holds::<T>());
         let count = self.raw.layout.count();
         // SAFETY: a tensor's elements are consecutive and initialised, and its buffer is aligned even if empty.
         unsafe { std::slice::from_raw_parts(self.buffer.start().cast(), count) }
@@ -101,10 +118,12 @@ impl AnyTensor {
 
     /// Where the elements live.
     pub fn device(&self) -> Device {
-        Device::Cpu
+        self.raw.home.device
     }
 
     /// The address of the first element, for handing to foreign code. It holds until the tensor is dropped.
+    ///
+    /// On a GPU, order foreign work after the stream that made the tensor, and end it before the drop.
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
         self.buffer.start()
     }
@@ -136,7 +155,18 @@ impl<'a> AnyView<'a> {
         let layout = Layout::strided(shape, strides)?;
         let aligned = start.addr().is_multiple_of(dtype.align());
         ensure!(aligned || layout.count() == 0, "the address {start:p} is not aligned for {dtype}");
-        Ok(Self { raw: Raw { start: start.cast_mut(), dtype, layout }, borrow: PhantomData })
+        Ok(Self { raw: Raw::on_host(start.cast_mut(), dtype, layout), borrow: PhantomData })
+    }
+
+    /// Says that the address given to [`from_raw_parts`](Self::from_raw_parts) is on `device`.
+    ///
+    /// # Safety
+    /// It is. Calls on a GPU return before their work is done, so the memory stays valid and unchanged until then,
+    /// and what wrote it is ordered before the stream of each call. Copies use the legacy default stream.
+    #[must_use]
+    pub unsafe fn assume_on(mut self, device: Device) -> Self {
+        self.raw.home = Home { device, ..Home::HOST };
+        self
     }
 
     /// # Safety
@@ -149,7 +179,7 @@ impl<'a> AnyView<'a> {
     pub(crate) fn over<T: Element>(elements: &'a [T], layout: Layout, offset: usize) -> Result<Self> {
         layout.check_bounds(offset, elements.len())?;
         let start = elements.as_ptr().wrapping_add(offset).cast_mut().cast();
-        Ok(Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData })
+        Ok(Self { raw: Raw::on_host(start, T::DTYPE, layout), borrow: PhantomData })
     }
 
     /// `arrange` must be one of `Layout`'s own methods, which reach no new element.
@@ -184,7 +214,7 @@ impl<'a> AnyView<'a> {
 
     /// Where the elements live.
     pub fn device(&self) -> Device {
-        Device::Cpu
+        self.raw.home.device
     }
 
     /// A row-major copy in `dtype`, converted as `as` would. A complex number gives a real dtype its real part.
@@ -192,25 +222,31 @@ impl<'a> AnyView<'a> {
     /// # Errors
     /// If the copy does not fit in memory.
     pub fn cast(&self, dtype: DType) -> Result<AnyTensor> {
-        let mut copy = AnyTensor::zeros(dtype, self.shape())?;
-        copy.view_mut().assign(self);
-        Ok(copy)
+        transfer::copied(self, dtype, self.device(), &Context::new())
+    }
+
+    /// A row-major copy on `device`. A copy to or from the host waits for the work that it depends on.
+    ///
+    /// # Errors
+    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
+    pub fn to(&self, device: impl Into<Device>) -> Result<AnyTensor> {
+        transfer::copied(self, self.dtype(), device.into(), &Context::new())
     }
 
     pub(crate) fn get<T: Element>(&self, index: &[usize]) -> Option<&'a T> {
-        assert!(T::DTYPE == self.dtype());
+        assert!(self.raw.holds::<T>());
         // SAFETY: an offset of the layout reaches a valid element, borrowed for `'a`.
         self.raw.layout.offset(index).map(|offset| unsafe { &*self.raw.at(offset).cast() })
     }
 
     pub(crate) fn iter<T: Element>(self) -> impl ExactSizeIterator<Item = T> + Clone + use<'a, T> {
-        assert!(T::DTYPE == self.dtype());
+        assert!(self.raw.holds::<T>());
         // SAFETY: as in `get`.
         self.raw.layout.offsets().map(move |offset| unsafe { self.raw.start.cast::<T>().offset(offset).read() })
     }
 
     pub(crate) fn as_slice<T: Element>(&self) -> Option<&'a [T]> {
-        assert!(T::DTYPE == self.dtype());
+        assert!(self.raw.holds::<T>());
         self.raw.layout.is_row_major().then(|| match self.raw.layout.count() {
             0 => &[],
             // SAFETY: row-major elements are consecutive.
@@ -221,27 +257,27 @@ impl<'a> AnyView<'a> {
     #[inline]
     pub(crate) fn scalar<T: Element>(value: &'a T) -> Self {
         let (start, layout) = (std::ptr::from_ref(value).cast_mut().cast(), Layout::row_major(Shape::SCALAR));
-        Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData }
+        Self { raw: Raw::on_host(start, T::DTYPE, layout), borrow: PhantomData }
     }
 
     /// A view with this shape whose elements are all one zero, for inference.
     pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         static ZERO: [f64; 2] = [0.0; 2];
         let layout = Layout { shape: Shape::new(shape)?, strides: [0; super::MAX_RANK] };
-        Ok(Self { raw: Raw { start: ZERO.as_ptr().cast_mut().cast(), dtype, layout }, borrow: PhantomData })
+        Ok(Self { raw: Raw::on_host(ZERO.as_ptr().cast_mut().cast(), dtype, layout), borrow: PhantomData })
     }
 
     /// The one element of a scalar, if it is a `T`.
     #[inline(always)]
     pub(crate) fn first<T: Element>(&self) -> Option<T> {
         // SAFETY: as in `get`.
-        (T::DTYPE == self.dtype() && self.shape().is_empty()).then(|| unsafe { self.raw.start.cast::<T>().read() })
+        (self.raw.holds::<T>() && self.shape().is_empty()).then(|| unsafe { self.raw.start.cast::<T>().read() })
     }
 
     /// The element that comes `flat`th in row-major order.
     #[inline]
     pub(crate) fn value(&self, flat: usize) -> Value {
-        assert!(flat < self.raw.layout.count());
+        assert!(flat < self.raw.layout.count() && self.device() == Device::Cpu);
         let at = if flat == 0 { self.raw.start } else { self.raw.at(self.raw.layout.nth_offset(flat)) };
         // SAFETY: as in `get`.
         with_dtype!(self.dtype(), T => unsafe { at.cast::<T>().read() }.to_value())
@@ -263,6 +299,16 @@ impl<'a> AnyViewMut<'a> {
         Ok(Self { raw, borrow: PhantomData })
     }
 
+    /// Says that the address given to [`from_raw_parts`](Self::from_raw_parts) is on `device`.
+    ///
+    /// # Safety
+    /// As for [`AnyView::assume_on`].
+    #[must_use]
+    pub unsafe fn assume_on(mut self, device: Device) -> Self {
+        self.raw.home = Home { device, ..Home::HOST };
+        self
+    }
+
     /// # Safety
     /// `raw` meets the conditions of [`Self::from_raw_parts`], and its elements are distinct.
     #[inline]
@@ -274,7 +320,7 @@ impl<'a> AnyViewMut<'a> {
         layout.check_bounds(offset, elements.len())?;
         layout.check_distinct()?;
         let start = elements.as_mut_ptr().wrapping_add(offset).cast();
-        Ok(Self { raw: Raw { start, dtype: T::DTYPE, layout }, borrow: PhantomData })
+        Ok(Self { raw: Raw::on_host(start, T::DTYPE, layout), borrow: PhantomData })
     }
 
     /// `arrange` must be one of `Layout`'s own methods that reach no new element, and none twice.
@@ -301,7 +347,7 @@ impl<'a> AnyViewMut<'a> {
     }
 
     pub(crate) fn into_element<T: Element>(self, index: &[usize]) -> Option<&'a mut T> {
-        assert!(T::DTYPE == self.raw.dtype);
+        assert!(self.raw.holds::<T>());
         // SAFETY: an offset of the layout reaches a valid element, which only this view borrows.
         self.raw.layout.offset(index).map(|offset| unsafe { &mut *self.raw.at(offset).cast() })
     }
@@ -316,7 +362,7 @@ impl<'a> AnyViewMut<'a> {
 
     #[inline]
     pub(crate) fn fill<T: Element>(&mut self, value: T) {
-        assert!(T::DTYPE == self.raw.dtype);
+        assert!(self.raw.holds::<T>());
         if self.raw.layout.shape.is_empty() {
             // SAFETY: as in `into_element`.
             return unsafe { self.raw.start.cast::<T>().write(value) };
@@ -332,7 +378,7 @@ impl<'a> AnyViewMut<'a> {
 
     /// Copies `source`, which has the same shape, converting each element.
     pub(crate) fn assign(&mut self, source: &AnyView<'_>) {
-        assert!(self.raw.layout.shape == source.shape());
+        assert!(self.raw.layout.shape == source.shape() && [self.raw.home.device, source.device()] == [Device::Cpu; 2]);
         match (source.dtype(), self.raw.dtype) {
             (from, to) if from == to => with_dtype!(to, T => self.convert(source, |x: T| x)),
             (from, to) if from.work() == to => {
@@ -353,7 +399,7 @@ impl<'a> AnyViewMut<'a> {
     }
 
     fn convert<From: Element, To: Element>(&mut self, source: &AnyView<'_>, convert: impl Fn(From) -> To) {
-        assert!(To::DTYPE == self.raw.dtype);
+        assert!(self.raw.holds::<To>());
         if let (Some(from), Some(to)) = (source.as_slice(), self.view_mut().into_slice()) {
             return to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
         }
@@ -416,10 +462,10 @@ impl<'a> From<&'a AnyTensor> for AnyInput<'a> {
 }
 
 impl Clone for AnyTensor {
+    /// # Panics
+    /// If the copy cannot be made. [`AnyView::to`] gives an error instead.
     fn clone(&self) -> Self {
-        with_dtype!(self.dtype(), T => {
-            Self::new(Buffer::from_vec(self.as_slice::<T>().to_vec()), self.raw.layout.shape)
-        })
+        self.view().to(self.device()).unwrap_or_else(|error| panic!("{error}"))
     }
 }
 
@@ -427,6 +473,9 @@ impl fmt::Debug for AnyView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 64;
         write!(f, "{}{:?} ", self.dtype(), self.shape())?;
+        if self.device() != Device::Cpu {
+            return write!(f, "on {}", self.device());
+        }
         let mut list = f.debug_list();
         for flat in 0..self.raw.layout.count().min(SHOWN) {
             list.entry(&format_args!("{}", self.value(flat)));

@@ -2,17 +2,23 @@
 #![expect(unsafe_code)]
 
 use super::Shape;
+use super::raw::Home;
+use crate::device::Device;
 use crate::dtype::{DType, Element};
 use crate::error::{Error, Result};
+use opsmith_gpu::{Memory, Stream};
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
-/// Room for `capacity` elements, from the global allocator.
+/// Room for `capacity` elements, from the global allocator or from a device's pool.
 #[derive(Debug)]
 pub(crate) struct Buffer {
     start: *mut u8,
     capacity: usize,
     dtype: DType,
+    /// Views point at it, which a `Box` would forbid.
+    on_device: Option<Arc<Memory>>,
 }
 
 // SAFETY: it owns its elements, which are plain numbers.
@@ -23,7 +29,7 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     /// Memory that holds zeros if `zeroed`, and is otherwise not yet initialised.
     pub fn allocate(dtype: DType, shape: &Shape, zeroed: bool) -> Result<Self> {
-        let too_large = || Error::exhausted(format_args!("cannot allocate a tensor of {dtype} with shape {shape:?}"));
+        let too_large = || too_large(dtype, shape, Device::Cpu);
         let capacity = shape.count().ok_or_else(too_large)?;
         let layout = Self::layout(dtype, capacity).ok_or_else(too_large)?;
         let start = match (capacity, zeroed) {
@@ -37,7 +43,26 @@ impl Buffer {
             return Err(too_large());
         }
         advise_huge_pages(start, layout.size());
-        Ok(Self { start, capacity, dtype })
+        Ok(Self { start, capacity, dtype, on_device: None })
+    }
+
+    /// Memory that is not yet initialised, on the stream's device.
+    pub fn allocate_on(stream: &Stream, dtype: DType, shape: &Shape) -> Result<Self> {
+        let too_large = || too_large(dtype, shape, Device::Cuda(stream.gpu().ordinal));
+        let capacity = shape.count().ok_or_else(too_large)?;
+        let memory = match Memory::new(stream, Self::layout(dtype, capacity).ok_or_else(too_large)?.size()) {
+            Err(opsmith_gpu::Error::OutOfMemory(_)) => return Err(too_large()),
+            memory => memory?,
+        };
+        let start = std::ptr::without_provenance_mut(memory.address());
+        Ok(Self { start, capacity, dtype, on_device: Some(Arc::new(memory)) })
+    }
+
+    #[inline]
+    pub fn home(&self) -> Home {
+        self.on_device
+            .as_ref()
+            .map_or(Home::HOST, |it| Home { device: Device::Cuda(it.ordinal()), memory: Arc::as_ptr(it) })
     }
 
     fn layout(dtype: DType, capacity: usize) -> Option<Layout> {
@@ -46,13 +71,13 @@ impl Buffer {
 
     pub fn from_vec<T: Element>(elements: Vec<T>) -> Self {
         let mut elements = ManuallyDrop::new(elements);
-        Self { start: elements.as_mut_ptr().cast(), capacity: elements.capacity(), dtype: T::DTYPE }
+        Self { start: elements.as_mut_ptr().cast(), capacity: elements.capacity(), dtype: T::DTYPE, on_device: None }
     }
 
     /// # Safety
     /// The first `len` elements are initialised.
     pub unsafe fn into_vec<T: Element>(self, len: usize) -> Vec<T> {
-        assert!(T::DTYPE == self.dtype && len <= self.capacity);
+        assert!(T::DTYPE == self.dtype && len <= self.capacity && self.on_device.is_none());
         let buffer = ManuallyDrop::new(self);
         // SAFETY: `T` has the size and alignment of the dtype, so this is the layout that was allocated.
         unsafe { Vec::from_raw_parts(buffer.start.cast(), len, buffer.capacity) }
@@ -71,11 +96,19 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.dtype, self.capacity).filter(|layout| layout.size() > 0) {
+        if let Some(layout) =
+            Self::layout(self.dtype, self.capacity).filter(|layout| layout.size() > 0 && self.on_device.is_none())
+        {
             // SAFETY: allocated with this layout, here or by a `Vec`.
             unsafe { alloc::dealloc(self.start, layout) }
         }
     }
+}
+
+#[cold]
+fn too_large(dtype: DType, shape: &Shape, device: Device) -> Error {
+    let place = if device == Device::Cpu { String::new() } else { format!(" on {device}") };
+    Error::exhausted(format_args!("cannot allocate a tensor of {dtype} with shape {shape:?}{place}"))
 }
 
 /// Faulting in a large output by small pages costs more than most kernels.

@@ -3,7 +3,7 @@
 use super::rank::{DynRank, Rank, Ranked};
 use super::view::check_type;
 use super::{AnyInput, AnyTensor, IntoShape, View, ViewMut};
-use crate::device::{Cpu, Place};
+use crate::device::{Cpu, Device, Place};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
 use std::fmt;
@@ -20,7 +20,7 @@ pub struct Tensor<T, R = DynRank, D = Cpu> {
 impl<T: Element, R: Ranked, D: Place> Tensor<T, R, D> {
     #[inline]
     pub(crate) fn wrap(any: AnyTensor) -> Self {
-        debug_assert!(check_type::<T, R>(&any.view()).is_ok());
+        debug_assert!(check_type::<T, R, D>(&any.view()).is_ok());
         Self { any, marker: PhantomData }
     }
 
@@ -28,6 +28,19 @@ impl<T: Element, R: Ranked, D: Place> Tensor<T, R, D> {
     #[inline]
     pub fn shape(&self) -> &[usize] {
         self.any.shape()
+    }
+
+    /// Where the elements live.
+    pub fn device(&self) -> Device {
+        self.any.device()
+    }
+
+    /// A copy on `device`, such as `Cuda(0)` or `Cpu`. A copy to the host waits for the work that makes the tensor.
+    ///
+    /// # Errors
+    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
+    pub fn to<Other: Place>(&self, device: Other) -> Result<Tensor<T, R, Other>> {
+        self.view().to(device)
     }
 
     /// Borrows all of it. Views can be sliced, transposed and broadcast.
@@ -164,7 +177,7 @@ impl<T: Element, R: Ranked, D: Place> TryFrom<AnyTensor> for Tensor<T, R, D> {
     type Error = Error;
 
     fn try_from(any: AnyTensor) -> Result<Self> {
-        check_type::<T, R>(&any.view())?;
+        check_type::<T, R, D>(&any.view())?;
         Ok(Self::wrap(any))
     }
 }

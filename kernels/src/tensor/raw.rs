@@ -1,7 +1,10 @@
 //! The pointer under every tensor and view.
 
 use super::Layout;
-use crate::dtype::DType;
+use crate::device::Device;
+use crate::dtype::{DType, Element};
+use crate::error::Result;
+use opsmith_gpu::{Memory, Stream};
 
 /// A strided array with no lifetime. Whoever wraps it vouches that its layout reaches only live, aligned elements.
 #[derive(Clone, Copy, Debug)]
@@ -9,6 +12,33 @@ pub(crate) struct Raw {
     pub start: *mut u8,
     pub dtype: DType,
     pub layout: Layout,
+    pub home: Home,
+}
+
+/// Whose memory it is. The host may follow the pointer only if that is the CPU's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Home {
+    pub device: Device,
+    /// Null unless it is device memory of our own.
+    pub memory: *const Memory,
+}
+
+impl Home {
+    pub const HOST: Self = Self { device: Device::Cpu, memory: std::ptr::null() };
+
+    pub fn read_on(self, stream: &Stream) -> Result<()> {
+        Ok(self.memory().map_or(Ok(()), |memory| memory.read_on(stream))?)
+    }
+
+    pub fn write_on(self, stream: &Stream) -> Result<()> {
+        Ok(self.memory().map_or(Ok(()), |memory| memory.write_on(stream))?)
+    }
+
+    #[expect(unsafe_code)]
+    fn memory(&self) -> Option<&Memory> {
+        // SAFETY: it lives as long as the elements do.
+        unsafe { self.memory.as_ref() }
+    }
 }
 
 #[expect(unsafe_code)]
@@ -19,6 +49,17 @@ unsafe impl Send for Raw {}
 unsafe impl Sync for Raw {}
 
 impl Raw {
+    #[inline]
+    pub fn on_host(start: *mut u8, dtype: DType, layout: Layout) -> Self {
+        Self { start, dtype, layout, home: Home::HOST }
+    }
+
+    /// Whether the host can read its elements as `T`.
+    #[inline]
+    pub fn holds<T: Element>(&self) -> bool {
+        self.dtype == T::DTYPE && self.home.device == Device::Cpu
+    }
+
     /// The address of the element at `offset`.
     #[inline]
     pub fn at(&self, offset: isize) -> *mut u8 {
@@ -28,6 +69,6 @@ impl Raw {
     /// Some of the same elements, arranged anew.
     #[inline]
     pub fn rearranged(&self, layout: Layout, offset: isize) -> Self {
-        Self { start: self.at(offset), dtype: self.dtype, layout }
+        Self { start: self.at(offset), layout, ..*self }
     }
 }

@@ -2,14 +2,14 @@
 
 use super::rank::{AtLeast, DynRank, Ranked};
 use super::{AnyInput, AnyView, AnyViewMut, IntoShape, Layout, Tensor};
-use crate::device::{Cpu, Place};
+use crate::device::{Cpu, Device, Place};
 use crate::dtype::Element;
 use crate::error::{Error, Result, ensure};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
-/// A borrowed tensor with any strides, negative and zero ones included. No method but a cast copies elements.
+/// A borrowed tensor with any strides, negative and zero ones included. Only `cast` and `to` copy elements.
 #[derive(Clone, Copy)]
 pub struct View<'a, T, R = DynRank, D = Cpu> {
     any: AnyView<'a>,
@@ -24,8 +24,9 @@ pub struct ViewMut<'a, T, R = DynRank, D = Cpu> {
 }
 
 #[inline]
-pub(super) fn check_type<T: Element, R: Ranked>(view: &AnyView<'_>) -> Result<()> {
+pub(super) fn check_type<T: Element, R: Ranked, D: Place>(view: &AnyView<'_>) -> Result<()> {
     ensure!(view.dtype() == T::DTYPE, "the tensor holds {}, not {}", view.dtype(), T::DTYPE);
+    ensure!(view.device().kind() == D::KIND, "the tensor is on {}, not {}", view.device(), D::KIND);
     let rank = R::STATIC.unwrap_or(view.shape().len());
     ensure!(view.shape().len() == rank, "the tensor has shape {:?}, not rank {rank}", view.shape());
     Ok(())
@@ -82,6 +83,11 @@ macro_rules! view {
             #[inline]
             pub fn shape(&self) -> &[usize] {
                 &self.any.raw().layout.shape
+            }
+
+            /// Where the elements live.
+            pub fn device(&self) -> Device {
+                self.any.raw().home.device
             }
 
             /// The step along each axis, in elements.
@@ -164,6 +170,14 @@ impl<'a, T: Element, R: Ranked, D: Place> View<'a, T, R, D> {
     pub fn cast<U: Element>(&self) -> Result<Tensor<U, R, D>> {
         self.any.cast(U::DTYPE).map(Tensor::wrap)
     }
+
+    /// A row-major copy on `device`, such as `Cuda(0)` or `Cpu`.
+    ///
+    /// # Errors
+    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
+    pub fn to<Other: Place>(&self, device: Other) -> Result<Tensor<T, R, Other>> {
+        self.any.to(device).map(Tensor::wrap)
+    }
 }
 
 impl<'a, T: Element, R: Ranked> View<'a, T, R> {
@@ -209,7 +223,7 @@ impl<'a, T: Element, R: Ranked, D: Place> TryFrom<AnyView<'a>> for View<'a, T, R
 
     #[inline]
     fn try_from(any: AnyView<'a>) -> Result<Self> {
-        check_type::<T, R>(&any).map(|()| Self::wrap(any))
+        check_type::<T, R, D>(&any).map(|()| Self::wrap(any))
     }
 }
 
@@ -218,7 +232,7 @@ impl<'a, T: Element, R: Ranked, D: Place> TryFrom<AnyViewMut<'a>> for ViewMut<'a
 
     #[inline]
     fn try_from(any: AnyViewMut<'a>) -> Result<Self> {
-        check_type::<T, R>(&any.view()).map(|()| Self::wrap(any))
+        check_type::<T, R, D>(&any.view()).map(|()| Self::wrap(any))
     }
 }
 

@@ -5,10 +5,13 @@ pub(crate) mod loops;
 mod rows;
 mod slots;
 mod storage;
+mod sweep;
 
-pub use rows::{Rows, Sweep};
+pub use rows::{Columns, Rows};
 pub use storage::Mat;
+pub use sweep::Sweep;
 
+use opsmith_kernels::__private::gpu::program::Symbol;
 use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, State, select};
 use opsmith_macros::lanewise;
 use std::ops::{Index, IndexMut};
@@ -127,5 +130,9 @@ impl<T: Ring, R: Dim, C: Dim> State for Mat<T, R, C> {
 
     fn snapshot(&self) -> Self {
         self.clone()
+    }
+
+    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
+        self.entries_mut().iter_mut().for_each(|entry| entry.each_symbol(visit));
     }
 }

@@ -1,131 +1,33 @@
-//! Loops over a long dimension, which a device runs as loops and never unrolls.
+//! The rows of a long matrix: where they are kept, and how they enter and leave a body.
 
 use super::storage::tape;
 use super::{Mat, Vector};
-use opsmith_kernels::__private::{Io, Load, Store, Tape};
-use opsmith_kernels::lane::{Const, Dim, Lanewise, Ring, State};
+use opsmith_kernels::__private::{Io, Load, Step, Steps, Store, Tape, Trail};
+use opsmith_kernels::lane::{Const, Dim, Float, Lanewise, Ring, State};
 use opsmith_macros::lanewise;
 
-/// `N` rows of `C` entries, where `N` may be very large. A body cannot index them, but can [`Sweep`] over them.
+/// An input up to this size in lanes is loaded whole, which is several times quicker than by rows.
+const MOST_BYTES_LOADED: usize = 512 << 10;
+
+/// `N` rows of `C` entries, where `N` may be very large. A body cannot index them, but can [`Sweep`](super::Sweep)
+/// over them.
 ///
-/// An input stays in the caller's memory, and is read a row at a time.
+/// A long input stays in the caller's memory, and is read a row at a time.
 pub struct Rows<T: Ring, N: Dim, C: Dim> {
-    dims: (N, C),
+    pub(super) dims: (N, C),
     source: Source<T, N, C>,
+    is_conjugated: bool,
 }
+
+/// For an argument of `R` long rows, such as the bands of a matrix. The body sweeps its `N` columns.
+pub type Columns<T, R, N> = Rows<T, N, R>;
 
 #[expect(clippy::large_enum_variant, reason = "a box would allocate for every group")]
 enum Source<T: Ring, N: Dim, C: Dim> {
     Input(Tape),
-    Computed(Mat<T, N, C>),
-}
-
-/// `&Rows`, or a pair of sweeps of equal length, whose rows come as pairs. It is sealed.
-#[lanewise]
-pub trait Sweep: Copy + sealed::Sealed {
-    /// What each step gets.
-    type Row;
-    /// The long dimension.
-    type Len: Dim;
-
-    /// The number of rows.
-    fn dim(self) -> Self::Len;
-
-    #[doc(hidden)]
-    fn row(self, index: usize) -> Self::Row;
-
-    /// Passes a state through `step` with each row, first to last.
-    fn fold<S: State>(self, start: S, step: impl Fn(S, Self::Row) -> S + Sync) -> S {
-        let mut state = start;
-        for index in 0..self.dim().get() {
-            state = step(state, self.row(index));
-        }
-        state
-    }
-
-    /// Makes a row of `width` entries from each row, first to last, carrying `state` along.
-    fn scan<S: State, T: Ring, C: Dim>(
-        self,
-        state: &mut S,
-        width: C,
-        step: impl Fn(&mut S, Self::Row) -> Vector<T, C> + Sync,
-    ) -> Rows<T, Self::Len, C> {
-        let dims = (self.dim(), width);
-        Rows {
-            dims,
-            source: Source::Computed(stacked(dims, 0..self.dim().get(), |index| step(state, self.row(index)))),
-        }
-    }
-
-    /// The same from last to first. The new rows keep the places of the old.
-    fn scan_back<S: State, T: Ring, C: Dim>(
-        self,
-        state: &mut S,
-        width: C,
-        step: impl Fn(&mut S, Self::Row) -> Vector<T, C> + Sync,
-    ) -> Rows<T, Self::Len, C> {
-        let dims = (self.dim(), width);
-        Rows {
-            dims,
-            source: Source::Computed(stacked(dims, (0..self.dim().get()).rev(), |index| step(state, self.row(index)))),
-        }
-    }
-}
-
-mod sealed {
-    pub trait Sealed {}
-    impl<T: super::Ring, N: super::Dim, C: super::Dim> Sealed for &super::Rows<T, N, C> {}
-    impl<A: Sealed, B: Sealed> Sealed for (A, B) {}
-}
-
-/// Makes the rows of a matrix in the given order.
-#[lanewise]
-fn stacked<T: Ring, N: Dim, C: Dim>(
-    (len, width): (N, C),
-    order: impl Iterator<Item = usize>,
-    mut row: impl FnMut(usize) -> Vector<T, C>,
-) -> Mat<T, N, C> {
-    let mut rows = Mat::zeros(len, width);
-    for index in order {
-        let new = row(index);
-        for j in 0..width.get() {
-            rows[(index, j)] = new[j];
-        }
-    }
-    rows
-}
-
-#[lanewise]
-impl<T: Ring, N: Dim, C: Dim> Sweep for &Rows<T, N, C> {
-    type Row = Vector<T, C>;
-    type Len = N;
-
-    fn dim(self) -> N {
-        self.dims.0
-    }
-
-    fn row(self, index: usize) -> Vector<T, C> {
-        match &self.source {
-            Source::Input(tape) => Vector::from_tape(tape, index, self.dims.1)
-                .map(|entry: T| if tape.is_conjugated() { entry.conj() } else { entry }),
-            Source::Computed(rows) => Mat::from_fn(self.dims.1, Const, |j, _| rows[(index, j)]),
-        }
-    }
-}
-
-#[lanewise]
-impl<A: Sweep, B: Sweep> Sweep for (A, B) {
-    type Row = (A::Row, B::Row);
-    type Len = A::Len;
-
-    fn dim(self) -> A::Len {
-        assert!(self.0.dim().get() == self.1.dim().get(), "the numbers of rows differ");
-        self.0.dim()
-    }
-
-    fn row(self, index: usize) -> Self::Row {
-        (self.0.row(index), self.1.row(index))
-    }
+    /// The entries, and the distances between rows and between columns among them.
+    Held(Mat<T, N, C>, (usize, usize)),
+    Traced(Trail),
 }
 
 impl<T: Ring, N: Dim, C: Dim> Lanewise for Rows<T, N, C> {
@@ -133,31 +35,114 @@ impl<T: Ring, N: Dim, C: Dim> Lanewise for Rows<T, N, C> {
 }
 
 #[lanewise]
-impl<T: Ring, N: Dim, C: Dim> Load<N, C> for Rows<T, N, C> {
-    fn load(io: &impl Io<Real = T::Real>, slot: usize, len: N, width: C) -> Self {
-        Self { dims: (len, width), source: Source::Input(tape(io, slot)) }
-    }
-}
-
-#[lanewise]
-impl<T: Ring, N: Dim, C: Dim> Store for Rows<T, N, C> {
-    fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
-        self.into_matrix().store(io, slot);
-    }
-}
-
-#[lanewise]
 impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
-    fn into_matrix(self) -> Mat<T, N, C> {
-        match self.source {
-            Source::Computed(rows) => rows,
-            Source::Input(_) => stacked(self.dims, 0..self.dims.0.get(), |index| (&self).row(index)),
+    /// All the rows at once. On a GPU that takes a kernel for each length, and is only for a few rows.
+    pub fn to_mat(&self) -> Mat<T, N, C> {
+        let mut matrix = Mat::zeros(self.dims.0, self.dims.1);
+        for index in 0..self.dims.0.get() {
+            matrix.row_mut(index).copy_from_slice(self.at(Step::fixed(index)).entries());
         }
+        matrix
+    }
+
+    pub(super) fn at(&self, step: Step) -> Vector<T, C> {
+        let width = self.dims.1;
+        let mut row = match &self.source {
+            Source::Traced(trail) if const { T::Real::TRACED } => {
+                let mut row = Mat::zeros(width, Const);
+                trail.read(step, &mut row);
+                row
+            }
+            Source::Held(held, (down, across)) if const { !T::Real::TRACED } => {
+                Mat::from_fn(width, Const, |j, _| held.entries()[step.index * down + j * across])
+            }
+            // A copy, so that only its address escapes and the row can stay in registers.
+            Source::Input(tape) if const { !T::Real::TRACED } => Vector::from_tape(tape, step.index, width).clone(),
+            _ => unreachable!("rows are kept in the way of their lanes"),
+        };
+        if T::COMPLEX && self.is_conjugated {
+            row = row.map(|entry: T| entry.conj());
+        }
+        row
+    }
+
+    /// Makes each row with `row`, which carries `state` along.
+    pub(super) fn made<S: State>(
+        (len, width): (N, C),
+        backwards: bool,
+        state: &mut S,
+        row: impl Fn(&mut S, Step) -> Vector<T, C>,
+    ) -> Self {
+        let mut steps = Steps::new(len, backwards);
+        let source = if const { T::Real::TRACED } {
+            let spool = Trail::spool(len.length(), width.get() * (1 + usize::from(T::COMPLEX)));
+            while let Some(step) = steps.next(state) {
+                spool.write(step, &mut row(state, step));
+            }
+            Source::Traced(spool)
+        } else {
+            let mut held = Mat::zeros(len, width);
+            while let Some(step) = steps.next(state) {
+                let new = row(state, step);
+                for j in 0..width.get() {
+                    held[(step.index, j)] = new[j];
+                }
+            }
+            Source::Held(held, (width.get(), 1))
+        };
+        Self { dims: (len, width), source, is_conjugated: false }
+    }
+
+    /// If `across`, the slot's columns are the rows.
+    fn of_slot(io: &impl Io<Real = T::Real>, slot: usize, (len, width): (N, C), across: bool) -> Self {
+        let source = if const { T::Real::TRACED } {
+            Source::Traced(Trail::Slot { slot, across, parts: 1 + usize::from(T::COMPLEX) })
+        } else if len.get().saturating_mul(width.get()) <= MOST_BYTES_LOADED / size_of::<T>() {
+            let distances = if across == io.is_by_columns(slot) { (width.get(), 1) } else { (1, len.get()) };
+            Source::Held(Mat::from_slot(io, slot, len, width), distances)
+        } else {
+            Source::Input(if across { tape(io, slot).transposed() } else { tape(io, slot) })
+        };
+        Self { dims: (len, width), source, is_conjugated: io.is_conjugated(slot) }
+    }
+
+    #[doc(hidden)]
+    pub fn load_columns(io: &impl Io<Real = T::Real>, slot: usize, width: C, len: N) -> Self {
+        Self::of_slot(io, slot, (len, width), true)
     }
 
     /// An input that is returned as it is must be read before any result is stored, since one may take its memory.
     #[doc(hidden)]
     pub fn detached(self) -> Self {
-        Self { dims: self.dims, source: Source::Computed(self.into_matrix()) }
+        match self.source {
+            Source::Held(_, distances) if distances == (self.dims.1.get(), 1) && !self.is_conjugated => self,
+            Source::Traced(_) => self,
+            _ => Self::made(self.dims, false, &mut T::zero(), |_, step| self.at(step)),
+        }
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim, C: Dim> Load<N, C> for Rows<T, N, C> {
+    fn load(io: &impl Io<Real = T::Real>, slot: usize, len: N, width: C) -> Self {
+        Self::of_slot(io, slot, (len, width), false)
+    }
+}
+
+#[lanewise]
+impl<T: Ring, N: Dim, C: Dim> Store for Rows<T, N, C> {
+    /// It has been `detached`.
+    fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
+        if const { T::Real::TRACED } {
+            let (output, mut steps) = (
+                Trail::Slot { slot, across: false, parts: 1 + usize::from(T::COMPLEX) },
+                Steps::new(self.dims.0, false),
+            );
+            while let Some(step) = steps.next(&mut None::<T>) {
+                output.write(step, &mut self.at(step));
+            }
+        } else if let Source::Held(held, _) = self.source {
+            held.store(io, slot);
+        }
     }
 }

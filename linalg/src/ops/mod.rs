@@ -3,6 +3,7 @@
 //! `f16` and `bf16` compute in `f32`. A matrix that fails makes the call an error that names the lowest such batch
 //! index; `run_with_status` gives all the results, and a status for each.
 
+mod banded_solve;
 mod cholesky;
 mod determinant;
 mod eigh;
@@ -15,7 +16,9 @@ mod samples;
 mod solve;
 mod svd;
 mod triangular_solve;
+mod tridiagonal;
 
+pub use banded_solve::{BandedTriangularSolve, banded_triangular_solve};
 pub use cholesky::{Cholesky, cholesky};
 pub use determinant::{Determinant, LogDeterminant, determinant, log_determinant};
 pub use eigh::{Eigh, eigh};
@@ -26,6 +29,7 @@ pub use qr::{Qr, qr};
 pub use solve::{Solve, solve};
 pub use svd::{Svd, svd};
 pub use triangular_solve::{TriangularSolve, triangular_solve};
+pub use tridiagonal::{TridiagonalMatmul, TridiagonalSolve, tridiagonal_matmul, tridiagonal_solve};
 
 /// What each op's file needs.
 mod prelude {

@@ -14,7 +14,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
     let (generics, parameter, walk, result, run) = match spec.kind() {
         Kind::Axis => {
             let bound = if set == "Float" { quote!(lane::#set) } else { quote!(dtype::#set) };
-            let generics = quote!(__Stored: __opsmith::dtype::#set, #main: __opsmith::#bound);
+            let generics = quote!(__Stored: __opsmith::dtype::#set, #main: __opsmith::#bound, const __ON_DEVICE: bool);
             (
                 generics,
                 quote!(__walk: &__opsmith::Walk<'_>),
@@ -29,7 +29,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
             (quote!(#main: __opsmith::lane::#bound), parameter, quote!(__io.walk()), quote!(()), on_lanes(spec))
         }
     };
-    let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg)?)));
+    let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg, &walk)?)));
     let (names, (types, values)): (Vec<_>, (Vec<_>, Vec<_>)) = constants.map(|(arg, typed)| (&arg.name, typed)).unzip();
     let indices = 0..dims.len();
     quote! {
@@ -50,25 +50,34 @@ pub fn emit(spec: &Spec) -> TokenStream {
     }
 }
 
+/// Whether the body gets a number that is not a lane, or a value derived from who knows what.
+pub fn is_plain(spec: &Spec, arg: &Arg) -> bool {
+    match &arg.role {
+        Role::Derived(_) => true,
+        Role::Host { dtype, .. } => {
+            spec.kind() == Kind::Axis
+                && (matches!(dtype, Dtype::Param(1..) | Dtype::Int) || spec.types[0].set != "Float")
+        }
+        Role::Attr(attr) => matches!(attr.kind, AttrKind::Int { lane: false } | AttrKind::Float { lane: false }),
+        Role::Tensor(_) | Role::Position(_) => false,
+    }
+}
+
 /// The type and value of an argument that is the same for every item.
-fn constant(spec: &Spec, arg: &Arg) -> Option<(TokenStream, TokenStream)> {
-    let (ty, slot, on_axis) = (arg.ty.to_token_stream(), spec.slot(&arg.name), spec.kind() == Kind::Axis);
-    let as_lane = |ty: TokenStream, value: TokenStream| match on_axis {
-        true => (ty, quote!(__opsmith::lane::Ring::constant(#value))),
-        false => (ty, quote!(__io.parameter(#value))),
-    };
+fn constant(spec: &Spec, arg: &Arg, walk: &TokenStream) -> Option<(TokenStream, TokenStream)> {
+    let (ty, value) = (arg.ty.to_token_stream(), host::value(spec, arg));
+    let index = spec.slot(&arg.name).or_else(|| Some(spec.inputs().count() + spec.attr_index(&arg.name)?));
+    let as_lane = quote!(__opsmith::parameter(#walk, #index));
     Some(match &arg.role {
         Role::Tensor(_) | Role::Position(_) => return None,
         Role::Derived(expr) => (ty, host::derived(spec, arg, expr)),
-        Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } if on_axis => (quote!(i64), host::value(spec, arg)?),
-        Role::Host { .. } if on_axis && spec.types[0].set != "Float" => (ty, host::value(spec, arg)?),
-        Role::Host { dtype, .. } => as_lane(element(spec, *dtype, &arg.ty), quote!(__arguments.value(#slot))),
-        Role::Attr(attr) => match (attr.kind, host::value(spec, arg)?) {
-            (AttrKind::Int { lane: true } | AttrKind::Float { lane: true }, value) => {
-                as_lane(ty, quote!(__opsmith::Convert::to_value(#value)))
-            }
-            (AttrKind::Limit, value) => (ty, quote!(#value.into())),
-            (_, value) => (ty, value),
+        Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } if is_plain(spec, arg) => (quote!(i64), value?),
+        Role::Host { .. } if is_plain(spec, arg) => (ty, value?),
+        Role::Host { dtype, .. } => (element(spec, *dtype, &arg.ty), as_lane),
+        Role::Attr(attr) => match attr.kind {
+            AttrKind::Int { lane: true } | AttrKind::Float { lane: true } => (ty, as_lane),
+            AttrKind::Limit => (ty, quote!(__opsmith::lane::Limit::parameter(#value, #index))),
+            _ => (ty, value?),
         },
     })
 }
@@ -113,7 +122,7 @@ fn along_axis(spec: &Spec) -> TokenStream {
     quote! {
         #(#handles)*
         let __plan = #body;
-        __opsmith::carry_out::<__Stored, #gives>(__plan, __walk)
+        __opsmith::carry_out::<__Stored, #gives, __ON_DEVICE>(__plan, __walk)
     }
 }
 
@@ -188,7 +197,10 @@ fn load(spec: &Spec, arg: &Arg) -> TokenStream {
                 Extent::Named(dim) => quote!(#dim),
                 Extent::Fixed(length) => quote!(__opsmith::lane::Const::<#length>),
             });
-            (item_type(spec, &tensor.value), quote!(__opsmith::Load::load(__io, #slot, #(#sides),*)))
+            let ty = item_type(spec, &tensor.value);
+            let load =
+                if tensor.value.is_in("Columns") { quote!(<#ty>::load_columns) } else { quote!(__opsmith::Load::load) };
+            (ty, quote!(#load(__io, #slot, #(#sides),*)))
         }
         _ if mutability.is_some() => (quote!(_), quote!(#name)),
         _ => return TokenStream::new(),

@@ -88,5 +88,11 @@ pub fn rules(spec: &Spec) -> TokenStream {
     });
     let large =
         spec.options.large.iter().map(|large| &large.when).map(|when| step(when, quote!(__shapes.large = #when;)));
-    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* Ok(()))
+    let cooperative = spec
+        .options
+        .cooperative
+        .iter()
+        .map(|it| &it.when)
+        .map(|when| step(when, quote!(__shapes.cooperative = #when;)));
+    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#cooperative)* Ok(()))
 }

@@ -1,7 +1,7 @@
 //! The kernels: which instance of the body a call runs, and on which driver.
 
-use super::host;
-use crate::spec::{Dtype, Kind, Role, Spec, mentions};
+use super::{host, table};
+use crate::spec::{Dtype, Handover, Kind, Role, Spec, mentions};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -63,6 +63,7 @@ pub fn has_fixed_form(spec: &Spec) -> bool {
         |dim: &syn::Ident| spec.values().any(|value| value.core.contains(&crate::spec::Extent::Named(dim.clone())));
     spec.kind() == Kind::Matrix
         && spec.rank_param.is_none()
+        && !spec.options.is_each
         && !spec.dims.is_empty()
         && spec.dims.iter().all(in_signature)
 }
@@ -71,29 +72,34 @@ pub fn has_fixed_form(spec: &Spec) -> bool {
 pub fn driver(spec: &Spec) -> TokenStream {
     let main = &spec.types[0].ident;
     let stored = quote!(<#main as __opsmith::Stored>);
-    let dynamic = Vec::from_iter(spec.dims.iter().map(|_| quote!(__opsmith::lane::Dyn)));
+    let dynamic = Vec::from_iter(spec.dims.iter().map(|dim| general(spec, dim)));
     let body = quote!(__Body<#stored::Family, __R, #(#dynamic),*>);
     let on_lanes = |entry| quote!(__opsmith::run_lanes(__walk, __cost(__walk), #entry));
     let run = match spec.kind() {
-        Kind::Axis if spec.types[0].set == "Float" => {
-            quote!(__body::<#main, __opsmith::ScalarLane<#stored::Word>, __R, #(#dynamic),*>(__walk))
+        Kind::Axis => {
+            let lane =
+                if spec.types[0].set == "Float" { quote!(__opsmith::ScalarLane<#stored::Word>) } else { quote!(#main) };
+            quote!(__body::<#main, #lane, false, __R, #(#dynamic),*>(__walk))
         }
-        Kind::Axis => quote!(__body::<#main, #main, __R, #(#dynamic),*>(__walk)),
         Kind::Element => on_lanes(quote!(__opsmith::Entry::best::<#body, #stored::Word, #main>(__walk))),
         // A position may need more digits than the dtype has.
         Kind::Sequence => on_lanes(quote!(__opsmith::Entry::best::<#body, f64, #main>(__walk))),
         Kind::Matrix => {
             let (large, sized, run) = (large(spec), sized(spec), on_lanes(quote!(__entry)));
-            let independent = spec.options.independent.iter().map(|dim| spec.dim_index(dim));
+            let spread = spec.options.independent.iter().map(|dim| match (spec.dim_index(dim), spec.is_each(dim)) {
+                (index, true) => quote!(__walk.spread(#index);),
+                (index, false) => quote!(__opsmith::spread_columns(__walk, #index);),
+            });
             quote! {
                 #large
-                #(__opsmith::spread_columns(__walk, #independent);)*
+                #(#spread)*
                 let __entry = if const { __opsmith::has_constant_orders::<#main>() } { None #(.or_else(|| #sized))* .or_else(|| __opsmith::Entry::paired::<#body, #stored::Word, #stored::Work>(__walk)) } else { None };
                 let __entry = __entry.unwrap_or_else(|| __opsmith::Entry::best::<#body, #stored::Word, #stored::Work>(__walk));
                 #run
             }
         }
     };
+    let on_device = on_device(spec);
     // Unless the body takes the rank, all ranks share one instance.
     let rank = if spec.rank_param.is_some() { quote!(__R) } else { quote!(0) };
     quote! {
@@ -104,6 +110,9 @@ pub fn driver(spec: &Spec) -> TokenStream {
             fn drive<const __R: usize>(__walk: &mut __opsmith::Walk<'_>) -> __opsmith::Result<()> {
                 #[inline(never)]
                 fn __run<const __R: usize>(__walk: &mut __opsmith::Walk<'_>) -> __opsmith::Result<()> {
+                    if __walk.launch.is_on_device() {
+                        return if const { __opsmith::gpu::ENABLED } { #on_device } else { __walk.launch.decline() };
+                    }
                     #run
                 }
                 __run::<#rank>(__walk)
@@ -112,20 +121,63 @@ pub fn driver(spec: &Spec) -> TokenStream {
     }
 }
 
+/// A dimension in the instance that serves any call.
+fn general(spec: &Spec, dim: &syn::Ident) -> TokenStream {
+    if spec.is_each(dim) { quote!(__opsmith::lane::Const<1>) } else { quote!(__opsmith::lane::Dyn) }
+}
+
+/// What a GPU runs: the axis driver, a cooperative kernel, or the body on lanes that record it.
+fn on_device(spec: &Spec) -> TokenStream {
+    let main = &spec.types[0].ident;
+    let stored = quote!(<#main as __opsmith::Stored>);
+    let dims = spec.dims.iter().enumerate();
+    let traced = dims
+        .clone()
+        .map(|(index, dim)| if spec.is_long(dim) { quote!(__opsmith::Long<#index>) } else { general(spec, dim) });
+    let word = match spec.kind() {
+        _ if !spec.options.on_cuda => return quote!(__walk.launch.decline()),
+        Kind::Axis => {
+            let lane =
+                if spec.types[0].set == "Float" { quote!(__opsmith::Symbolic<#stored::Word>) } else { quote!(#main) };
+            return quote!(__opsmith::plan_on_device(__walk, __body::<#main, #lane, true, __R, #(#traced),*>));
+        }
+        Kind::Sequence => quote!(f64),
+        Kind::Element | Kind::Matrix => quote!(#stored::Word),
+    };
+    let cooperative = spec.options.cooperative.iter().map(|Handover { run, .. }| {
+        let bindings = host::bindings(spec, run);
+        quote! {
+            if __walk.launch.shapes.cooperative {
+                let (__arguments, __shapes) = (&__walk.launch.arguments, __walk.launch.shapes);
+                #bindings
+                return __walk.on_device(#run);
+            }
+        }
+    });
+    let long: u32 = dims.filter(|(_, dim)| spec.is_long(dim)).map(|(index, _)| 1 << index).sum();
+    let independent = spec.options.independent.as_ref().and_then(|dim| spec.dim_index(dim));
+    let (each, independent) = (independent.filter(|_| spec.options.is_each).into_iter(), table::optional(independent));
+    quote! {
+        #(#cooperative)*
+        #(__walk.spread(#each);)*
+        let __outline = __opsmith::Outline::new::<__Body<#stored::Family, __R, #(#traced),*>, #word>(#long, #independent);
+        __opsmith::run_traced(__walk, &__outline)
+    }
+}
+
 /// An entry for each constant order: with every named dimension that long, and with one independent column.
 fn sized(spec: &Spec) -> Vec<TokenStream> {
     let (main, independent) = (&spec.types[0].ident, spec.options.independent.as_ref());
     let stored = quote!(<#main as __opsmith::Stored>);
+    let independent = independent.filter(|dim| !spec.is_each(dim));
     let shapes = CONSTANT_ORDERS
         .into_iter()
         .flat_map(|order| [(order, None)].into_iter().chain(independent.map(|dim| (order, Some(dim)))));
-    let is_long = |dim: &syn::Ident| {
-        spec.values().any(|value| value.is_in("Rows") && value.core[0] == crate::spec::Extent::Named(dim.clone()))
-    };
-    let entries = shapes.filter(|_| !spec.dims.iter().all(is_long)).map(|(order, single)| {
+    let has_order = spec.dims.iter().any(|dim| !spec.is_long(dim) && !spec.is_each(dim));
+    let entries = shapes.filter(|_| has_order).map(|(order, single)| {
         let dims = spec.dims.iter().map(|dim| match () {
-            () if is_long(dim) => quote!(Dyn),
-            () if single == Some(dim) => quote!(Const<1>),
+            () if spec.is_long(dim) => quote!(Dyn),
+            () if single == Some(dim) || spec.is_each(dim) => quote!(Const<1>),
             () => quote!(Const<#order>),
         });
         let body = quote!(__Body<#stored::Family, __R, #(__opsmith::lane::#dims),*>);

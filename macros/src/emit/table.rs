@@ -1,8 +1,8 @@
 //! The op as data: what the registry, shape inference and the conformance harness read.
 
 use super::host::{self, attr_value};
-use super::{kernel, typed};
-use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec};
+use super::{body, kernel, typed};
+use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec, mentions};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -21,6 +21,11 @@ pub fn emit(spec: &Spec) -> TokenStream {
     });
     let (low, high) = ranks(spec);
     let (labels, fallible, law) = (&spec.options.labels, spec.checked.is_some(), optional(spec.options.law.as_ref()));
+    let (on_cuda, takes_rank) = (spec.options.on_cuda, spec.rank_param.is_some());
+    let has_plain_values = spec
+        .args
+        .iter()
+        .any(|arg| body::is_plain(spec, arg) && spec.body.iter().chain(&spec.once).any(|it| mentions(it, &arg.name)));
     let (main, set) = (&spec.types[0].ident, &spec.types[0].set);
     let (driver, rules, typed, ports) =
         (kernel::driver(spec), host::rules(spec), typed::erased_call(spec), ports(spec));
@@ -37,6 +42,9 @@ pub fn emit(spec: &Spec) -> TokenStream {
             ranks: (#low, #high),
             labels: &[#(#labels),*],
             fallible: #fallible,
+            on_cuda: #on_cuda,
+            takes_rank: #takes_rank,
+            has_plain_values: #has_plain_values,
             infer: |__arguments, __shapes| __arguments.infer_as(&__OP.0, __shapes),
             instances: &__opsmith::members!(#set => #main => {
                 #driver
@@ -91,7 +99,7 @@ fn text(ident: &Ident) -> String {
     ident.unraw().to_string()
 }
 
-fn optional(value: Option<impl ToTokens>) -> TokenStream {
+pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
     value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
 }
 

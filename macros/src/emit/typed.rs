@@ -46,6 +46,7 @@ pub fn erased_call(spec: &Spec) -> TokenStream {
         let __options: #options<'_> = #options {
             context: &__opsmith::typed::DEFAULT_CONTEXT,
             attrs: ::core::array::from_fn(|__index| __attrs[__index]),
+            device: __opsmith::Device::Cpu,
             types: ::core::marker::PhantomData,
         };
         let #pattern = __options.run(#(#args),*)?;
@@ -123,14 +124,15 @@ impl Typed<'_> {
     }
 
     /// A tensor with an item of `core` axes for each of the batch's.
-    fn tensor(&self, element: &TokenStream, core: usize) -> TokenStream {
+    fn tensor(&self, element: &TokenStream, core: usize, defaults: bool) -> TokenStream {
         let (spec, private) = (self.spec, &self.private);
         let inputs = Vec::from_iter(spec.tensors().map(|(arg, _)| camel_case(&arg.name, "Arg")));
         let batches =
             inputs.iter().take(if spec.kind() == Kind::Axis { 1 } else { usize::MAX }).map(|ty| quote!(#ty::Batch));
         let batch =
             batches.reduce(|a, b| quote!(#private::rank::Broadcast<#a, #b>)).unwrap_or(quote!(#private::rank::Rank<1>));
-        let device = inputs.first().map_or(quote!(#private::Cpu), |ty| quote!(#ty::Device));
+        let device =
+            inputs.first().map_or(if defaults { quote!(#private::Cpu) } else { quote!(On) }, |ty| quote!(#ty::Device));
         match core {
             0 => quote!(#private::Tensor<#element, #batch, #device>),
             1 => quote!(#private::Tensor<#element, #private::rank::Vectors<#batch>, #device>),
@@ -139,8 +141,9 @@ impl Typed<'_> {
     }
 
     fn results(&self, defaults: bool) -> Vec<TokenStream> {
-        let tensor =
-            |Output { value, .. }: &Output| self.tensor(&self.element(value.dtype, defaults), value.core.len());
+        let tensor = |Output { value, .. }: &Output| {
+            self.tensor(&self.element(value.dtype, defaults), value.core.len(), defaults)
+        };
         self.spec.outputs.iter().map(tensor).collect()
     }
 
@@ -176,8 +179,10 @@ impl Typed<'_> {
     fn options(&self) -> TokenStream {
         let Self { spec, private, options } = self;
         let (vis, count) = (&spec.vis, spec.attrs().count() + spec.type_attrs().count());
-        let (params, defaults): (Vec<_>, Vec<_>) =
-            spec.type_attrs().map(|(_, param, _, default)| (&param.ident, default)).unzip();
+        let (mut params, mut defaults): (Vec<_>, Vec<_>) =
+            spec.type_attrs().map(|(_, param, _, default)| (param.ident.clone(), quote!(#default))).unzip();
+        params.extend(self.place());
+        defaults.extend(self.place().map(|_| quote!(#private::Cpu)));
         let doc = format!(" [`{}()`] with a choice of attributes, context and outputs.", spec.ident);
         quote! {
             #[doc = #doc]
@@ -186,16 +191,23 @@ impl Typed<'_> {
             #vis struct #options<'a, #(#params = #defaults),*> {
                 context: &'a #private::Context,
                 attrs: [#private::AttrValue<'a>; #count],
+                device: #private::Device,
                 types: ::core::marker::PhantomData<(#(#params,)*)>,
             }
         }
+    }
+
+    /// The type parameter for the device of a sequence, which has no input to decide that.
+    fn place(&self) -> Option<Ident> {
+        (self.spec.kind() == Kind::Sequence).then(|| format_ident!("On"))
     }
 
     /// The header of an `impl` for every choice of the dtypes that attributes decide.
     fn impl_header(&self) -> TokenStream {
         let (options, params) =
             (&self.options, Vec::from_iter(self.spec.type_attrs().map(|(_, param, _, _)| &param.ident)));
-        quote!(#[allow(dead_code)] impl<'a, #(#params: __opsmith::dtype::Index),*> #options<'a, #(#params),*>)
+        let place = Vec::from_iter(self.place());
+        quote!(#[allow(dead_code)] impl<'a, #(#params: __opsmith::dtype::Index,)* #(#place: __opsmith::Place)*> #options<'a, #(#params,)* #(#place)*>)
     }
 
     fn builder(&self) -> TokenStream {
@@ -224,14 +236,23 @@ impl Typed<'_> {
         let type_setters = spec.type_attrs().enumerate().map(|(nth, (changed, _, name, default))| {
             let params = spec
                 .type_attrs()
-                .map(|(own, param, _, _)| if own == changed { format_ident!("Chosen") } else { param.ident.clone() });
+                .map(|(own, param, _, _)| if own == changed { format_ident!("Chosen") } else { param.ident.clone() }).chain(self.place());
             let (index, doc) =
                 (spec.attrs().count() + nth, format!(" Sets `{name}`, which is `{}` by default.", quote!(#default)));
             quote! {
                 #[doc = #doc]
                 pub const fn #name<Chosen: __opsmith::dtype::Index>(mut self) -> #options<'a, #(#params),*> {
                     self.attrs[#index] = __opsmith::AttrValue::DType(Chosen::DTYPE);
-                    #options { context: self.context, attrs: self.attrs, types: ::core::marker::PhantomData }
+                    #options { context: self.context, attrs: self.attrs, device: self.device, types: ::core::marker::PhantomData }
+                }
+            }
+        });
+        let device_setter = self.place().map(|_| {
+            let params = spec.type_attrs().map(|(_, param, _, _)| &param.ident);
+            quote! {
+                /// Makes the sequence on `device`, such as `Cuda(0)`.
+                pub fn device<Chosen: __opsmith::Place>(self, device: Chosen) -> #options<'a, #(#params,)* Chosen> {
+                    #options { context: self.context, attrs: self.attrs, device: device.into(), types: ::core::marker::PhantomData }
                 }
             }
         });
@@ -243,7 +264,7 @@ impl Typed<'_> {
                 /// The op with its default attributes, in the default context.
                 pub const fn new(#(#required),*) -> Self {
                     let attrs = [#(#values,)* #(__opsmith::AttrValue::DType(<#dtypes as __opsmith::Element>::DTYPE)),*];
-                    Self { context: &__opsmith::typed::DEFAULT_CONTEXT, attrs, types: ::core::marker::PhantomData }
+                    Self { context: &__opsmith::typed::DEFAULT_CONTEXT, attrs, device: __opsmith::Device::Cpu, types: ::core::marker::PhantomData }
                 }
 
                 /// Its entry for a registry.
@@ -257,8 +278,9 @@ impl Typed<'_> {
             #header {
                 #(#setters)*
                 #(#type_setters)*
+                #device_setter
 
-                /// Runs in `context`, which decides the threads.
+                /// Runs in `context`, which decides the threads and the stream.
                 pub const fn context(mut self, context: &'a __opsmith::Context) -> Self {
                     self.context = context;
                     self
@@ -280,7 +302,7 @@ impl Typed<'_> {
             #(#widened)*
             #[allow(unused_mut)]
             let mut __inputs = [#(#inputs),*];
-            let __request = __opsmith::Request::typed(&__OP, self.context, &self.attrs);
+            let __request = __opsmith::Request::typed(&__OP, self.context, &self.attrs).on(self.device);
         }
     }
 
@@ -358,7 +380,7 @@ impl Typed<'_> {
         let (shape_types, shape_values) =
             (tuple(found.iter().map(|_| quote!(__opsmith::Shape))), tuple(found.iter().map(|it| quote!(#it))));
 
-        let statuses = self.tensor(&quote!(__opsmith::Status), 0);
+        let statuses = self.tensor(&quote!(__opsmith::Status), 0, false);
         let with_status = spec.checked.is_some().then(|| {
             quote! {
                 /// Runs the op, and also gives a status for each item. A failed item's outputs are NaN, or -1 if they are

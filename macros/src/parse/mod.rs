@@ -71,7 +71,11 @@ fn read_outputs(spec: &mut Spec, signature: &syn::Signature) -> Result<()> {
             let message = format!("a result is an `Option` just when it is listed as `outputs({name} if switch)`");
             return Err(Error::new_spanned(ty, message));
         }
-        spec.outputs.push(Output { name, value: value::parse(optional.unwrap_or(ty), &spec.types)?, wanted_if });
+        let value = value::parse(optional.unwrap_or(ty), &spec.types)?;
+        if value.is_in("Columns") {
+            return Err(Error::new_spanned(ty, "only an argument can be `Columns`; a long result is `Rows`"));
+        }
+        spec.outputs.push(Output { name, value, wanted_if });
     }
     spec.checked = checked.map(|(path, _)| path);
     Ok(())

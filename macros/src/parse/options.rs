@@ -1,12 +1,12 @@
 //! Reads what stands between the parentheses of `#[op(..)]`.
 
-use crate::spec::{Large, MAX_RANK, Options};
+use crate::spec::{Handover, MAX_RANK, Options};
 use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, LitInt, Result, Token};
 
-const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, large, law and crate";
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, law and crate";
 
 pub fn parse(tokens: TokenStream) -> Result<Options> {
     let mut options = Options {
@@ -19,7 +19,10 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         check: None,
         cost: None,
         independent: None,
+        is_each: false,
+        on_cuda: true,
         large: None,
+        cooperative: None,
         law: None,
     };
     let mut seen = Vec::new();
@@ -33,13 +36,20 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             "name" => options.name = Some(meta.value()?.parse()?),
             "outputs" => options.outputs = list(&meta, output)?,
             "ranks" => options.ranks = Some(ranks(meta.value()?)?),
-            "devices" => drop(list(&meta, device)?),
+            "devices" => options.on_cuda = devices(&meta)?,
             "labels" => options.labels = list(&meta, Parse::parse)?,
             "dims" => options.dims = list(&meta, assignment)?,
             "check" => options.check = Some(meta.value()?.parse()?),
             "cost" => options.cost = Some(meta.value()?.parse()?),
-            "independent" => options.independent = Some(meta.value()?.parse()?),
-            "large" => options.large = Some(large(&meta)?),
+            "independent" | "each" if options.independent.is_some() => {
+                return Err(meta.error("an op has either `independent` or `each`"));
+            }
+            "independent" | "each" => {
+                (options.independent, options.is_each) = (Some(meta.value()?.parse()?), key == "each")
+            }
+            "large" => options.large = Some(handover(&meta, &key)?),
+            // Not for users: what its function gets may change in any release.
+            "__cooperative" => options.cooperative = Some(handover(&meta, &key)?),
             "law" => options.law = Some(meta.value()?.parse()?),
             _ => return Err(meta.error(format!("unknown option; the options are {KNOWN}"))),
         }
@@ -66,9 +76,14 @@ pub fn assignment<T: Parse>(input: ParseStream<'_>) -> Result<(Ident, T)> {
     Ok((name, input.parse()?))
 }
 
-fn device(input: ParseStream<'_>) -> Result<()> {
-    let device: Ident = input.parse()?;
-    if device == "cpu" { Ok(()) } else { Err(Error::new(device.span(), "unknown device; the devices are: cpu")) }
+/// Gives whether CUDA is among them.
+fn devices(meta: &ParseNestedMeta<'_>) -> Result<bool> {
+    let devices: Vec<Ident> = list(meta, Parse::parse)?;
+    match devices.iter().find(|&device| device != "cpu" && device != "cuda") {
+        Some(other) => Err(Error::new(other.span(), "unknown device; the devices are: cpu, cuda")),
+        None if devices.iter().all(|device| device != "cpu") => Err(meta.error("every op runs on `cpu`")),
+        None => Ok(devices.iter().any(|device| device == "cuda")),
+    }
 }
 
 fn ranks(input: ParseStream<'_>) -> Result<(usize, usize)> {
@@ -80,12 +95,12 @@ fn ranks(input: ParseStream<'_>) -> Result<(usize, usize)> {
     }
 }
 
-fn large(meta: &ParseNestedMeta<'_>) -> Result<Large> {
+fn handover(meta: &ParseNestedMeta<'_>, key: &str) -> Result<Handover> {
     let mut parts = list(meta, assignment)?.into_iter();
     match (parts.next(), parts.next(), parts.next()) {
         (Some((first, when)), Some((second, run)), None) if first == "when" && second == "run" => {
-            Ok(Large { when, run })
+            Ok(Handover { when, run })
         }
-        _ => Err(meta.error("write `large(when = N > 32, run = function)`")),
+        _ => Err(meta.error(format!("write `{key}(when = N > 32, run = function)`"))),
     }
 }

@@ -52,7 +52,7 @@ pub fn parse(ty: &Type, types: &[TypeParam]) -> Result<Value> {
     let (container, arguments) = split(ty).ok_or_else(|| Error::new_spanned(ty, EXPECTED))?;
     let axes = match name(ty).as_deref() {
         Some("Vector" | "Row") => Some(1),
-        Some("Mat" | "Rows") => Some(2),
+        Some("Mat" | "Rows" | "Columns") => Some(2),
         _ => None,
     };
     match arguments.as_slice() {

@@ -61,6 +61,6 @@ fn run(call: Call<'_>, with_status: bool) -> opsmith::Result<Vec<AnyTensor>> {
         return call.run();
     }
     let (mut outputs, statuses) = call.run_with_status()?;
-    outputs.push(statuses.into());
+    outputs.push(statuses);
     Ok(outputs)
 }

@@ -3,6 +3,7 @@
 use super::plane::Plane;
 use super::search::{Found, across, along};
 use super::{Order, Plan, Position, grow};
+use crate::cuda::{axis, job::Job};
 use crate::driver::Walk;
 use crate::dtype::{Key, Ordered, Ranking};
 use crate::error::{Result, ensure};
@@ -23,9 +24,17 @@ pub struct First {
 impl<T: Ordered> Plan<T> for First {
     type Gives = Position;
 
-    fn run(self, walk: &Walk<'_>) -> Result<()> {
+    fn check(&self, walk: &Walk<'_>) -> Result<()> {
         ensure!(walk.row_len(self.slot) > 0, "an empty row has no first element");
+        Ok(())
+    }
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
         search(walk, self.slot, T::ranking(self.order))
+    }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        axis::first(job, T::ranking(self.order))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Counts the elements of each row that are ahead of a chosen one.
 
-use super::{Plan, Ties};
+use super::{Order, Plan, Ties};
+use crate::cuda::{axis, job::Job};
 use crate::driver::Walk;
 use crate::dtype::{Float, Key, Ordered, Ranking, Value};
 use crate::error::Result;
@@ -45,6 +46,10 @@ impl<T: Ordered> Plan<T> for FewerAbove {
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         self.decide(walk, |row: &[T], target| count_above(row, row[target].key::<true>(), |x| x.is_finite_number()))
     }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        axis::count(job, T::ranking(Order::Largest), self.targets, self.limit, None)
+    }
 }
 
 #[lanewise]
@@ -65,6 +70,10 @@ impl<T: Float> Plan<T> for RanksWithin {
             let late = count_above(&row[split..], bar, |x| x.key::<true>() != nan)?;
             (bar != masked).then_some(early + late - itself)
         })
+    }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        axis::count(job, T::ranking(Order::Largest), self.count.targets, self.count.limit, Some(self.ties))
     }
 }
 

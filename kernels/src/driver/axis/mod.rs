@@ -12,6 +12,7 @@ mod search;
 mod top;
 
 use super::Walk;
+use crate::cuda::job::Job;
 use crate::error::Result;
 use crate::lane::{Dim, Dyn, Float, State};
 use std::marker::PhantomData;
@@ -60,13 +61,20 @@ pub trait Plan<D> {
     type Gives;
 
     #[doc(hidden)]
+    fn check(&self, _: &Walk<'_>) -> Result<()> {
+        Ok(())
+    }
+    #[doc(hidden)]
     fn run(self, walk: &Walk<'_>) -> Result<()>;
+    #[doc(hidden)]
+    fn run_on_device(self, job: Job<'_>) -> Result<()>;
 }
 
 #[doc(hidden)]
 #[inline(always)]
-pub fn carry_out<D, Gives>(plan: impl Plan<D, Gives = Gives>, walk: &Walk<'_>) -> Result<()> {
-    plan.run(walk)
+pub fn carry_out<D, Gives, const ON_DEVICE: bool>(plan: impl Plan<D, Gives = Gives>, walk: &Walk<'_>) -> Result<()> {
+    plan.check(walk)?;
+    if const { ON_DEVICE } { walk.on_device(|job| plan.run_on_device(job)) } else { plan.run(walk) }
 }
 
 impl<T, N: Dim> Row<T, N> {

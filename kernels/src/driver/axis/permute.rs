@@ -1,6 +1,7 @@
 //! Rearranges the elements of each row.
 
 use super::{Plan, Row};
+use crate::cuda::{axis, job::Job};
 use crate::driver::Walk;
 use crate::dtype::Element;
 use crate::error::{Result, ensure};
@@ -15,10 +16,15 @@ pub struct Gather<T, K, S> {
 impl<D: Element, T, K, S: AsRef<[usize]>> Plan<D> for Gather<T, K, S> {
     type Gives = Row<T, K>;
 
-    fn run(self, walk: &Walk<'_>) -> Result<()> {
-        let (slot, sources, len) = (self.slot, self.sources.as_ref(), walk.row_len(self.slot));
+    fn check(&self, walk: &Walk<'_>) -> Result<()> {
+        let (sources, len) = (self.sources.as_ref(), walk.row_len(self.slot));
         ensure!(sources.iter().all(|&source| source < len), "the positions {sources:?} are not all below {len}");
         assert!(sources.len() == walk.row_len(walk.ports.len() - 1), "the count differs from the spec's output");
+        Ok(())
+    }
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
+        let (slot, sources) = (self.slot, self.sources.as_ref());
         walk.each_run(2, 1, |run, (): &mut ()| {
             let (plane, mut output) = (run.input::<D>(slot), run.output(0));
             for item in 0..run.items {
@@ -26,5 +32,9 @@ impl<D: Element, T, K, S: AsRef<[usize]>> Plan<D> for Gather<T, K, S> {
             }
             Ok(())
         })
+    }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        axis::gather(job, self.sources.as_ref())
     }
 }

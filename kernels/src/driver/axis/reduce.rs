@@ -1,6 +1,7 @@
 //! Merges each row into one number.
 
 use super::Plan;
+use crate::cuda::{job::Job, trace};
 use crate::driver::Walk;
 use crate::dtype::{self, Value};
 use crate::error::Result;
@@ -61,5 +62,9 @@ where
             }
             Ok(())
         })
+    }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        trace::reduce::run(job, self.start, self.lift, self.merge, self.finish)
     }
 }

@@ -4,6 +4,7 @@
 //! answer, and little more than `k` elements reach it, whether the row is random, sorted or reversed.
 
 use super::{Order, Plan, Position, Row, grow};
+use crate::cuda::{axis, job::Job};
 use crate::driver::Walk;
 use crate::dtype::{Key, Ordered, Ranking};
 use crate::error::{Result, ensure};
@@ -23,11 +24,19 @@ pub struct Top<T, K> {
 impl<D: Ordered, T, K: Dim> Plan<D> for Top<T, K> {
     type Gives = (Row<T, K>, Row<Position, K>);
 
-    fn run(self, walk: &Walk<'_>) -> Result<()> {
+    fn check(&self, walk: &Walk<'_>) -> Result<()> {
         let (count, len) = (self.count.get(), walk.row_len(self.slot));
         ensure!(count <= len, "a row of {len} elements has no first {count}");
         assert!(count == walk.row_len(walk.ports.len() - 1), "the count differs from the spec's output");
-        select(D::ranking(self.order), walk, self.slot, count)
+        Ok(())
+    }
+
+    fn run(self, walk: &Walk<'_>) -> Result<()> {
+        select(D::ranking(self.order), walk, self.slot, self.count.get())
+    }
+
+    fn run_on_device(self, job: Job<'_>) -> Result<()> {
+        axis::top(job, D::ranking(self.order), self.count.get())
     }
 }
 

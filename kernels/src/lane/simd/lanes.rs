@@ -6,6 +6,7 @@ use crate::dtype::Value;
 use crate::lane::{
     Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, operators,
 };
+use opsmith_gpu::program::Symbol;
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 
@@ -54,6 +55,8 @@ macro_rules! states {
             fn snapshot(&self) -> Self {
                 *self
             }
+
+            fn each_symbol(&mut self, _: &mut dyn FnMut(&mut Symbol)) {}
         }
     )*};
 }

@@ -12,7 +12,7 @@ use crate::tensor::{AnyView, AnyViewMut, Collect, Input, Layout, Output, Shape, 
 use faer::{Mat, MatMut, MatRef};
 
 fn raw<T: Element>(start: *const T, (rows, cols): (usize, usize), strides: [isize; 2]) -> Result<Raw> {
-    Ok(Raw { start: start.cast_mut().cast(), dtype: T::DTYPE, layout: Layout::strided(&[rows, cols], &strides)? })
+    Ok(Raw::on_host(start.cast_mut().cast(), T::DTYPE, Layout::strided(&[rows, cols], &strides)?))
 }
 
 /// An empty view's address may be anything, but faer wants an aligned one.

@@ -32,7 +32,7 @@ fn raw<const CORE: usize, X: Item<CORE>>(start: *const X, count: Option<usize>) 
     let shape = Shape::from_fn(CORE + 1 - skip, |axis| lengths[axis + skip]);
     let mut strides = [0; MAX_RANK];
     strides[..3 - skip].copy_from_slice(&steps[skip..]);
-    Raw { start: start.cast_mut().cast(), dtype: X::Element::DTYPE, layout: Layout { shape, strides } }
+    Raw::on_host(start.cast_mut().cast(), X::Element::DTYPE, Layout { shape, strides })
 }
 
 #[inline(always)]

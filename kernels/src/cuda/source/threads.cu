@@ -1,0 +1,51 @@
+// A thread for each item of a traced body, whose definition follows this. A thread takes ROUNDS items.
+
+// A warp moves its items through a tile of shared memory, so that its accesses to global memory are consecutive.
+struct Thread {
+  char* tile;
+  int lane;
+  // The warp's first item, and how many it has.
+  i64 first;
+  int live;
+
+  INLINE bool is_live() const { return lane < live; }
+  // A spare thread repeats the last item, so that it too reaches each `__syncwarp`.
+  INLINE int place() const { return min(lane, live - 1); }
+  INLINE i64 item() const { return first + place(); }
+
+  // Copies all the warp's items, of SIZE elements each. An odd distance between them in the tile spreads the banks.
+  template <int SLOT, int SIZE, bool INWARD> INLINE void move(const Call& call) const {
+    Stored<SLOT>* global = reinterpret_cast<Stored<SLOT>*>(call.ports[SLOT].start) + first * SIZE;
+    __syncwarp();
+#pragma unroll
+    for (int round = 0; round < SIZE; ++round) {
+      const u32 at = round * WARP + lane;
+      Stored<SLOT>& shared = in_tile<SLOT, SIZE>(at / SIZE)[at % SIZE];
+      if (at >= live * SIZE) continue;
+      if constexpr (INWARD) shared = global[at];
+      else global[at] = shared;
+    }
+    __syncwarp();
+  }
+
+  template <int SLOT, int SIZE> INLINE Stored<SLOT>* in_tile(int item) const {
+    return reinterpret_cast<Stored<SLOT>*>(tile) + item * (SIZE | 1);
+  }
+
+  // Word `index` of this item's spools. The items' words interleave.
+  template <class Lane> INLINE Lane& spooled(const Call& call, i64 index) const {
+    return reinterpret_cast<Lane*>(call.words[0])[index * call.count + item()];
+  }
+};
+
+INLINE void body(const Call& call, const Thread& thread);
+
+KERNEL(THREADS) {
+  __shared__ __align__(16) char tiles[THREADS / WARP][TILE_BYTES];
+#pragma unroll
+  for (int round = 0; round < ROUNDS; ++round) {
+    const i64 first = (i64(blockIdx.x) * ROUNDS + round) * THREADS + threadIdx.x / WARP * WARP;
+    if (first >= call.count) return;
+    body(call, {tiles[threadIdx.x / WARP], int(threadIdx.x % WARP), first, int(min(call.count - first, i64(WARP)))});
+  }
+}

@@ -1,0 +1,77 @@
+use opsmith::__private::gpu;
+use opsmith::dtype::{Element, c128};
+use opsmith::rank::Ranked;
+use opsmith::{Context, Cpu, Cuda, Tensor};
+use std::io::Write;
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub const GPU: Cuda = Cuda(0);
+
+/// A call in this context either runs on the device or fails.
+pub static STRICT: LazyLock<Context> = LazyLock::new(|| Context::new().with_strict(true));
+
+pub fn is_simulated() -> bool {
+    std::env::var_os("CUDA_SIM").is_some()
+}
+
+pub fn skip(why: impl std::fmt::Display) {
+    // Written directly, since the harness hides `eprintln!`.
+    writeln!(std::io::stderr(), "skipped: {}, as {why}", std::thread::current().name().unwrap()).unwrap();
+}
+
+pub fn lacks_gpu() -> bool {
+    let count = opsmith::cuda::device_count();
+    assert!(count.is_ok() || !is_simulated(), "the simulator is not in use: {count:?}");
+    count.map_err(skip).is_err()
+}
+
+pub fn lacks_simulator() -> bool {
+    (!is_simulated()).then(|| skip("it needs the simulator")).is_some()
+}
+
+/// Runs the calling test again in a process of its own, and gives what that printed. In there it gives `None`.
+pub fn in_child(environment: &[(&str, &str)]) -> Option<String> {
+    if std::env::var_os("OPSMITH_TEST_CHILD").is_some() {
+        return None;
+    }
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+        .envs(environment.iter().copied().chain([("OPSMITH_TEST_CHILD", "1")]))
+        .output()
+        .unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    printed
+        .lines()
+        .filter(|line| line.starts_with("skipped: "))
+        .for_each(|line| writeln!(std::io::stderr(), "{line}").unwrap());
+    Some(printed)
+}
+
+/// How many kernels whose name holds `word` this process has compiled.
+pub fn compilations(word: &str) -> usize {
+    gpu::reports().iter().filter(|report| report.kernel.contains(word)).count()
+}
+
+/// Numbers in [-1, 1) that look random.
+pub fn noise(flat: usize) -> f64 {
+    let hash =
+        (flat as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    (hash >> 11) as f64 / (1_u64 << 52) as f64 - 1.0
+}
+
+pub fn filled<T: Element>(shape: &[usize], value: impl Fn(usize) -> f64) -> Tensor<T> {
+    let wide = Tensor::from_vec((0..shape.iter().product()).map(value).collect(), shape).unwrap();
+    wide.view().cast().unwrap()
+}
+
+#[track_caller]
+pub fn assert_same_bits<T: Element, R: Ranked>(got: &Tensor<T, R, Cuda>, wanted: &Tensor<T, R>) {
+    let bits = |tensor: &Tensor<T, R>| {
+        let parts = tensor.view().cast::<c128>().unwrap().into_vec().into_iter().flat_map(|z| [z.re, z.im]);
+        Vec::from_iter(parts.map(|x| if x.is_nan() { 1 } else { x.to_bits() }))
+    };
+    let got = got.to(Cpu).unwrap();
+    assert!(got.shape() == wanted.shape() && bits(&got) == bits(wanted), "got {got:?}\nwanted {wanted:?}");
+}

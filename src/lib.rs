@@ -6,28 +6,14 @@ pub use opsmith_kernels::{
     Input, IntoShape, Isa, MAX_RANK, Output, Place, Result, Shape, Status, Tensor, View, ViewMut, cuda, dtype, law,
     rank,
 };
-pub use opsmith_macros::{lanewise, op};
+pub use opsmith_macros::{helper as lanewise, op};
 
 #[cfg(feature = "conformance")]
 pub use opsmith_kernels::conformance;
 #[cfg(feature = "linalg")]
 pub use opsmith_linalg::ops as linalg;
 
-/// What the body of an op computes with. Import all of it beside a spec: `use opsmith::body::*`.
-///
-/// A *lane* holds one number for each of several items of a batch. A body cannot see the values, so it never branches
-/// on them: it [`select`](body::select)s, [`iterate`](body::iterate)s with a cap, and [`require`](body::require)s
-/// conditions per item. A function that a body calls needs [`lanewise`].
-pub mod body {
-    pub use opsmith_kernels::lane::*;
-    pub use opsmith_kernels::{Failure, Order, Row, Ties};
-    #[cfg(feature = "linalg")]
-    pub use opsmith_linalg::{
-        CholeskyFactor, Columns, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle,
-        Vector,
-    };
-    pub use opsmith_macros::{lanewise, op};
-}
+pub mod body;
 
 /// Ops by name, called on tensors whose dtype is known only at run time.
 pub mod registry {
@@ -47,6 +33,7 @@ pub mod registry {
 /// What expansions of the macros name. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::body::mark::Marked;
     #[cfg(not(feature = "linalg"))]
     pub use opsmith_kernels::__private::*;
     #[cfg(feature = "linalg")]
@@ -58,6 +45,6 @@ pub mod __private {
 mod manual {
     #[doc = include_str!("../docs/using-ops.md")]
     mod using_ops {}
-    #[doc = include_str!("../docs/writing-ops.md")]
-    mod writing_ops {}
+    #[doc = include_str!("../docs/spec.md")]
+    mod spec {}
 }

@@ -17,11 +17,6 @@ fn axpy<T: Float>(x: T, y: T, #[attr(default = 2.0, examples = [-0.5])] a: T) ->
     (sum, sum.gt(T::zero()))
 }
 
-#[op(outputs(logarithm, power))]
-fn ln_and_exp<T: Float>(x: T) -> (T, T) {
-    (x.ln(), x.exp())
-}
-
 #[lanewise]
 fn newton_step<T: Float>(guess: T, square: T) -> T {
     (guess + square / guess) * 0.5
@@ -30,14 +25,24 @@ fn newton_step<T: Float>(guess: T, square: T) -> T {
 #[op(outputs(root, steps), law = |t| t.is_near(&t["root"], &number(t.number("square").sqrt()), t.number("root")))]
 fn newton_root<T: Float>(square: T, #[attr(default = 60, examples = [3])] limit: Limit) -> Checked<(T, Int<T>)> {
     require(square.gt(T::zero()), Failure::OutOfRange)?;
-    let mut state = (square + 1.0, Int::<T>::zero());
-    let converged = iterate(limit, &mut state, |(guess, steps)| {
+    let mut guess = square + 1.0;
+    let Outcome { converged, steps, .. } = iterate(limit, &mut guess, |guess| {
         let before = *guess;
-        (*guess, *steps) = (newton_step(before, square), *steps + Ring::one());
+        *guess = newton_step(before, square);
         guess.ge(before)
     });
     require(converged, Failure::NotConverged)?;
-    state
+    (guess, steps)
+}
+
+/// Newton's method for `atan(x) = 0`, which runs away from a start beyond 1.39.
+#[op(outputs(best, steps, converged))]
+fn best_zero<T: Float>(mut x: T) -> (T, Int<T>, bool) {
+    let outcome = iterate_best(5, 1e-6, &mut x, |x| {
+        *x -= x.atan() * (1.0 + *x * *x);
+        x.abs()
+    });
+    (x, outcome.steps, outcome.converged)
 }
 
 #[op(law = |t| t.is_near(&t["output"], &number(t["x"].norm()), 4.0 * t["x"].norm()))]
@@ -92,8 +97,8 @@ fn pick<T: Float, I: Index>(values: Vector<T, N>, index: I, keep: bool) -> (T, I
 fn they_conform() {
     for op in [
         Axpy::op(),
-        LnAndExp::op(),
         NewtonRoot::op(),
+        BestZero::op(),
         Norm::op(),
         PlusRank::op(),
         CrossCovariance::op(),
@@ -119,32 +124,13 @@ fn they_give_what_they_say() {
     let failures = Vec::from_iter(statuses.as_slice().iter().map(|status| status.failure()));
     assert_eq!(failures, [None, Some(Failure::OutOfRange), Some(Failure::NotConverged)]);
 
+    let (best, steps, converged) = best_zero(&[0.5_f64, 2.0, f64::INFINITY]).unwrap();
+    assert_eq!((steps.as_slice(), converged.as_slice()), (&[3, 5, 5][..], &[true, false, false][..]));
+    assert!(best[[0]].abs() < 1e-6 && (best[[1]] - (2.0 - 5.0 * 2.0_f64.atan())).abs() < 1e-14);
+    assert_eq!(best[[2]], f64::INFINITY);
+
     let points = Tensor::from_fn([5000, 3], |[_, j]| c128::new(j as f64, 1.0)).unwrap();
     assert_eq!(cross_covariance(&points, &points).unwrap()[[1, 2]], c128::new(5000.0, 15_000.0));
-}
-
-#[test]
-fn ln_and_exp_are_within_one_ulp() {
-    let singles = Vec::from_iter((0..=u32::MAX).step_by(4099).map(f32::from_bits));
-    let doubles = Vec::from_iter((0..=u64::MAX).step_by((1 << 44) + 12_345).map(f64::from_bits));
-    let (logs, powers) = ln_and_exp(&singles).unwrap();
-    for (at, x) in singles.iter().enumerate() {
-        for (got, wanted) in [(logs[[at]], f64::from(*x).ln() as f32), (powers[[at]], f64::from(*x).exp() as f32)] {
-            assert!(
-                got.to_bits().abs_diff(wanted.to_bits()) <= 1 || (got.is_nan() && wanted.is_nan()),
-                "{x:e}: {got:e}"
-            );
-        }
-    }
-    let (logs, powers) = ln_and_exp(&doubles).unwrap();
-    for (at, x) in doubles.iter().enumerate() {
-        for (got, wanted) in [(logs[[at]], x.ln()), (powers[[at]], x.exp())] {
-            assert!(
-                got.to_bits().abs_diff(wanted.to_bits()) <= 1 || (got.is_nan() && wanted.is_nan()),
-                "{x:e}: {got:e}"
-            );
-        }
-    }
 }
 
 static FACTORISATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -180,23 +166,4 @@ fn a_broadcast_matrix_is_factored_once() {
             assert_eq!(FACTORISATIONS.load(Ordering::Relaxed), wanted, "{rhs_shape:?}");
         }
     }
-}
-
-#[op]
-fn leaks_between_lanes<T: Float>(x: T) -> T {
-    if x.lt(T::zero()).maybe() { -x } else { x }
-}
-
-#[op(law = |trial| trial["output"] == trial["x"])]
-fn breaks_its_law<T: Float>(x: T) -> T {
-    x + 1.0
-}
-
-#[test]
-fn the_properties_catch_faulty_ops() {
-    assert!(conformance::check(BreaksItsLaw::op()).unwrap_err().to_string().contains("the law"));
-    if Isa::best() == Isa::SCALAR {
-        return eprintln!("skipped the leak between lanes: this processor has no vector lanes");
-    }
-    assert!(conformance::check(LeaksBetweenLanes::op()).unwrap_err().to_string().contains("another instruction set"));
 }

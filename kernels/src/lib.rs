@@ -74,6 +74,10 @@ pub mod __private {
 
     pub use opsmith_gpu as gpu;
 
+    pub mod notation {
+        pub use crate::lane::notation::*;
+    }
+
     pub mod family {
         pub use crate::lane::family::*;
     }

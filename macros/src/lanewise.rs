@@ -77,7 +77,10 @@ impl Inliner<'_> {
 
 impl VisitMut for Inliner<'_> {
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
-        self.function(&mut function.attrs, &function.sig, &mut function.block);
+        // One in a body may have an attribute of its own.
+        if !function.attrs.iter().any(|attr| attr.path().segments.last().is_some_and(|last| last.ident == "lanewise")) {
+            self.function(&mut function.attrs, &function.sig, &mut function.block);
+        }
     }
 
     fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {

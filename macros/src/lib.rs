@@ -3,7 +3,9 @@
 //! A spec is parsed into a [`spec::Spec`], validated, and emitted. Logic lives in the generic code that it calls.
 
 mod emit;
+mod helper;
 mod lanewise;
+mod notation;
 mod parse;
 mod spec;
 mod validate;
@@ -17,18 +19,28 @@ pub fn op(options: TokenStream, function: TokenStream) -> TokenStream {
     let function = syn::parse_macro_input!(function as syn::ItemFn);
     let (vis, ident) = (function.vis.clone(), function.sig.ident.clone());
     match parse::spec(options.into(), function).and_then(validate::validate) {
-        Ok(spec) => emit::op(&spec),
+        Ok(spec) => emit::op(&notation::in_body(spec)),
         Err(error) => emit::stub(&vis, &ident, &error),
     }
     .into()
 }
 
-/// Marks a function, `impl` block or trait that an op's body calls.
+/// Marks a function, `impl` block, trait or struct that is generic over lanes. A body cannot use one without it.
 ///
 /// It inlines the functions and their closures, without which they would be compiled without vector instructions and
-/// run many times slower. In a function that returns `Checked`, it also gives `?` its meaning for lanes.
+/// run many times slower. It also gives them a body's notation, and in those that return `Checked`, its `?`.
+#[proc_macro_attribute]
+pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
+    rewrite(options, item, helper::item)
+}
+
+/// The inlining and the `?` alone, for the crates that the lanes and their notation are made of.
 #[proc_macro_attribute]
 pub fn lanewise(options: TokenStream, item: TokenStream) -> TokenStream {
+    rewrite(options, item, lanewise::item)
+}
+
+fn rewrite(options: TokenStream, item: TokenStream, change: fn(&mut syn::Item, &syn::Path)) -> TokenStream {
     let mut root = parse::default_root();
     let options_parser = syn::meta::parser(|meta| match meta.path.is_ident("crate") {
         true => meta.value()?.parse().map(|path| root = path),
@@ -36,6 +48,6 @@ pub fn lanewise(options: TokenStream, item: TokenStream) -> TokenStream {
     });
     syn::parse_macro_input!(options with options_parser);
     let mut item = syn::parse_macro_input!(item as syn::Item);
-    lanewise::item(&mut item, &root);
+    change(&mut item, &root);
     item.into_token_stream().into()
 }

@@ -3,7 +3,7 @@
 use crate::parse;
 use crate::spec::{AttrKind, Dtype, Extent, Kind, Role, Spec, mentions};
 use quote::ToTokens;
-use syn::{Error, Expr, Ident, Result};
+use syn::{Error, Expr, Ident, Result, Stmt};
 
 /// These match the arrays that the drivers keep on the stack.
 const MAX_OPERANDS: usize = 16;
@@ -36,6 +36,7 @@ pub fn validate(spec: Spec) -> Result<Spec> {
     review.types();
     review.dims();
     review.switches();
+    review.result();
     match spec.kind() {
         Kind::Axis => review.axis(),
         _ => review.lanes(),
@@ -115,6 +116,10 @@ impl Review<'_> {
                 self.require(spec.dims.contains(dim), dim, message);
             }
         }
+        if let Some(rank) = &spec.rank_param {
+            let message = format!("dimensions need no declaring; `const {rank}: usize` would be the op's rank");
+            self.require(!spec.dims.contains(rank), rank, message);
+        }
         let of_input =
             |dim: &Ident| spec.tensors().any(|(_, tensor)| tensor.value.core.contains(&Extent::Named(dim.clone())));
         for (dim, _) in &spec.options.dims {
@@ -147,6 +152,13 @@ impl Review<'_> {
                 &arg.ty,
                 "only a `Row` lies along an axis",
             );
+        }
+    }
+
+    fn result(&mut self) {
+        if let Some(Stmt::Expr(Expr::Call(call), None)) = self.spec.body.last() {
+            let is_wrapped = matches!(&*call.func, Expr::Path(function) if function.path.is_ident("Ok"));
+            self.require(!is_wrapped, &call.func, "a body ends in its plain result; `?` has recorded any failures");
         }
     }
 

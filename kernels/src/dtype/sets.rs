@@ -33,7 +33,7 @@ macro_rules! sets {
         #[diagnostic::on_unimplemented(message = "this op does not take the dtype `{Self}`", label = $wanted)]
         pub trait $set: $($bound)* {}
 
-        const _: &[()] = &__members!($set => Member => { impl $set for Member {} });
+        const _: &[()] = &__members!($set => Member => { #[diagnostic::do_not_recommend] impl $set for Member {} });
     )*};
 }
 

@@ -1,6 +1,6 @@
 //! Failure per item.
 
-use super::{Boolean, Float, Lanewise, Ring, select};
+use super::{Boolean, Float, Lanewise, Plain, Ring, select};
 use crate::status::Failure;
 use opsmith_macros::lanewise;
 
@@ -25,6 +25,14 @@ impl<X: Lanewise> Checked<X> {
     /// The value and the items that succeeded, for a body that handles failure itself.
     pub fn into_parts(self) -> (X, <X::Real as Float>::Mask) {
         (self.value, self.verdict.ok)
+    }
+}
+
+impl<X: Lanewise<Real = Plain>> Checked<X> {
+    /// The value, or why there is none.
+    pub fn into_result(self) -> Result<X, Failure> {
+        let cause = Failure::ALL.iter().find(|&&failure| failure as i64 == self.verdict.cause.value());
+        cause.filter(|_| !self.verdict.ok.value()).map_or(Ok(self.value), |&failure| Err(failure))
     }
 }
 

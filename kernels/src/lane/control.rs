@@ -1,6 +1,6 @@
 //! Choices and loops that do not branch on one item's values.
 
-use super::{Boolean, Float, Lanewise, Mask};
+use super::{Boolean, Float, Lanewise, Mask, Ring, Signed};
 use crate::cuda::trace;
 use opsmith_gpu::program::Symbol;
 use opsmith_macros::lanewise;
@@ -46,16 +46,62 @@ impl From<u32> for Limit {
     }
 }
 
-/// Runs `step` on each item until it returns true there, at most `limit` times. Gives the items that finished.
+/// How an iteration ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Outcome<R: Float> {
+    /// The items that finished within the limit. To fail the others, [`require`](super::require) it.
+    pub converged: R::Mask,
+    /// The steps that each item took.
+    pub steps: R::Int,
+}
+
+/// Runs `step` on each item until it returns true there, at most `limit` times.
 ///
-/// All that changes must be in `state`. An item that has finished keeps its state while its neighbours go on.
+/// All that changes must be in `state`. An item that has finished keeps its state while its neighbours go on, and one
+/// that has not is left with its last.
 #[lanewise]
-pub fn iterate<S: State>(limit: impl Into<Limit>, state: &mut S, step: impl Fn(&mut S) -> Mask<S> + Sync) -> Mask<S> {
+pub fn iterate<S: State>(
+    limit: impl Into<Limit>,
+    state: &mut S,
+    step: impl Fn(&mut S) -> Mask<S> + Sync,
+) -> Outcome<S::Real> {
+    let mut counted = (state.snapshot(), <S::Real as Float>::Int::zero());
+    let converged = until_done(limit.into(), &mut counted, |(state, steps)| {
+        *steps += 1;
+        step(state)
+    });
+    *state = counted.0;
+    Outcome { converged, steps: counted.1 }
+}
+
+/// As [`iterate`], for a `step` that gives the error of the state that it leaves, and is done when that is at most
+/// `tolerance`. Each item is left with the first state of least error, or with its start if no error was below infinity.
+#[lanewise]
+pub fn iterate_best<S: State>(
+    limit: impl Into<Limit>,
+    tolerance: impl Into<S::Real>,
+    state: &mut S,
+    step: impl Fn(&mut S) -> S::Real + Sync,
+) -> Outcome<S::Real> {
+    let (tolerance, mut search) =
+        (tolerance.into(), (state.snapshot(), state.snapshot(), S::Real::from(f64::INFINITY)));
+    let outcome = iterate(limit, &mut search, |(state, best, least)| {
+        let error = step(state);
+        (*best, *least) = (select::<S>(error.lt(*least), state.snapshot(), best.snapshot()), least.min(error));
+        error.le(tolerance)
+    });
+    *state = search.1;
+    outcome
+}
+
+#[lanewise]
+fn until_done<S: State>(limit: Limit, state: &mut S, step: impl Fn(&mut S) -> Mask<S>) -> Mask<S> {
     if const { S::Real::TRACED } {
-        return trace::control::iterate(limit.into(), state, step);
+        return trace::control::iterate(limit, state, step);
     }
     let mut done = Mask::<S>::from(false);
-    for _ in 0..limit.into().steps {
+    for _ in 0..limit.steps {
         let (frozen, before) = (done, state.snapshot());
         done = done | step(state);
         if frozen.maybe() {

@@ -1,11 +1,11 @@
 //! The numbers that an op's body computes with.
 //!
 //! A *lane* holds one number for each of several items of a batch: a scalar, a vector register with an item in
-//! each element, or a variable of a CUDA kernel. A body cannot see the values, so it never branches on them: it [`select`]s, [`iterate`]s with a
-//! cap, and [`require`]s conditions per item. Every operation rounds as IEEE 754 says on every instruction set, so
-//! an item's result does not depend on its neighbours.
+//! each element, or a variable of a CUDA kernel. A body cannot see the values, so it never branches on them: it
+//! [`select`]s, [`iterate`]s with a cap, and [`require`]s conditions per item. Every operation rounds as IEEE 754 says
+//! on every instruction set, so an item's result does not depend on its neighbours.
 //!
-//! The traits are sealed. A function that a body calls needs `#[lanewise]`.
+//! The traits are sealed. Users bound their types by those of `opsmith::body`, which enforce `#[lanewise]`.
 
 pub(crate) mod checked;
 mod complex;
@@ -14,19 +14,25 @@ pub(crate) mod dim;
 #[doc(hidden)]
 pub(crate) mod family;
 mod math;
+#[doc(hidden)]
+pub(crate) mod notation;
+mod plain;
 pub(crate) mod simd;
 #[doc(hidden)]
 pub(crate) mod steps;
 
 pub use checked::{Checked, require};
-pub use control::{Limit, State, iterate, repeat, select};
+pub use control::{Limit, Outcome, State, iterate, iterate_best, repeat, select};
 pub use dim::{Const, Dim, Dyn, Longer, Shorter};
+pub use plain::Plain;
 
 pub(crate) use {checked::Verdict, steps::Step};
 
 use crate::driver::Tape;
 use crate::dtype::Value;
 use opsmith_macros::lanewise;
+use std::fmt::Debug;
+use std::iter::Sum;
 use std::mem::MaybeUninit;
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
 
@@ -44,12 +50,30 @@ pub trait Lanewise {
 }
 
 /// One truth value per item.
+#[lanewise]
 pub trait Boolean:
-    State + Copy + Sealed + From<bool> + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self>
+    State<Real: Float<Mask = Self>>
+    + Copy
+    + Debug
+    + Sealed
+    + From<bool>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + Not<Output = Self>
 {
     /// False only if no item's value is true. Use it to skip work that would change nothing in the other items;
     /// any other use makes an item depend on its neighbours.
     fn maybe(self) -> bool;
+
+    /// 1 or 0. In a body it is also `mask as Int<T>`.
+    fn to_int(self) -> Int<Self> {
+        select::<Int<Self>>(self, Ring::one(), Ring::zero())
+    }
+
+    /// 1 or 0. In a body it is also `mask as T`.
+    fn to_float(self) -> Self::Real {
+        select::<Self::Real>(self, Ring::one(), Ring::zero())
+    }
 }
 
 /// One real, complex or integer number per item. Integers wrap around.
@@ -57,6 +81,7 @@ pub trait Boolean:
 pub trait Ring:
     State
     + Copy
+    + Debug
     + Sealed
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -65,6 +90,7 @@ pub trait Ring:
     + AddAssign
     + SubAssign
     + MulAssign
+    + Sum
 {
     /// Whether it has an imaginary part.
     const COMPLEX: bool = false;
@@ -128,19 +154,40 @@ pub trait Signed: Ring {
     fn min(self, other: Self) -> Self {
         select(other.lt(self), other, self)
     }
+
+    /// The nearest number from `low` to `high`. NaN stays.
+    fn clamp(self, low: Self, high: Self) -> Self {
+        self.max(low).min(high)
+    }
 }
 
-/// One integer per item. `from` saturates.
-pub trait Integer: Signed + From<i64> {
-    /// The nearest float.
+/// One integer per item. Constants are `Int::<T>::from(3)`, which saturates, or plain `3` to the right of an operator.
+#[lanewise]
+pub trait Integer:
+    Signed
+    + From<i64>
+    + Add<i64, Output = Self>
+    + Sub<i64, Output = Self>
+    + Mul<i64, Output = Self>
+    + AddAssign<i64>
+    + SubAssign<i64>
+    + MulAssign<i64>
+{
+    /// The nearest float. In a body it is also `count as T`.
     fn to_float(self) -> Self::Real;
+
+    #[doc(hidden)]
+    fn to_int(self) -> Self {
+        self
+    }
+
     #[doc(hidden)]
     fn shift_left(self, bits: u32) -> Self;
     #[doc(hidden)]
     fn shift_right(self, bits: u32) -> Self;
 }
 
-/// One real or complex number per item. Constants are `T::from(0.5)`, or plain `0.5` to the right of an operator.
+/// One real or complex number per item. Constants are `T::from(0.5)`, or plain `0.5` beside an operator.
 #[lanewise]
 pub trait Field:
     Ring
@@ -151,6 +198,10 @@ pub trait Field:
     + Sub<f64, Output = Self>
     + Mul<f64, Output = Self>
     + Div<f64, Output = Self>
+    + AddAssign<f64>
+    + SubAssign<f64>
+    + MulAssign<f64>
+    + DivAssign<f64>
 {
     /// A number made ready for dividing by many times.
     type Divisor: Copy + Sync;
@@ -197,9 +248,22 @@ pub trait Field:
     fn recip(self) -> Self {
         Self::one() / self
     }
+
+    /// A whole power, by repeated squaring. A real one is within `|exponent|` ulps, if it and its reciprocal are normal.
+    fn powi(self, exponent: i32) -> Self {
+        let Some(top) = exponent.unsigned_abs().checked_ilog2() else { return Self::one() };
+        let mut power = self;
+        for bit in (0..top).rev() {
+            power = if exponent.unsigned_abs() >> bit & 1 == 1 { power * power * self } else { power * power };
+        }
+        if exponent < 0 { power.recip() } else { power }
+    }
 }
 
 /// One real number per item.
+///
+/// The elementary functions give the same bits on every device. Their bounds hold for every argument, and zeros,
+/// infinities and NaN are treated as by the methods of `f64`. An *ulp* is that of `f32` for the 16-bit dtypes.
 #[lanewise]
 pub trait Float: Field<Real = Self> + Signed {
     /// The lane of truth values of the same width.
@@ -229,9 +293,110 @@ pub trait Float: Field<Real = Self> + Signed {
         math::ln(self)
     }
 
+    /// `ln(1 + self)`, within 2 ulps.
+    fn ln_1p(self) -> Self {
+        math::ln_1p(self)
+    }
+
     /// `e` to this power, within 1 ulp.
     fn exp(self) -> Self {
         math::exp(self)
+    }
+
+    /// `exp(self) - 1`, within 2 ulps.
+    fn exp_m1(self) -> Self {
+        math::exp_m1(self)
+    }
+
+    /// `self` to any power, within 2 ulps.
+    fn powf(self, exponent: Self) -> Self {
+        math::powf(self, exponent)
+    }
+
+    /// The hyperbolic tangent, within 3 ulps.
+    fn tanh(self) -> Self {
+        math::tanh(self)
+    }
+
+    /// The sine and the cosine, each within 1 ulp however large the angle, for the price of one.
+    fn sin_cos(self) -> (Self, Self) {
+        math::sin_cos(self)
+    }
+
+    /// The sine, within 1 ulp.
+    fn sin(self) -> Self {
+        self.sin_cos().0
+    }
+
+    /// The cosine, within 1 ulp.
+    fn cos(self) -> Self {
+        self.sin_cos().1
+    }
+
+    /// The tangent, within 3 ulps.
+    fn tan(self) -> Self {
+        let (sin, cos) = self.sin_cos();
+        sin / cos
+    }
+
+    /// The angle of the point `(x, self)`, from -π to π, within 2 ulps.
+    fn atan2(self, x: Self) -> Self {
+        math::atan2(self, x)
+    }
+
+    /// The arctangent, within 2 ulps.
+    fn atan(self) -> Self {
+        self.atan2(Self::one())
+    }
+
+    /// The arcsine, within 3 ulps.
+    fn asin(self) -> Self {
+        self.atan2((-self).mul_add(self, Self::one()).sqrt())
+    }
+
+    /// The arccosine, within 3 ulps.
+    fn acos(self) -> Self {
+        (-self).mul_add(self, Self::one()).sqrt().atan2(self)
+    }
+
+    /// The length of the vector `(self, other)`, within 2 ulps. Only the result can overflow.
+    fn hypot(self, other: Self) -> Self {
+        math::hypot(self, other)
+    }
+
+    /// The whole number at or below.
+    fn floor(self) -> Self {
+        math::floor(self)
+    }
+
+    /// The whole number at or above.
+    fn ceil(self) -> Self {
+        -(-self).floor()
+    }
+
+    /// The whole part.
+    fn trunc(self) -> Self {
+        self.abs().floor().copysign(self)
+    }
+
+    /// The nearest whole number. Halves go away from zero.
+    fn round(self) -> Self {
+        math::round(self)
+    }
+
+    /// The whole part as an integer. It saturates, and NaN gives 0. In a body it is also `x as Int<T>`.
+    fn to_int(self) -> Self::Int {
+        math::to_int(self)
+    }
+
+    #[doc(hidden)]
+    fn to_float(self) -> Self {
+        self
+    }
+
+    /// Whether it is NaN.
+    fn is_nan(self) -> Self::Mask {
+        self.ne(self)
     }
 
     /// The power of two at or below `|self|`, and its reciprocal. Both are kept normal, so scaling by them is
@@ -269,20 +434,39 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// Derives `+=` and the like from the plain operators, and for a field the forms with a constant on the right.
+/// Derives `+=`, `Sum` and the like from the plain operators, and the forms with a constant on the right.
 macro_rules! derived_operators {
     (ring [$($generics:tt)*] $lane:ty) => {
         derived_operators!(@assign [$($generics)*] $lane: AddAssign add_assign +);
         derived_operators!(@assign [$($generics)*] $lane: SubAssign sub_assign -);
         derived_operators!(@assign [$($generics)*] $lane: MulAssign mul_assign *);
+
+        impl<$($generics)*> std::iter::Sum for $lane {
+            #[inline(always)]
+            fn sum<Terms: Iterator<Item = Self>>(terms: Terms) -> Self {
+                let mut sum = <Self as $crate::lane::Ring>::zero();
+                for term in terms {
+                    sum += term;
+                }
+                sum
+            }
+        }
+    };
+    (integer [$($generics:tt)*] $lane:ty) => {
+        derived_operators!(ring [$($generics)*] $lane);
+        derived_operators!(@constant [$($generics)*] $lane, i64: Add add AddAssign add_assign |x, c| x + Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane, i64: Sub sub SubAssign sub_assign |x, c| x - Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane, i64: Mul mul MulAssign mul_assign |x, c| x * Self::from(c));
     };
     (field [$($generics:tt)*] $lane:ty) => {
         derived_operators!(ring [$($generics)*] $lane);
         derived_operators!(@assign [$($generics)*] $lane: DivAssign div_assign /);
-        derived_operators!(@constant [$($generics)*] $lane: Add add |x, c| x + Self::from(c));
-        derived_operators!(@constant [$($generics)*] $lane: Sub sub |x, c| x - Self::from(c));
-        derived_operators!(@constant [$($generics)*] $lane: Mul mul |x, c| x.scale(Real::<Self>::from(c)));
-        derived_operators!(@constant [$($generics)*] $lane: Div div |x, c| {
+        derived_operators!(@constant [$($generics)*] $lane, f64: Add add AddAssign add_assign |x, c| x + Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane, f64: Sub sub SubAssign sub_assign |x, c| x - Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane, f64: Mul mul MulAssign mul_assign |x, c| {
+            x.scale(Real::<Self>::from(c))
+        });
+        derived_operators!(@constant [$($generics)*] $lane, f64: Div div DivAssign div_assign |x, c| {
             x.map_parts(#[inline(always)] |part| part / Real::<Self>::from(c))
         });
     };
@@ -294,12 +478,22 @@ macro_rules! derived_operators {
             }
         }
     };
-    (@constant [$($generics:tt)*] $lane:ty: $trait:ident $method:ident |$x:ident, $c:ident| $body:expr) => {
-        impl<$($generics)*> std::ops::$trait<f64> for $lane {
+    (
+        @constant [$($generics:tt)*] $lane:ty, $number:ty:
+        $trait:ident $method:ident $assign_trait:ident $assign:ident |$x:ident, $c:ident| $body:expr
+    ) => {
+        impl<$($generics)*> std::ops::$assign_trait<$number> for $lane {
+            #[inline(always)]
+            fn $assign(&mut self, constant: $number) {
+                *self = std::ops::$trait::$method(*self, constant);
+            }
+        }
+
+        impl<$($generics)*> std::ops::$trait<$number> for $lane {
             type Output = Self;
 
             #[inline(always)]
-            fn $method(self, $c: f64) -> Self {
+            fn $method(self, $c: $number) -> Self {
                 let $x = self;
                 $body
             }

@@ -54,6 +54,11 @@ impl<T: Field, N: Dim> CholeskyFactor<T, N> {
         self.l
     }
 
+    /// The same, borrowed.
+    pub fn lower(&self) -> &Mat<T, N, N> {
+        &self.l
+    }
+
     /// Solves `matrix * x = rhs`.
     pub fn solve<K: Dim>(&self, mut rhs: Mat<T, N, K>) -> Mat<T, N, K> {
         let l = &self.l;

@@ -13,13 +13,31 @@ const MOST_SWEEPS: u32 = 60;
 pub struct EighFactors<T: Field, N: Dim> {
     /// The eigenvalues, ascending.
     pub values: Vector<T::Real, N>,
-    /// Orthonormal eigenvectors as columns, if they were asked for.
-    pub vectors: Option<Mat<T, N, N>>,
+    /// Orthonormal eigenvectors as columns.
+    pub vectors: Mat<T, N, N>,
 }
 
 impl<T: Field, N: Dim> Lanewise for EighFactors<T, N> {
     type Real = T::Real;
 }
+
+#[lanewise]
+impl<T: Field, N: Dim> EighFactors<T, N> {
+    /// Solves `matrix * x = rhs`. An eigenvalue that is zero is `Singular`.
+    pub fn solve<K: Dim>(&self, rhs: Mat<T, N, K>) -> Checked<Mat<T, N, K>> {
+        let (mut weights, mut regular) = (self.vectors.adjoint() * rhs, Mask::<T>::from(true));
+        for i in 0..weights.rows() {
+            regular = regular & self.values[i].ne(Ring::zero());
+            for weight in weights.row_mut(i) {
+                *weight = weight.map_parts(|part| part / self.values[i]);
+            }
+        }
+        require(regular, Failure::Singular)?;
+        &self.vectors * weights
+    }
+}
+
+type Spectrum<T, N> = (Vector<Real<T>, N>, Option<Mat<T, N, N>>);
 
 /// The diagonal, the entries beside it, and the basis in which the matrix has them, as rows.
 type Tridiagonal<T, N> = (Vector<Real<T>, N>, Vector<Real<T>, N>, Option<Mat<T, N, N>>);
@@ -29,7 +47,13 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     /// Diagonalises a Hermitian matrix, reading only its lower triangle and the real part of its diagonal.
     ///
     /// It fails with `NotFinite`, or in theory `NotConverged`.
-    pub fn eigh(mut self, with_vectors: bool) -> Checked<EighFactors<T, N>> {
+    pub fn eigh(self) -> Checked<EighFactors<T, N>> {
+        let (values, Some(vectors)) = self.eigh_with(true)? else { unreachable!("they were asked for") };
+        EighFactors { values, vectors }
+    }
+
+    /// The values of [`eigh`](Self::eigh), and its vectors only if they are asked for.
+    pub fn eigh_with(mut self, with_vectors: bool) -> Checked<Spectrum<T, N>> {
         let (n, dim) = (self.order(), self.dims().0);
         for i in 0..n {
             self[(i, i)] = T::from_real(self[(i, i)].re());
@@ -70,7 +94,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         #[expect(clippy::manual_map, reason = "`map` may stay out of line")]
         let vectors =
             if let Some(basis) = basis { Some(Mat::from_fn(dim, dim, |i, j| basis[(j, i)] + T::zero())) } else { None };
-        EighFactors { values: d * scale, vectors }
+        (d * scale, vectors)
     }
 
     fn tridiagonalise(mut self, with_basis: bool) -> Tridiagonal<T, N> {

@@ -1,7 +1,8 @@
 //! Householder QR.
 
+use super::Triangle;
 use super::prelude::*;
-use super::reflector::{ROWS, Reflectors};
+use super::reflector::{COLUMNS, ROWS, Reflectors};
 use super::scaling::largest;
 
 /// `q` with orthonormal columns and an upper triangular `r`, in `matrix = q * r`.
@@ -50,5 +51,20 @@ impl<T: Field, M: Dim, N: Dim> QrFactors<T, M, N> {
     /// The first `rows` rows of `r`. The signs of its diagonal are not normalised.
     pub fn r<P: Dim>(&self, rows: P) -> Mat<T, P, N> {
         Mat::from_fn(rows, self.reduced.dims().0, |i, j| if i <= j { self.reduced[(j, i)] } else { T::zero() })
+    }
+
+    /// The `x` that brings `matrix * x` nearest to `rhs`.
+    ///
+    /// The columns must be independent: a wide matrix is `Singular`, as is zero or NaN on the diagonal of `r`.
+    pub fn solve<K: Dim>(&self, mut rhs: Mat<T, M, K>) -> Checked<Mat<T, N, K>> {
+        let ((cols, rows), (_, sides)) = (self.reduced.dims(), rhs.dims());
+        assert!(rhs.rows() == rows.get(), "the numbers of rows differ");
+        unrolled(Shorter(rows, cols), |k| {
+            self.reflectors.apply_adjoint::<COLUMNS, _, _>(k, &mut rhs, 0..sides.get());
+        });
+        let r =
+            Mat::from_fn(cols, cols, |i, j| if i <= j && i < rows.get() { self.reduced[(j, i)] } else { T::zero() });
+        let top = Mat::from_fn(cols, sides, |i, j| if i < rows.get() { rhs[(i, j)] } else { T::zero() });
+        r.solve_triangular(Triangle::Upper, top)?
     }
 }

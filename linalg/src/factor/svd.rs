@@ -8,31 +8,59 @@ use super::sort::{sort, swap_vectors};
 /// Two or three sweeps are usual for each singular value.
 const MOST_SWEEPS: u32 = 60;
 
-/// `matrix = u * diag(values) * vᴴ`, where `u` has `U` columns and `v` has `V`.
+/// `matrix = u * diag(values) * vᴴ`, with a value for each row or column of the shorter side.
 #[non_exhaustive]
-pub struct SvdFactors<T: Field, M: Dim, N: Dim, U: Dim, V: Dim> {
+pub struct SvdFactors<T: Field, M: Dim, N: Dim> {
     /// The singular values, descending.
     pub values: Vector<T::Real, Shorter<M, N>>,
-    /// The left singular vectors as columns, if they were asked for.
-    pub u: Option<Mat<T, M, U>>,
-    /// The right singular vectors as columns, if they were asked for.
-    pub v: Option<Mat<T, N, V>>,
+    /// The left singular vectors as columns.
+    pub u: Mat<T, M, Shorter<M, N>>,
+    /// The right singular vectors as columns.
+    pub v: Mat<T, N, Shorter<M, N>>,
 }
 
-impl<T: Field, M: Dim, N: Dim, U: Dim, V: Dim> Lanewise for SvdFactors<T, M, N, U, V> {
+impl<T: Field, M: Dim, N: Dim> Lanewise for SvdFactors<T, M, N> {
     type Real = T::Real;
 }
+
+#[lanewise]
+impl<T: Field, M: Dim, N: Dim> SvdFactors<T, M, N> {
+    /// The `x` of least norm among those that bring `matrix * x` nearest to `rhs`, for any shape and rank.
+    ///
+    /// Values up to `max(m, n) * ε` times the largest count as zero.
+    pub fn solve<K: Dim>(&self, rhs: Mat<T, M, K>) -> Mat<T, N, K> {
+        let (mut weights, noise) = (self.u.adjoint() * rhs, self.u.rows().max(self.v.rows()) as f64 * T::Real::EPSILON);
+        for i in 0..weights.rows() {
+            let counts = self.values[i].gt(self.values[0] * noise);
+            for weight in weights.row_mut(i) {
+                *weight = select::<T>(counts, weight.map_parts(|part| part / self.values[i]), T::zero());
+            }
+        }
+        &self.v * weights
+    }
+}
+
+type Decomposed<T, M, N, U, V> = (Vector<Real<T>, Shorter<M, N>>, Option<Mat<T, M, U>>, Option<Mat<T, N, V>>);
 
 /// The diagonal, the entries above it, and as rows `W` left vectors and the conjugates of the right ones.
 type Bidiagonal<T, L, P, W> = (Vector<Real<T>, P>, Vector<Real<T>, P>, Option<Mat<T, W, L>>, Option<Mat<T, P, P>>);
 
 #[lanewise]
 impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
-    /// Decomposes a matrix of any shape and rank.
+    /// Decomposes a matrix of any shape and rank. It fails with `NotFinite`, or in theory `NotConverged`.
+    pub fn svd(self) -> Checked<SvdFactors<T, M, N>> {
+        let short = Shorter(self.dims().0, self.dims().1);
+        let (values, Some(u), Some(v)) = self.svd_with(Some((short, short)))? else {
+            unreachable!("they were asked for")
+        };
+        SvdFactors { values, u, v }
+    }
+
+    /// The values of [`svd`](Self::svd), and `u` and `v` only if they are asked for.
     ///
-    /// `columns` asks for `u` and `v`, and gives their numbers of columns: each at least the shorter of the matrix's
-    /// dimensions, and at most its own number of rows. It fails with `NotFinite`, or in theory `NotConverged`.
-    pub fn svd<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<SvdFactors<T, M, N, U, V>> {
+    /// `columns` gives their numbers of columns: each at least the shorter of the matrix's dimensions, and at most
+    /// its own number of rows.
+    pub fn svd_with<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<Decomposed<T, M, N, U, V>> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
         let mut tall = Mat::from_fn(long, short, |i, j| if is_wide { self[(j, i)].conj() } else { self[(i, j)] });
@@ -47,7 +75,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             u = Some(Mat::from_fn(rows, u_cols, |i, j| entry(!is_wide, i, j)));
             v = Some(Mat::from_fn(cols, v_cols, |i, j| entry(is_wide, i, j)));
         }
-        SvdFactors { values: values * scale, u, v }
+        (values * scale, u, v)
     }
 
     /// For a matrix that is not wide.

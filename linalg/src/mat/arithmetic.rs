@@ -1,19 +1,68 @@
 //! The operators of matrices.
+//!
+//! Each has one implementation for any right side, so that a wrong one gets the message of a trait of ours.
 
 use super::Mat;
 use super::loops::sums;
-use opsmith_kernels::lane::{Dim, Ring};
+use opsmith_kernels::__private::notation::{Literal, Scalar};
+use opsmith_kernels::lane::{Dim, Field, Ring};
 use opsmith_macros::lanewise;
-use std::ops::{Add, Mul, Neg, Sub};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+
+/// A `Mat<T, R, C>`, owned or borrowed.
+#[diagnostic::on_unimplemented(
+    message = "expected a matrix with `{R}` rows and `{C}` columns, found `{Self}`",
+    label = "the shapes must be equal",
+    note = "`t()` transposes, `block(..)` cuts, and `map(|x| x + y)` adds a number to every entry"
+)]
+pub trait SameShape<T: Ring, R: Dim, C: Dim> {
+    fn matrix(&self) -> &Mat<T, R, C>;
+}
+
+/// What can stand to the right of a `Mat<T, R, C>` in a product.
+#[diagnostic::on_unimplemented(
+    message = "a matrix with `{C}` columns cannot be multiplied by `{Self}`",
+    label = "expected a matrix with `{C}` rows, or a number of type `{T}`",
+    note = "`t()` transposes, `dot` and `outer` multiply vectors, and `zip_map` goes entry by entry"
+)]
+pub trait Multiplier<T: Ring, R: Dim, C: Dim> {
+    type Product;
+
+    fn multiply(self, left: &Mat<T, R, C>) -> Self::Product;
+}
+
+/// Equal types, as a bound. A matrix that failed to match outright would be taken for a number, and get two errors.
+pub trait Is<D> {}
+
+impl<D> Is<D> for D {}
+
+#[lanewise]
+#[diagnostic::do_not_recommend]
+impl<T: Ring, R: Dim, C: Dim, S: Scalar + Into<T>> Multiplier<T, R, C> for S {
+    type Product = Mat<T, R, C>;
+
+    fn multiply(self, left: &Mat<T, R, C>) -> Mat<T, R, C> {
+        let factor = self.into();
+        left.map(|entry| entry * factor)
+    }
+}
 
 #[lanewise]
 impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
-    pub(super) fn zip_with(&self, other: &Self, combine: impl Fn(T, T) -> T) -> Self {
-        assert!((self.rows(), self.cols()) == (other.rows(), other.cols()), "the shapes differ");
+    /// Applies `combine` to the entries in each place.
+    pub fn zip_map(&self, other: impl SameShape<T, R, C>, combine: impl Fn(T, T) -> T) -> Self {
+        let other = self.alike(&other);
         Self::from_fn(self.dims().0, self.dims().1, |i, j| combine(self[(i, j)], other[(i, j)]))
     }
 
-    fn product<K: Dim>(&self, other: &Mat<T, C, K>) -> Mat<T, R, K> {
+    /// Run-time dimensions of one type may still differ.
+    pub(super) fn alike<'a>(&self, other: &'a impl SameShape<T, R, C>) -> &'a Self {
+        let other = other.matrix();
+        assert!((self.rows(), self.cols()) == (other.rows(), other.cols()), "the shapes differ");
+        other
+    }
+
+    fn product<K: Dim>(&self, other: &Mat<T, impl Dim, K>) -> Mat<T, R, K> {
         assert!(self.cols() == other.rows(), "the inner dimensions differ");
         let mut product = Mat::zeros(self.dims().0, other.dims().1);
         for i in 0..self.rows() {
@@ -31,55 +80,99 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     }
 }
 
-/// Each operator, for owned and borrowed operands.
+/// What holds for a matrix whether it is owned or borrowed.
 macro_rules! operators {
-    ($([$($left:tt)?] [$($right:tt)?])*) => {$(
+    ($($matrix:ty),*) => {$(
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim> Add<$($right)? Mat<T, R, C>> for $($left)? Mat<T, R, C> {
-            type Output = Mat<T, R, C>;
-
-            fn add(self, other: $($right)? Mat<T, R, C>) -> Self::Output {
-                self.zip_with(&other, |a, b| a + b)
+        #[diagnostic::do_not_recommend]
+        impl<T: Ring, R: Dim, C: Dim> SameShape<T, R, C> for $matrix {
+            fn matrix(&self) -> &Mat<T, R, C> {
+                self
             }
         }
 
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim> Sub<$($right)? Mat<T, R, C>> for $($left)? Mat<T, R, C> {
-            type Output = Mat<T, R, C>;
+        #[diagnostic::do_not_recommend]
+        impl<T: Ring, L: Dim, Inner: Dim, R: Dim + Is<Inner>, C: Dim> Multiplier<T, L, Inner> for $matrix {
+            type Product = Mat<T, L, C>;
 
-            fn sub(self, other: $($right)? Mat<T, R, C>) -> Self::Output {
-                self.zip_with(&other, |a, b| a - b)
+            fn multiply(self, left: &Mat<T, L, Inner>) -> Mat<T, L, C> {
+                left.product(self.matrix())
             }
         }
 
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim, K: Dim> Mul<$($right)? Mat<T, C, K>> for $($left)? Mat<T, R, C> {
-            type Output = Mat<T, R, K>;
-
-            fn mul(self, other: $($right)? Mat<T, C, K>) -> Self::Output {
-                self.product(&other)
-            }
-        }
-    )*};
-    ($([$($left:tt)?];)*) => {$(
-        #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim> Mul<T> for $($left)? Mat<T, R, C> {
+        impl<T: Ring, R: Dim, C: Dim, Other: SameShape<T, R, C>> Add<Other> for $matrix {
             type Output = Mat<T, R, C>;
 
-            fn mul(self, factor: T) -> Self::Output {
-                self.map(|entry| entry * factor)
+            fn add(self, other: Other) -> Mat<T, R, C> {
+                self.zip_map(other, |a, b| a + b)
             }
         }
 
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim> Neg for $($left)? Mat<T, R, C> {
+        impl<T: Ring, R: Dim, C: Dim, Other: SameShape<T, R, C>> Sub<Other> for $matrix {
             type Output = Mat<T, R, C>;
 
-            fn neg(self) -> Self::Output {
+            fn sub(self, other: Other) -> Mat<T, R, C> {
+                self.zip_map(other, |a, b| a - b)
+            }
+        }
+
+        #[lanewise]
+        impl<T: Ring, R: Dim, C: Dim, Other: Multiplier<T, R, C>> Mul<Other> for $matrix {
+            type Output = Other::Product;
+
+            fn mul(self, other: Other) -> Other::Product {
+                other.multiply(self.matrix())
+            }
+        }
+
+        #[lanewise]
+        impl<T: Field, R: Dim, C: Dim> Mul<$matrix> for Literal {
+            type Output = Mat<T, R, C>;
+
+            fn mul(self, matrix: $matrix) -> Mat<T, R, C> {
+                matrix * self.0
+            }
+        }
+
+        #[lanewise]
+        impl<T: Field, R: Dim, C: Dim, S: Scalar + Into<T>> Div<S> for $matrix {
+            type Output = Mat<T, R, C>;
+
+            fn div(self, divisor: S) -> Mat<T, R, C> {
+                let divisor = divisor.into().divisor();
+                self.map(|entry| entry.divide(divisor))
+            }
+        }
+
+        #[lanewise]
+        impl<T: Ring, R: Dim, C: Dim> Neg for $matrix {
+            type Output = Mat<T, R, C>;
+
+            fn neg(self) -> Mat<T, R, C> {
                 self.map(|entry| -entry)
             }
         }
     )*};
 }
-operators!([] [] [&] [] [] [&] [&] [&]);
-operators!([]; [&];);
+operators!(Mat<T, R, C>, &Mat<T, R, C>);
+
+macro_rules! assignments {
+    ($($trait:ident $method:ident $operator:tt where T: $set:ident, Other: [$($bound:tt)*];)*) => {$(
+        #[lanewise]
+        impl<T: $set, R: Dim, C: Dim, Other: $($bound)*> $trait<Other> for Mat<T, R, C> {
+            fn $method(&mut self, other: Other) {
+                *self = &*self $operator other;
+            }
+        }
+    )*};
+}
+
+assignments! {
+    AddAssign add_assign + where T: Ring, Other: [SameShape<T, R, C>];
+    SubAssign sub_assign - where T: Ring, Other: [SameShape<T, R, C>];
+    MulAssign mul_assign * where T: Ring, Other: [Multiplier<T, R, C, Product = Self>];
+    DivAssign div_assign / where T: Field, Other: [Scalar + Into<T>];
+}

@@ -1,7 +1,11 @@
 //! The matrices that bodies compute with.
 
 mod arithmetic;
+mod blocks;
 pub(crate) mod loops;
+mod norms;
+mod plain;
+mod products;
 mod rows;
 mod slots;
 mod storage;
@@ -12,7 +16,7 @@ pub use storage::Mat;
 pub use sweep::Sweep;
 
 use opsmith_kernels::__private::gpu::program::Symbol;
-use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, State, select};
+use opsmith_kernels::lane::{Const, Dim, Lanewise, Mask, Ring, State, select};
 use opsmith_macros::lanewise;
 use std::ops::{Index, IndexMut};
 
@@ -84,18 +88,6 @@ impl<T: Ring, N: Dim> Mat<T, N, N> {
 }
 
 #[lanewise]
-impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
-    /// The sum of the entries' squared moduli.
-    pub fn norm_squared(&self) -> T::Real {
-        let mut sum = T::Real::zero();
-        for entry in self.entries() {
-            sum += entry.abs_squared();
-        }
-        sum
-    }
-}
-
-#[lanewise]
 impl<T: Ring, N: Dim> Index<usize> for Vector<T, N> {
     type Output = T;
 
@@ -125,7 +117,7 @@ impl<T: Ring, R: Dim, C: Dim> Lanewise for Mat<T, R, C> {
 #[lanewise]
 impl<T: Ring, R: Dim, C: Dim> State for Mat<T, R, C> {
     fn blend(mask: Mask<T>, yes: Self, no: Self) -> Self {
-        yes.zip_with(&no, |yes, no| select::<T>(mask, yes, no))
+        yes.zip_map(&no, |yes, no| select::<T>(mask, yes, no))
     }
 
     fn snapshot(&self) -> Self {

@@ -23,8 +23,8 @@ pub fn eigh<T: Field>(
     input: Mat<T, N, N>,
     #[attr(default = true)] compute_v: bool,
 ) -> Checked<(Vector<T, N>, Option<Mat<T, N, N>>)> {
-    let factors = input.eigh(compute_v)?;
-    (factors.values.map(|value| T::from_real(value)), factors.vectors)
+    let (values, vectors) = input.eigh_with(compute_v)?;
+    (values.map(|value| T::from_real(value)), vectors)
 }
 
 fn diagonalises(trial: &Trial) -> bool {

@@ -30,8 +30,8 @@ pub fn svd<T: Field>(
     #[attr(default = true)] compute_uv: bool,
     #[attr(default = false)] full_matrices: bool,
 ) -> Checked<(Vector<T, P>, Option<Mat<T, M, U>>, Option<Mat<T, N, V>>)> {
-    let factors = input.svd(compute_uv.then_some((U, V)))?;
-    (Mat::from_fn(P, Const, |i, _| T::from_real(factors.values[i])), factors.u, factors.v)
+    let (values, u, v) = input.svd_with(compute_uv.then_some((U, V)))?;
+    (Mat::from_fn(P, Const, |i, _| T::from_real(values[i])), u, v)
 }
 
 fn multiplies_back(trial: &Trial) -> bool {

@@ -111,7 +111,7 @@ operators! {
     SymbolicInt: Neg neg |a| binary("wrapping_sub", constant(Type::Int, 0), a);
 }
 derived_operators!(field [W: Word] Symbolic<W>);
-derived_operators!(ring [W: Word] SymbolicInt<W>);
+derived_operators!(integer [W: Word] SymbolicInt<W>);
 
 macro_rules! comparisons {
     ($($lane:ident)*) => {$(

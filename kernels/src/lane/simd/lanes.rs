@@ -216,7 +216,7 @@ operators!(impl<V: Register> Ints<V> {
     Mul: fn mul(self, other: Self) { Self(self.0.int_mul(other.0)) }
     Neg: fn neg(self) { Self::zero() - self }
 });
-derived_operators!(ring [V: Register] Ints<V>);
+derived_operators!(integer [V: Register] Ints<V>);
 
 #[lanewise]
 impl<V: Register> From<i64> for Ints<V> {

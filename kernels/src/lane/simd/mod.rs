@@ -6,7 +6,7 @@ mod pair;
 mod register;
 mod tiles;
 
-pub(crate) use lanes::Lanes;
+pub(crate) use lanes::{Ints, Lanes, Truths};
 pub(crate) use pair::Pair;
 pub(crate) use register::Register;
 pub use register::Word;

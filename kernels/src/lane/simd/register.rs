@@ -7,7 +7,7 @@ use pulp::Simd;
 use std::mem::MaybeUninit;
 
 /// `f32` or `f64`: an element of a register, whose bits may also hold an integer.
-pub trait Word: Pod + Send + Sync {
+pub trait Word: Pod + std::fmt::Debug + Send + Sync {
     #[doc(hidden)]
     type Register<S: Tiles>: Register<Word = Self, Isa = S>;
     const EPSILON: f64;
@@ -159,7 +159,7 @@ macro_rules! register {
             fn sqrt(self) -> Self { Self(token::<S>().$sqrt(self.0)) }
             fn mul_add(self, b: Self, c: Self) -> Self { Self(token::<S>().$mul_add(self.0, b.0, c.0)) }
             fn select(mask: S::$mask, yes: Self, no: Self) -> Self {
-                S::opaque(Self(token::<S>().$select(mask, yes.0, no.0)))
+                S::opaque(Self(same(token::<S>().$select(mask, same(yes.0), same(no.0)))))
             }
             fn both(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$both(a, b) }
             fn either(a: S::$mask, b: S::$mask) -> S::$mask { token::<S>().$either(a, b) }
@@ -181,20 +181,21 @@ fn same<A: Pod, B: Pod>(bits: A) -> B {
     unsafe { std::mem::transmute_copy(&bits) }
 }
 
+// Selection and logic go through integers, because pulp does not force its forms for floats inline.
 register! {
     Singles(f32, i32, f32s, m32s),
-    floats { add: add_f32s, sub: sub_f32s, mul: mul_f32s, div: div_f32s, and: and_f32s, or: or_f32s, xor: xor_f32s }
+    floats { add: add_f32s, sub: sub_f32s, mul: mul_f32s, div: div_f32s }
     comparisons { lt: less_than_f32s, le: less_than_or_equal_f32s, eq: equal_f32s }
-    integers { int_add: add_u32s, int_sub: sub_u32s, int_mul: mul_u32s }
+    integers { int_add: add_u32s, int_sub: sub_u32s, int_mul: mul_u32s, and: and_u32s, or: or_u32s, xor: xor_u32s }
     integer comparisons { int_lt: less_than_i32s, int_eq: equal_u32s }
-    splat_f32s sqrt_f32s mul_add_f32s select_f32s and_m32s or_m32s not_m32s any_single
+    splat_f32s sqrt_f32s mul_add_f32s select_u32s and_m32s or_m32s not_m32s any_single
 }
 
 register! {
     Doubles(f64, i64, f64s, m64s),
-    floats { add: add_f64s, sub: sub_f64s, mul: mul_f64s, div: div_f64s, and: and_f64s, or: or_f64s, xor: xor_f64s }
+    floats { add: add_f64s, sub: sub_f64s, mul: mul_f64s, div: div_f64s }
     comparisons { lt: less_than_f64s, le: less_than_or_equal_f64s, eq: equal_f64s }
-    integers { int_add: add_u64s, int_sub: sub_u64s, int_mul: mul_u64s }
+    integers { int_add: add_u64s, int_sub: sub_u64s, int_mul: mul_u64s, and: and_u64s, or: or_u64s, xor: xor_u64s }
     integer comparisons { int_lt: less_than_i64s, int_eq: equal_u64s }
-    splat_f64s sqrt_f64s mul_add_f64s select_f64s and_m64s or_m64s not_m64s any_double
+    splat_f64s sqrt_f64s mul_add_f64s select_u64s and_m64s or_m64s not_m64s any_double
 }

@@ -1,0 +1,119 @@
+//! Logarithms, powers, and what is made from them.
+//!
+//! The argument reductions are those of Cody and Waite, *Software Manual for the Elementary Functions* (1980).
+
+use super::parts::{nearest, power_of_two, rounder};
+use super::wide::{Constant, Wide};
+use super::{by_precision, polynomial};
+use crate::lane::{Float, Integer, Ring, Signed, select};
+use opsmith_macros::lanewise;
+use std::f64::consts::{self, LOG2_E, SQRT_2};
+
+const LN_2: Constant = Constant([consts::LN_2, 2.319_046_813_846_299_6e-17, 5.707_708_438_416_212e-34]);
+const TWO_THIRDS: Constant = Constant([2.0 / 3.0, 3.700_743_415_417_188e-17, 2.054_325_274_013_051_5e-33]);
+
+/// A positive `x` as `(1 + f) * 2^exponent`, with `1 + f` in [1/√2, √2).
+#[lanewise]
+fn split<R: Float>(x: R) -> (R, R) {
+    let subnormal = x.lt(R::from(R::MIN_POSITIVE));
+    let normal = select(subnormal, x * (1.0 / R::EPSILON), x);
+    let exponent = (normal.to_bits() - R::from(1.0 / SQRT_2).to_bits()).shift_right(R::FRACTION_BITS);
+    let f = R::from_bits(normal.to_bits() - exponent.shift_left(R::FRACTION_BITS)) - 1.0;
+    (f, exponent.to_float() - select(subnormal, R::from(f64::from(R::FRACTION_BITS)), R::zero()))
+}
+
+/// `ordinary` where `x` is positive and finite, and elsewhere the logarithm of `x`.
+#[lanewise]
+fn with_edges<R: Float>(x: R, ordinary: R) -> R {
+    let edge = select(x.eq(R::zero()), R::from(f64::NEG_INFINITY), select(x.lt(R::zero()), R::from(f64::NAN), x));
+    select(x.gt(R::zero()) & x.is_finite(), ordinary, edge)
+}
+
+#[lanewise]
+pub fn ln<R: Float>(x: R) -> R {
+    let ((f, exponent), ln_2) = (split(x), LN_2.wide::<R>());
+    // With s = f / (2 + f), ln(1 + f) = 2 atanh s = f - f²/2 + s (f²/2 + 2s²/3 + 2s⁴/5 + ...).
+    let (s, half_square) = (f / (f + 2.0), f * f * 0.5);
+    let mut series = R::zero();
+    for term in (1..by_precision::<R, _>(6, 12)).rev() {
+        series = (series + 2.0 / f64::from(2 * term + 1)) * (s * s);
+    }
+    let small = s.mul_add(half_square + series, exponent * ln_2.low);
+    with_edges(x, exponent.mul_add(ln_2.high, f - (half_square - small)))
+}
+
+#[lanewise]
+pub fn ln_1p<R: Float>(x: R) -> R {
+    let sum = Wide::sum(x, R::one());
+    let correction = sum.low / sum.high;
+    (ln(sum.high) + select(correction.is_finite(), correction, R::zero())).copysign(x)
+}
+
+/// The logarithm of a positive finite number, with the dozen extra bits that a power magnifies.
+#[lanewise]
+fn wide_ln<R: Float>(x: R) -> Wide<R> {
+    let (f, exponent) = split(x);
+    let below = Wide::sum(f, R::from(2.0));
+    let high = f / below.high;
+    let s = Wide { high, low: (-high).mul_add(below.low, (-high).mul_add(below.high, f)) / below.high };
+    let square = s.times(s);
+    let tail = polynomial(square.high, by_precision::<R, _>(5, 11), |k| 2.0 / (2 * k + 5) as f64);
+    let series = TWO_THIRDS.wide().plus(square.times(Wide::new(tail))).times(square).plus(Wide::new(R::from(2.0)));
+    LN_2.wide().times(Wide::new(exponent)).plus(series.times(s))
+}
+
+/// `x` as `r + k ln 2` with the least `r`, unless it is so large that its exponential is out of range anyway.
+#[lanewise]
+fn reduce<R: Float>(x: R) -> (R, R::Int) {
+    let (reach, ln_2) = (R::from(R::EXPONENT_BIAS as f64), LN_2.wide::<R>());
+    let x = x.clamp(-reach, reach);
+    let rounded = x.mul_add(R::from(LOG2_E), rounder());
+    let k = rounded - rounder::<R>();
+    ((-k).mul_add(ln_2.low, (-k).mul_add(ln_2.high, x)), rounded.to_bits() - rounder::<R>().to_bits())
+}
+
+/// `e^r - 1` for a reduced argument.
+#[lanewise]
+fn growth<R: Float>(r: R) -> R {
+    let mut series = R::one();
+    for term in (3..by_precision::<R, _>(9, 15)).rev() {
+        series = (series * (1.0 / f64::from(term))).mul_add(r, R::one());
+    }
+    (series * 0.5).mul_add(r * r, r)
+}
+
+#[lanewise]
+pub fn exp<R: Float>(x: R) -> R {
+    let (r, k) = reduce(x);
+    (growth(r) + 1.0).times_power_of_two(k)
+}
+
+#[lanewise]
+pub fn exp_m1<R: Float>(x: R) -> R {
+    // Beyond 2^±64, one of the two terms is lost in rounding.
+    let ((r, k), reach) = (reduce(x), R::Int::from(64));
+    let scale = power_of_two::<R>(k.clamp(-reach, reach));
+    (scale.mul_add(growth(r), scale - 1.0)).times_power_of_two((k - reach).max(R::Int::zero())).copysign(x)
+}
+
+#[lanewise]
+pub fn tanh<R: Float>(x: R) -> R {
+    let grown = exp_m1(x.abs().min(R::from(20.0)) * 2.0);
+    let below = Wide::sum(grown, R::from(2.0));
+    let ratio = grown / below.high;
+    (-ratio).mul_add(below.low / below.high, ratio).copysign(x)
+}
+
+#[lanewise]
+pub fn powf<R: Float>(x: R, y: R) -> R {
+    let logarithm = wide_ln(x.abs());
+    let Wide { high, low } = Wide { high: with_edges(x.abs(), logarithm.high), ..logarithm }.times(Wide::new(y));
+    let (r, k) = reduce(high);
+    let size = (growth(r + select(low.abs().lt(R::from(0.01)), low, R::zero())) + 1.0).times_power_of_two(k);
+
+    let (is_whole, is_even) = (nearest(y).eq(y), nearest(y * 0.5).eq(y * 0.5));
+    let signed = select(is_whole & !is_even, size.copysign(x), size);
+    let is_one = y.eq(R::zero()) | x.eq(R::one()) | (x.eq(-R::one()) & is_even);
+    let is_complex = x.lt(R::zero()) & x.is_finite() & !is_whole;
+    select(is_complex, R::from(f64::NAN), select(is_one, R::one(), signed))
+}

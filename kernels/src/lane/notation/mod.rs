@@ -1,0 +1,15 @@
+//! What the macros rewrite the notation of a body into.
+
+mod adaptors;
+mod conditions;
+mod numbers;
+
+pub use conditions::{Equality, Inequality, Logic, holds};
+pub use numbers::{Fractional, Literal, Scalar, Whole};
+
+/// Every body has these in scope.
+pub mod methods {
+    pub use super::adaptors::{OnArray as _, OnIterator as _, OnOption as _, OnOthers as _};
+    pub use super::numbers::Cast as _;
+    pub use crate::lane::{Boolean as _, Dim as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
+}

@@ -1,0 +1,117 @@
+//! Plain numbers among lanes.
+
+use crate::dtype::Value;
+use crate::lane::{Field, Float, Ring};
+use opsmith_macros::lanewise;
+use std::ops::{Add, Div, Mul, Sub};
+
+/// A lane or an `f64`: what a matrix can be scaled by, or made from.
+pub trait Scalar: Copy {}
+
+impl<T: Ring> Scalar for T {}
+impl Scalar for f64 {}
+
+/// A float literal on the left of an operator, where the orphan rule keeps `f64` itself from meeting a lane.
+pub struct Literal(pub f64);
+
+macro_rules! on_the_left {
+    ($($trait:ident $method:ident |$constant:ident, $x:ident| $on_lanes:expr;)*) => {$(
+        #[lanewise]
+        impl<T: Field> $trait<T> for Literal {
+            type Output = T;
+
+            fn $method(self, $x: T) -> T {
+                let $constant = self.0;
+                $on_lanes
+            }
+        }
+
+        on_the_left!(@plain $trait $method: f32 => f32, f64 => f64, &f64 => f64);
+    )*};
+    (@plain $trait:ident $method:ident: $($right:ty => $float:ty),*) => {$(
+        #[lanewise]
+        impl $trait<$right> for Literal {
+            type Output = $float;
+
+            fn $method(self, x: $right) -> $float {
+                (self.0 as $float).$method(x)
+            }
+        }
+    )*};
+}
+
+on_the_left! {
+    Add add |constant, x| x + constant;
+    Sub sub |constant, x| T::from(constant) - x;
+    Mul mul |constant, x| x * constant;
+    Div div |constant, x| T::from(constant) / x;
+}
+
+/// A float literal as the lane or the float that its place asks for.
+#[diagnostic::on_unimplemented(message = "`{Self}` may be an integer, so a constant for it has no decimal point")]
+pub trait Fractional {
+    fn fractional(literal: f64) -> Self;
+}
+
+#[lanewise]
+#[diagnostic::do_not_recommend]
+impl<T: Field> Fractional for T {
+    fn fractional(literal: f64) -> T {
+        T::from(literal)
+    }
+}
+
+#[lanewise]
+impl Fractional for f32 {
+    fn fractional(literal: f64) -> f32 {
+        literal as f32
+    }
+}
+
+#[lanewise]
+impl Fractional for f64 {
+    fn fractional(literal: f64) -> f64 {
+        literal
+    }
+}
+
+/// The same for an integer literal.
+pub trait Whole {
+    fn whole(literal: i128) -> Self;
+}
+
+#[lanewise]
+impl<T: Ring> Whole for T {
+    fn whole(literal: i128) -> T {
+        T::constant(Value::Int(literal))
+    }
+}
+
+/// What lanes have for `as`, on plain numbers.
+pub trait Cast {
+    fn to_float<R: Float>(self) -> R;
+    fn to_int<I: From<i64>>(self) -> I;
+}
+
+macro_rules! plain_numbers {
+    ($($number:ty)*) => {$(
+        #[lanewise]
+        impl Whole for $number {
+            fn whole(literal: i128) -> Self {
+                literal as Self
+            }
+        }
+
+        #[lanewise]
+        impl Cast for $number {
+            fn to_float<R: Float>(self) -> R {
+                R::from(self as f64)
+            }
+
+            fn to_int<I: From<i64>>(self) -> I {
+                I::from(self as i64)
+            }
+        }
+    )*};
+}
+plain_numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);

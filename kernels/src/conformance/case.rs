@@ -2,7 +2,7 @@
 
 use super::values::{Random, numbers, tensor};
 use crate::dtype::{DType, c128};
-use crate::law::Grid;
+use crate::law::{Grid, Trial};
 use crate::op::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, TypeRef};
 use crate::op::{AttrValue, Op};
 use crate::tensor::{AnyTensor, AnyView, Layout, Shape};
@@ -26,10 +26,31 @@ impl Outline {
         let dim = prop_oneof![2 => Just(0), 24 => 1..=5_usize, 8 => 6..=18_usize, 4 => 19..=40_usize, 1 => long];
         let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];
         let dims = (prop::collection::vec(dim, op.0.dims.len()), any::<bool>());
-        (dims, prop::collection::vec(axis, rank), any::<u64>().no_shrink()).prop_map(|((dims, square), batch, seed)| {
+        (dims, prop::collection::vec(axis, rank), any::<u64>()).prop_map(|((dims, square), batch, seed)| {
             let dims = if square && !dims.is_empty() { vec![dims[0]; dims.len()] } else { dims };
             Self { dims, batch, seed }
         })
+    }
+
+    /// Outlines with one length shorter, or all the dimensions at once, the smallest first.
+    pub fn smaller(&self) -> Vec<Self> {
+        let below = |length: usize| (0..length).filter(move |&new| new < 9 || new == length / 2 || new + 1 == length);
+        let mut smaller = Vec::new();
+        for axis in 0..self.batch.len() {
+            for length in below(self.batch[axis]) {
+                let mut one = self.clone();
+                one.batch[axis] = length;
+                smaller.push(one);
+            }
+        }
+        for (dim, &old) in self.dims.iter().enumerate() {
+            for length in below(old) {
+                let (mut one, all) = (self.clone(), self.dims.iter().map(|&own| own.min(length)).collect());
+                one.dims[dim] = length;
+                smaller.extend([Self { dims: all, ..self.clone() }, one]);
+            }
+        }
+        smaller
     }
 }
 
@@ -43,6 +64,8 @@ pub(super) struct Case {
     /// Whether some numbers are not finite, or extreme, so that a law about accuracy need not hold.
     pub is_awkward: bool,
     pub seed: u64,
+    /// One that the test adds to that of the spec.
+    pub law: Option<fn(&Trial) -> bool>,
 }
 
 impl Case {
@@ -58,7 +81,8 @@ impl Case {
             _ => random.pick(attr.examples),
         });
         let (attrs, is_awkward) = (attrs.collect(), instance.dtype.is_inexact() && random.one_in(4));
-        let mut case = Self { op, instance, inputs: Vec::new(), attrs, axis: None, is_awkward, seed: outline.seed };
+        let mut case =
+            Self { op, instance, inputs: Vec::new(), attrs, axis: None, is_awkward, seed: outline.seed, law: None };
 
         let signed_axis = random.below(2 * rank.max(1)) as i64 - rank as i64;
         if let Kind::Axis(along) = spec.kind {

@@ -10,19 +10,22 @@
 //! - the spec's `law` holds;
 //! - a GPU, if there is one, gives the CPU's bits, statuses and errors, by the route that the registry reports.
 //!
-//! A reduction on a GPU agrees within a tolerance, and a cooperative kernel is held to the law. Where a spec's `large` function runs, results agree within a tolerance instead. A failing case is shrunk.
+//! Results agree within a tolerance instead where a spec's `large` function runs, and for a reduction on a GPU. A
+//! cooperative kernel is held to the law. A failing case is shrunk and printed.
 
 mod case;
 mod device;
 mod properties;
 mod values;
 
+use crate::law::Trial;
 use crate::op::Op;
 use case::{Case, Outline};
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 use std::cell::Cell;
 use std::fmt;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Cases for each dtype and rank, unless `PROPTEST_CASES` says otherwise.
 const CASES: u32 = 24;
@@ -54,8 +57,20 @@ impl std::error::Error for Violation {}
 /// # Errors
 /// If a property fails, or the op refuses every case of some dtype, so that nothing was tested.
 pub fn check(op: &'static Op) -> Result<(), Violation> {
+    run(op, None)
+}
+
+/// The same with one more law, such as a comparison with a reference that only your tests depend on.
+///
+/// # Errors
+/// As for [`check`].
+pub fn check_with(op: &'static Op, law: fn(&Trial) -> bool) -> Result<(), Violation> {
+    run(op, Some(law))
+}
+
+fn run(op: &'static Op, law: Option<fn(&Trial) -> bool>) -> Result<(), Violation> {
     let is_set = |name| std::env::var_os(name).is_some();
-    let mut config = Config { failure_persistence: None, ..Config::default() };
+    let mut config = Config { failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
     if !is_set("PROPTEST_RNG_SEED") {
         config.rng_seed = RngSeed::Fixed(1);
     }
@@ -73,17 +88,22 @@ pub fn check(op: &'static Op) -> Result<(), Violation> {
         for rank in ranks.clone() {
             let mut runner = TestRunner::new_with_rng(seeds.config().clone(), seeds.new_rng());
             let gpu_cases_left = Cell::new(on_gpu.iter().filter(|&&own| own == rank).count());
+            let check = |outline: &Outline| {
+                let case = Case { law, ..Case::new(op, instance, rank, outline) };
+                without_panic(|| properties::check(&case, gpu_cases_left.get() > 0))
+                    .map_err(|why| format!("{}<{}, rank {rank}>: {why}\n{case}", op.name(), instance.dtype))
+            };
             let outcome = runner.run(&Outline::strategy(op, rank), |outline| {
-                let case = Case::new(op, instance, rank, &outline);
-                let had_results = properties::check(&case, gpu_cases_left.get() > 0)
-                    .map_err(|why| TestCaseError::fail(format!("{why}\n{case}")))
-                    // Every case that shrinking tries must then reach the GPU too.
-                    .inspect_err(|_| gpu_cases_left.update(|left| left.saturating_mul(usize::MAX)))?;
+                let had_results = check(&outline).map_err(TestCaseError::fail)?;
                 gpu_cases_left.update(|left| left.saturating_sub(had_results.into()));
                 ran.set(ran.get() || had_results);
                 Ok(())
             });
-            outcome.map_err(|error| Violation(format!("{}<{}, rank {rank}>: {error}", op.name(), instance.dtype)))?;
+            match outcome {
+                Ok(()) => {}
+                Err(TestError::Fail(why, outline)) => return Err(shrunk(outline, why.to_string(), check)),
+                Err(TestError::Abort(why)) => return Err(Violation(why.to_string())),
+            }
         }
         if !ran.get() {
             let advice = "give its inputs a `#[sample(..)]`, or its attributes `examples`";
@@ -91,6 +111,21 @@ pub fn check(op: &'static Op) -> Result<(), Violation> {
         }
     }
     Ok(())
+}
+
+/// Proptest would keep each length within the range that it was drawn from.
+fn shrunk(mut outline: Outline, mut why: String, check: impl Fn(&Outline) -> Result<bool, String>) -> Violation {
+    while let Some(smaller) = outline.smaller().into_iter().find_map(|next| Some((check(&next).err()?, next))) {
+        (why, outline) = smaller;
+    }
+    Violation(why)
+}
+
+fn without_panic(check: impl FnOnce() -> Result<bool, String>) -> Result<bool, String> {
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(format!("it panicked: {}", message.unwrap_or("with no message")))
+    })
 }
 
 fn gpu_cases(op: &Op) -> u32 {
@@ -101,5 +136,42 @@ fn gpu_cases(op: &Op) -> u32 {
             let _ = writeln!(std::io::stderr(), "skipped: {} on CUDA, as {why}", op.name());
             0
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::op::spec::{Instance, KernelFn, Spec};
+    use crate::op::{Launch, Op};
+    use crate::{MAX_RANK, Result};
+    use opsmith_macros::op;
+    use std::sync::LazyLock;
+
+    #[op(devices(cpu))]
+    fn negate<T: Index>(x: T) -> T {
+        -x
+    }
+
+    /// No spec can leave an output unwritten, so this fault is planted in a kernel.
+    fn idle_on_reversed_inputs(launch: &Launch<'_>) -> Result<()> {
+        let is_reversed = launch.arguments.inputs[0].view().strides().iter().any(|&stride| stride < 0);
+        if is_reversed { Ok(()) } else { Negate::op().0.instances[0].by_rank[launch.shapes.rank](launch) }
+    }
+
+    static FAULTY: LazyLock<Op> = LazyLock::new(|| {
+        let (spec, kernel) = (&Negate::op().0, idle_on_reversed_inputs as KernelFn);
+        let mut instances = Vec::from_iter(spec.instances.iter().map(|instance| Instance { ..*instance }));
+        instances[0].by_rank = [kernel; MAX_RANK + 1];
+        Op(Spec {
+            instances: instances.leak(),
+            infer: |arguments, shapes| arguments.infer_as(&FAULTY.0, shapes),
+            ..*spec
+        })
+    });
+
+    #[test]
+    fn an_unwritten_output_is_caught() {
+        let report = super::check(&FAULTY).unwrap_err().to_string();
+        assert!(report.contains("strided inputs and outputs"), "{report}");
     }
 }

@@ -255,7 +255,9 @@ impl Baseline<'_> {
         let (case, spec, batch) = (self.case, &self.case.op.0, &self.shapes.batch);
         // An op that only ranks its elements is exact, whatever they are.
         let is_exact = case.axis.is_some() && spec.outputs.iter().any(|output| output.dtype != TypeRef::Param(0));
-        let Some(law) = spec.law.filter(|_| !case.is_awkward || is_exact) else { return Ok(()) };
+        if spec.law.or(case.law).is_none() || (case.is_awkward && !is_exact) {
+            return Ok(());
+        }
         for index in self.some_items(random).into_iter().filter(|&index| self.statuses.as_slice()[index].is_ok()) {
             let inputs = spec.inputs.iter().zip(&case.inputs).map(|(input, value)| match input.is_host() {
                 true => (input.name, Grid::from_fn(1, 1, |_, _| super::values::numbers(&value.view())[0])),
@@ -266,13 +268,12 @@ impl Baseline<'_> {
                 .map(|(output, name, core)| (name, case.grid(results[output].view(), core, batch, index)));
             let attrs: Vec<(_, AttrValue<'_>)> =
                 spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
-            if !law(&Trial {
-                grids: inputs.chain(outputs).collect(),
-                attrs,
-                dtype: case.instance.dtype,
-                position: index,
-            }) {
-                return Err(format!("it does not hold for item {index} of {results:?}"));
+            let trial =
+                Trial { grids: inputs.chain(outputs).collect(), attrs, dtype: case.instance.dtype, position: index };
+            for (whose, law) in [("spec", spec.law), ("test", case.law)] {
+                if law.is_some_and(|law| !law(&trial)) {
+                    return Err(format!("that of the {whose} does not hold for item {index} of {results:?}"));
+                }
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::dtype::{Convert, DType, Value, c128, with_dtype};
 use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Layout, Shape, Tensor};
 
-/// SplitMix64 (Steele, Lea and Flood, 2014). Proptest draws the seed, and shrinks the shapes.
+/// SplitMix64 (Steele, Lea and Flood, 2014). Proptest draws the seed and the shapes.
 pub(super) struct Random(pub u64);
 
 impl Random {

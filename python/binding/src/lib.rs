@@ -14,7 +14,42 @@ mod threads;
 use opsmith::registry::Registry;
 use pyo3::prelude::*;
 
-/// Gives `module` one function for each op of `registry`. Call it from the module's `#[pymodule]` function.
+/// What [`module!`] names. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use opsmith::registry::Registry;
+    pub use pyo3;
+}
+
+/// Declares an extension module, with a function for each of these ops. Its name must be that of the library.
+///
+/// ```ignore
+/// opsmith_python::module! {
+///     /// The module's docstring.
+///     my_ops: Softplus, Mahalanobis
+/// }
+/// ```
+#[macro_export]
+macro_rules! module {
+    ($(#[$($doc:tt)*])* $name:ident: $($op:ty),+ $(,)?) => {
+        mod __python_module {
+            use super::*;
+            use $crate::__private::{Registry, pyo3};
+
+            $(#[$($doc)*])*
+            #[pyo3::pymodule(crate = "::opsmith_python::__private::pyo3")]
+            fn $name(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+                match Registry::new().with(&[$(<$op>::op()),+]) {
+                    Ok(registry) => $crate::bind(module, &registry),
+                    Err(error) => Err(pyo3::exceptions::PyImportError::new_err(error.to_string())),
+                }
+            }
+        }
+    };
+}
+
+/// Gives `module` one function for each op of `registry`. It is for a `#[pymodule]` function of your own;
+/// [`module!`] writes one.
 ///
 /// `python -m opsmith.stubs MODULE` then prints the module's type stubs.
 ///

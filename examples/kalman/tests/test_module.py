@@ -1,0 +1,56 @@
+"""The Python module, against NumPy and through each kind of array."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import dask.array
+import kalman
+import numpy as np
+import opsmith
+import pytest
+import torch
+
+MODEL = [np.eye(6) + 0.1 * np.eye(6, k=3), 0.01 * np.eye(6), np.eye(3, 6), 0.25 * np.eye(3)]
+
+
+@pytest.fixture
+def tracks() -> list[Any]:
+    random = np.random.default_rng(0)
+    x, root, z = (random.normal(size=(1003, *shape)) for shape in [(6,), (6, 6), (3,)])
+    return [x, root @ root.mT + np.eye(6), z]
+
+
+def test_it_agrees_with_the_information_form(tracks: list[Any]) -> None:
+    (x, p, z), (f, q, h, r) = tracks, MODEL
+    prior, weight = np.linalg.inv(f @ p @ f.T + q), h.T @ np.linalg.inv(r)
+    covariance = np.linalg.inv(prior + weight @ h)
+    state = covariance @ (prior @ f @ x[..., None] + weight @ z[..., None])
+    result = kalman.step(*tracks, *MODEL)
+    np.testing.assert_allclose(result.state, state[..., 0], atol=1e-12)
+    np.testing.assert_allclose(result.covariance, covariance, atol=1e-12)
+
+
+def test_tensors_give_tensors(tracks: list[Any]) -> None:
+    state, _ = kalman.step(*map(torch.from_numpy, tracks + MODEL))
+    assert torch.equal(state, torch.from_numpy(kalman.step(*tracks, *MODEL).state))
+
+
+def test_dask_arrays_stay_lazy(tracks: list[Any]) -> None:
+    _, covariance = kalman.step(*(dask.array.from_array(array, chunks={0: 100}) for array in tracks), *MODEL)
+    assert covariance.numblocks == (11, 1, 1)
+    np.testing.assert_array_equal(covariance.compute(), kalman.step(*tracks, *MODEL).covariance)
+
+
+def test_a_bad_track_is_named(tracks: list[Any]) -> None:
+    tracks[1][7] *= -1
+    with pytest.raises(np.linalg.LinAlgError, match="7"):
+        kalman.step(*tracks, *MODEL)
+    _, status = kalman.step(*tracks, *MODEL, return_status=True)
+    assert np.flatnonzero(status).tolist() == [7] and status[7] == opsmith.Status.NOT_POSITIVE_DEFINITE
+
+
+def test_the_stubs_are_current_and_installed() -> None:
+    printed = subprocess.check_output([sys.executable, "-m", "opsmith.stubs", "kalman"], text=True)
+    assert Path(kalman.__file__).with_suffix(".pyi").read_text() == printed

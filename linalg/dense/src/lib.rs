@@ -21,22 +21,29 @@
 mod cholesky;
 mod copy;
 mod determinant;
+mod eig;
 mod eigh;
+mod exponential;
 mod field;
 mod integer_product;
+mod least_squares;
+mod logarithm;
 mod lu;
 mod probe;
 mod product;
 mod qr;
 mod scaling;
+mod schur;
 mod scratch;
 mod solve;
+mod square_root;
 mod svd;
 mod transpose;
 mod triangular;
 
 use faer::{MatMut, MatRef, Par, c32, c64};
 
+pub use exponential::taylor;
 pub use scratch::Scratch;
 
 /// Why a matrix has no result.
@@ -50,6 +57,8 @@ pub enum Fault {
     NotFinite,
     /// An iteration reached its cap.
     NotConverged,
+    /// A real matrix has no real principal square root.
+    NegativeEigenvalue,
     /// Working memory could not be allocated.
     OutOfMemory,
 }
@@ -70,6 +79,9 @@ pub trait Product: Copy + Send + Sync {
 
 /// Element types whose matrices can be factored. Shapes that do not fit together may panic.
 pub trait Dense: Product {
+    /// The complex type of the same precision.
+    type Complex;
+
     /// Writes the lower factor of `a = l lᴴ`, with zeros above it.
     ///
     /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
@@ -128,6 +140,55 @@ pub trait Dense: Product {
         values: MatMut<Self>,
         uv: Option<(MatMut<Self>, MatMut<Self>)>,
     ) -> Result<(), Fault>;
+
+    /// Writes the eigenvalues, ascending by modulus, to the column `e`, and right eigenvectors of length 1 to `v`.
+    fn eig(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        e: MatMut<Self::Complex>,
+        v: Option<MatMut<Self::Complex>>,
+    ) -> Result<(), Fault>;
+
+    /// For a real type: the gradient with respect to `l lᵀ`, given `grad` for `l`. Upper triangles are ignored.
+    fn cholesky_grad(
+        s: &mut Scratch,
+        par: Par,
+        l: MatRef<Self>,
+        grad: MatRef<Self>,
+        out: MatMut<Self>,
+    ) -> Result<(), Fault>;
+
+    /// Minimises `|a x - rhs|² + ridge |x|²` through the Cholesky factor of the smaller Gram matrix.
+    fn normal_equations(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        rhs: MatRef<Self>,
+        ridge: f64,
+        x: MatMut<Self>,
+    ) -> Result<(), Fault>;
+
+    /// Writes the pseudo-inverse of `a`, times `rhs` if there is one.
+    ///
+    /// Singular values up to `cutoff` times the largest count as zero. By default it is `ε` times the longer side.
+    fn least_norm(
+        s: &mut Scratch,
+        par: Par,
+        a: MatRef<Self>,
+        rhs: Option<MatRef<Self>>,
+        cutoff: Option<f64>,
+        x: MatMut<Self>,
+    ) -> Result<(), Fault>;
+
+    /// Writes the exponential.
+    fn exponential(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
+
+    /// Writes the principal logarithm, or for a real type its real part.
+    fn logarithm(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
+
+    /// Writes the principal square root. A zero eigenvalue with too few eigenvectors is `Singular`.
+    fn square_root(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
 }
 
 /// Defines methods that only call a generic function. Never inlining them keeps its instances in this crate.
@@ -151,10 +212,12 @@ macro_rules! impl_product {
 }
 
 macro_rules! impl_dense {
-    ($($field:ty),*) => {$(
+    ($($field:ty => $complex:ty),*) => {$(
         impl_product!($field => product::matmul);
 
         impl Dense for $field {
+            type Complex = $complex;
+
             forward! {
                 cholesky(a: MatRef<Self>, l: MatMut<Self>) -> () = cholesky::cholesky;
                 triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, lower: bool, adjoint: bool, x: MatMut<Self>) -> ()
@@ -168,10 +231,19 @@ macro_rules! impl_dense {
                 qr(a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> () = qr::qr;
                 eigh(a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> () = eigh::eigh;
                 svd(a: MatRef<Self>, values: MatMut<Self>, uv: Option<(MatMut<Self>, MatMut<Self>)>) -> () = svd::svd;
+                eig(a: MatRef<Self>, e: MatMut<$complex>, v: Option<MatMut<$complex>>) -> () = eig::eig;
+                cholesky_grad(l: MatRef<Self>, grad: MatRef<Self>, out: MatMut<Self>) -> () = cholesky::gradient;
+                normal_equations(a: MatRef<Self>, rhs: MatRef<Self>, ridge: f64, x: MatMut<Self>) -> ()
+                    = least_squares::normal_equations;
+                least_norm(a: MatRef<Self>, rhs: Option<MatRef<Self>>, cutoff: Option<f64>, x: MatMut<Self>) -> ()
+                    = least_squares::least_norm;
+                exponential(a: MatRef<Self>, out: MatMut<Self>) -> () = exponential::exponential;
+                logarithm(a: MatRef<Self>, out: MatMut<Self>) -> () = logarithm::logarithm;
+                square_root(a: MatRef<Self>, out: MatMut<Self>) -> () = square_root::square_root;
             }
         }
     )*};
 }
 
-impl_dense!(f32, f64, c32, c64);
+impl_dense!(f32 => c32, f64 => c64, c32 => c32, c64 => c64);
 impl_product!(i32 => integer_product::matmul::<i32, 6, 16>, i64 => integer_product::matmul::<i64, 4, 8>);

@@ -15,6 +15,27 @@ pub struct Scratch {
     pub(crate) pool: Pool,
     pub(crate) stack: Stack,
     pub(crate) lu: LuScratch,
+    pub(crate) schur: SchurScratch,
+    /// The order of eigenvalues.
+    pub(crate) ranks: Vec<usize>,
+    outer: Pool,
+}
+
+impl Scratch {
+    /// Lends `work` a second pool, for matrices that outlive a call of another operation.
+    pub(crate) fn with_outer_pool<R>(&mut self, work: impl FnOnce(&mut Self, &mut Pool) -> R) -> R {
+        let mut outer = std::mem::take(&mut self.outer);
+        let result = work(self, &mut outer);
+        self.outer = outer;
+        result
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct SchurScratch {
+    pub matrices: Pool,
+    pub order: Vec<usize>,
+    pub shifts: Vec<i32>,
 }
 
 /// LU factors have memory of their own, because they outlive the `solve` that made them.

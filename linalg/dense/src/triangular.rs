@@ -44,7 +44,7 @@ pub(crate) fn solve_upper<T: Field>(par: Par, upper: MatRef<T>, conjugate: Conj,
     solve_lower(par, upper.reverse_rows_and_cols(), conjugate, x.reverse_rows_mut());
 }
 
-fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+pub(crate) fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     // faer multiplies rows of the matrix by reciprocals of the diagonal. Either step can overflow when `x` would not.
     if has_even_diagonal(lower) {
         solve_lower_triangular_in_place_with_conj(lower, conjugate, x, par);

@@ -54,6 +54,12 @@ fn nothing_allocates_once_warm<T: Field>() {
             T::inverse(s, par, a, false, u.view_mut())?;
             T::solve(s, par, a, a.subcols(0, 1), false, false, values.view_mut())?;
             T::qr(s, par, a, u.view_mut(), v.view_mut())?;
+            T::cholesky_grad(s, par, a, a, u.view_mut())?;
+            T::normal_equations(s, par, a, a, 0.0, u.view_mut())?;
+            T::least_norm(s, par, a, Some(a), None, u.view_mut())?;
+            T::exponential(s, par, a, u.view_mut())?;
+            T::logarithm(s, par, a, u.view_mut())?;
+            T::square_root(s, par, a, u.view_mut())?;
             T::eigh(s, par, a, values.view_mut(), Some(u.view_mut()))?;
             T::svd(s, par, a, values.view_mut(), Some((u.view_mut(), v.view_mut())))
         };

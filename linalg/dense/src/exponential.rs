@@ -1,0 +1,96 @@
+//! The exponential, by scaling and squaring a Taylor polynomial, as on lanes.
+
+use faer::linalg::matmul::matmul;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::traits::math_utils::one;
+use faer::{Accum, MatMut, MatRef, Par};
+
+use crate::copy::{column, column_mut, copy};
+use crate::field::Field;
+use crate::scaling::{apply_shift, exponent, largest_part, shifted};
+use crate::{Fault, Scratch};
+
+/// How the exponential of a small matrix is summed, on every path.
+pub mod taylor {
+    /// Below this norm, the terms after degree 9 are lost in single precision, and those after 16 in double.
+    pub const RADIUS: f64 = 0.78;
+
+    /// The square root of the degree, which is how many terms Paterson and Stockmeyer's scheme takes at a time.
+    pub const fn stride(epsilon: f64) -> usize {
+        if epsilon > f64::EPSILON { 3 } else { 4 }
+    }
+
+    /// The series of `exp(x) - 1`.
+    pub const COEFFICIENTS: [f64; 17] = {
+        let (mut all, mut factorial, mut k) = ([0.0; 17], 1.0, 1);
+        while k < all.len() {
+            factorial *= k as f64;
+            all[k] = 1.0 / factorial;
+            k += 1;
+        }
+        all
+    };
+}
+
+pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
+    let (n, stride) = (a.nrows(), taylor::stride(T::EPSILON));
+    let square = (n, n);
+    let [mut x, mut next, mut excess, powers @ ..] =
+        s.pool.matrices([square, square, (n, 1), square, square, square, (n, n * (stride - 3))])?;
+    let (mut powers, excess) = (powers, column_mut(excess.rb_mut(), 0));
+    copy(powers[0].rb_mut(), a);
+    let squarings = squarings(powers[0].rb())?;
+    apply_shift(powers[0].rb_mut(), -squarings);
+    for k in 1..stride {
+        let (lower, higher) = powers.split_at_mut(k);
+        matmul(higher[0].rb_mut(), Accum::Replace, lower[k - 1].rb(), lower[0].rb(), one(), par);
+    }
+
+    for block in (0..stride).rev() {
+        let (coefficients, is_last) = (&taylor::COEFFICIENTS[block * stride..], block + 1 == stride);
+        for j in 0..n {
+            let sum = column_mut(next.rb_mut(), j);
+            sum.fill(T::zeroed());
+            for k in (1..stride + usize::from(is_last)).rev() {
+                sum.iter_mut().zip(column(powers[k - 1].rb(), j)).for_each(|(sum, x)| *sum += x.times(coefficients[k]));
+            }
+            sum[j] += T::from_real(coefficients[0]);
+        }
+        if !is_last {
+            matmul(next.rb_mut(), Accum::Add, x.rb(), powers[stride - 1].rb(), one(), par);
+        }
+        std::mem::swap(&mut x, &mut next);
+    }
+
+    // A diagonal element near 1 keeps its digits in `excess`, so that squaring more than needed does no harm.
+    (0..n).for_each(|i| (excess[i], x[(i, i)]) = (x[(i, i)], x[(i, i)] + one::<T>()));
+    for _ in 0..squarings {
+        matmul(next.rb_mut(), Accum::Replace, x.rb(), x.rb(), one(), par);
+        for (i, excess) in excess.iter_mut().enumerate() {
+            if excess.magnitude() < 0.5 {
+                let own = *excess * (x[(i, i)] + one::<T>());
+                *excess = (0..n).filter(|&k| k != i).fold(own, |sum, k| sum + x[(i, k)] * x[(k, i)]);
+            }
+            if excess.magnitude() < 0.5 {
+                next[(i, i)] = *excess + one::<T>();
+            }
+        }
+        std::mem::swap(&mut x, &mut next);
+    }
+    copy(out, x.rb());
+    Ok(())
+}
+
+/// How often a column-major matrix must be halved to bring its 1-norm within the radius.
+fn squarings<T: Field>(a: MatRef<T>) -> Result<i32, Fault> {
+    let largest = largest_part(a);
+    if !largest.is_finite() {
+        return Err(Fault::NotFinite);
+    }
+    let shift = exponent(largest).unwrap_or(0).max(0);
+    let (down, mut norm) = (shifted(1.0, -shift), 0.0_f64);
+    for j in 0..a.ncols() {
+        norm = norm.max(column(a, j).iter().map(|x| (x.widen() * down).l1_norm()).sum());
+    }
+    Ok(exponent(norm / taylor::RADIUS).map_or(0, |own| own + shift + 1).max(0))
+}

@@ -1,0 +1,167 @@
+//! The complex Schur form, on which general eigenvalues, the logarithm and the square root are built.
+//!
+//! faer keeps its Schur iteration private. nalgebra's has no exceptional shifts, so it stalls on cyclic matrices, and
+//! it allocates for each matrix of run-time order. So the iteration is ours, after Golub and Van Loan, *Matrix
+//! Computations*, chapter 7. All of it is in double precision, which costs scalar code nothing.
+
+mod balance;
+mod hessenberg;
+mod iteration;
+mod rotation;
+pub(crate) mod scalar;
+mod square;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par, c64};
+
+use crate::Fault;
+use crate::field::Field;
+use crate::scaling::{exponent, shifted};
+use crate::scratch::{SchurScratch, Stack, at_least};
+use balance::Balance;
+use rotation::Rotation;
+use scalar::{ZERO, length, size};
+pub(crate) use square::Square;
+
+/// The exponents to which the largest element is confined, so that long sums and rounding errors stay in range.
+const EXPONENTS: (i32, i32) = (-256, 896);
+
+/// Once it is loaded, balanced and reduced, `z t zᴴ` is the balanced form of `2^shift` times a matrix.
+pub(crate) struct Schur<'a> {
+    pub t: Square<'a, c64>,
+    pub z: Square<'a, c64>,
+    /// Room for the caller's work, once `t` is reduced.
+    pub spare: Square<'a, c64>,
+    /// The same.
+    pub column: &'a mut [c64],
+    pub balance: Balance<'a>,
+    /// It is even.
+    pub shift: i32,
+    /// Whether the matrix has no imaginary part. Then each eigenvalue with a positive one is followed by its conjugate.
+    pub is_real: bool,
+    /// The order times the norm of the part of the matrix that was iterated on.
+    reach: f64,
+}
+
+impl<'a> Schur<'a> {
+    pub fn new(scratch: &'a mut SchurScratch, n: usize) -> Result<Self, Fault> {
+        let len = Square::<c64>::room(n);
+        let memory = scratch.matrices.slice(len.saturating_mul(3).saturating_add(2 * n))?;
+        let (t, rest) = memory.split_at_mut(len);
+        let (z, rest) = rest.split_at_mut(len);
+        let (spare, column) = rest.split_at_mut(len);
+        let [t, z, spare] = [t, z, spare].map(|entries| Square::new(entries, n));
+        let balance = Balance::new(at_least(&mut scratch.order, n)?, at_least(&mut scratch.shifts, n)?);
+        Ok(Self { t, z, spare, column, balance, shift: 0, is_real: true, reach: 0.0 })
+    }
+
+    /// All the steps, for a function of the matrix. Eigenvalues within rounding of the negative axis are put on its
+    /// upper side, or equal ones could land on different branches.
+    pub fn principal<T: Field>(
+        scratch: &'a mut SchurScratch,
+        stack: &mut Stack,
+        par: Par,
+        a: MatRef<T>,
+        with_scaling: bool,
+    ) -> Result<Self, Fault> {
+        let mut schur = Self::new(scratch, a.nrows())?;
+        schur.load(a)?;
+        schur.balance.apply(&mut schur.t, with_scaling);
+        schur.reduce(stack, par, true)?;
+        for k in 0..a.nrows() {
+            let (value, noise) = (schur.t[(k, k)], schur.noise(k, f64::EPSILON));
+            if value.im.abs() <= noise.min(-value.re * f64::EPSILON.sqrt()) {
+                schur.t[(k, k)].im = 0.0;
+            }
+        }
+        Ok(schur)
+    }
+
+    /// Puts `2^shift` times `a` in `t`.
+    pub fn load<T: Field>(&mut self, a: MatRef<T>) -> Result<(), Fault> {
+        self.t.fill_with(|i, j| a[(i, j)].widen());
+        let largest = self.t.largest_part();
+        if !largest.is_finite() {
+            return Err(Fault::NotFinite);
+        }
+        self.is_real = T::IS_REAL || self.t.columns().flatten().all(|x| x.im == 0.0);
+        self.shift = exponent(largest).map_or(0, |own| own.clamp(EXPONENTS.0, EXPONENTS.1) - own) & !1;
+        if self.shift != 0 {
+            self.t.fill_with(|i, j| shifted(a[(i, j)].widen(), self.shift));
+        }
+        Ok(())
+    }
+
+    /// Makes `t` upper triangular. Unless `whole`, only its diagonal means anything afterwards, and `z` nothing.
+    pub fn reduce(&mut self, stack: &mut Stack, par: Par, whole: bool) -> Result<(), Fault> {
+        let (n, coupled) = (self.t.order(), self.balance.coupled.clone());
+        let norm = coupled.clone().map(|j| self.t.column(j)[coupled.clone()].iter().map(|&x| size(x)).sum::<f64>());
+        self.reach = n as f64 * norm.fold(0.0, f64::max);
+        if self.is_real {
+            let [mut t, mut z] = self.spare.two_real();
+            t.fill_with(|i, j| self.t[(i, j)].re);
+            hessenberg::reduce(stack, par, &mut t, whole.then_some(&mut z), bytemuck::cast_slice_mut(self.column))?;
+            iteration::iterate(&mut t, whole.then_some(&mut z), self.reach / n as f64)?;
+            self.t.fill_with(|i, j| t[(i, j)].into());
+            if whole {
+                self.z.fill_with(|i, j| z[(i, j)].into());
+            }
+        } else {
+            hessenberg::reduce(stack, par, &mut self.t, whole.then_some(&mut self.z), self.column)?;
+            iteration::iterate(&mut self.t, whole.then_some(&mut self.z), self.reach / n as f64)?;
+        }
+        for k in 1..n {
+            if self.t[(k, k - 1)] != ZERO {
+                self.split_block(k - 1, whole);
+            }
+        }
+        Ok(())
+    }
+
+    /// How far rounding to a precision of `epsilon` may have moved eigenvalue `k`, if it is well conditioned.
+    pub fn noise(&self, k: usize, epsilon: f64) -> f64 {
+        if self.balance.coupled.contains(&k) { epsilon * self.reach } else { 0.0 }
+    }
+
+    /// Triangularises the 2 x 2 block at `k`. A real block with real eigenvalues stays real.
+    fn split_block(&mut self, k: usize, whole: bool) {
+        let ([mut first, mut second], mut vector) = scalar::eigenvalues(self.t.block(k));
+        if self.is_real && first.im != 0.0 {
+            vector[0].im = vector[0].im.abs();
+            first = c64::new(self.t[(k, k)].re.midpoint(self.t[(k + 1, k + 1)].re), first.im.abs());
+            second = first.conj();
+        }
+        if whole {
+            self.rotate(k, vector);
+        }
+        (self.t[(k, k)], self.t[(k + 1, k)], self.t[(k + 1, k + 1)]) = (first, ZERO, second);
+    }
+
+    /// Exchanges eigenvalues `k` and `k + 1`, which differ.
+    pub fn exchange(&mut self, k: usize) {
+        let [[first, above], [_, second]] = self.t.block(k);
+        self.rotate(k, [above, second - first]);
+        (self.t[(k, k)], self.t[(k + 1, k)], self.t[(k + 1, k + 1)]) = (second, ZERO, first);
+    }
+
+    /// Turns basis vectors `k` and `k + 1`, so that the first points along `vector`.
+    fn rotate(&mut self, k: usize, vector: [c64; 2]) {
+        let (rotation, n) = (Rotation::along(vector, length(&vector)), self.t.order());
+        rotation.apply_left(&mut self.t, k, k..n);
+        rotation.apply_right(&mut self.t, k, 0..k + 2);
+        rotation.apply_right(&mut self.z, k, 0..n);
+    }
+
+    /// Takes `t`, which is now a function of the triangle, back to the caller's basis, and scales it by `2^shift`.
+    pub fn write_function<T: Field>(&mut self, par: Par, shift: i32, mut out: MatMut<T>) {
+        let one = c64::from(1.0);
+        matmul(self.spare.as_mut(), Accum::Replace, self.z.as_ref(), self.t.as_ref(), one, par);
+        matmul(self.t.as_mut(), Accum::Replace, self.spare.as_ref(), self.z.as_ref().adjoint(), one, par);
+        let places = || self.balance.order.iter().zip(&*self.balance.shifts);
+        for (column, (&j, across)) in self.t.columns().zip(places()) {
+            for (&x, (&i, down)) in column.iter().zip(places()) {
+                out[(i, j)] = T::narrow(shifted(x, shift + down - across));
+            }
+        }
+    }
+}

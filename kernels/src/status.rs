@@ -1,6 +1,6 @@
 //! Failure of one item in a batch.
 
-use crate::dtype::{Convert, DType, Element, Stored, Value};
+use crate::dtype::{Convert, DType, Element, Stored, Value, c64};
 use std::fmt;
 
 /// Why one matrix, row or element has no result.
@@ -17,12 +17,20 @@ pub enum Failure {
     NotConverged,
     /// A value is outside the op's domain.
     OutOfRange,
+    /// A real matrix has no real principal root.
+    NegativeEigenvalue,
 }
 
 impl Failure {
     /// Every cause.
-    pub const ALL: &[Self] =
-        &[Self::Singular, Self::NotPositiveDefinite, Self::NotFinite, Self::NotConverged, Self::OutOfRange];
+    pub const ALL: &[Self] = &[
+        Self::Singular,
+        Self::NotPositiveDefinite,
+        Self::NotFinite,
+        Self::NotConverged,
+        Self::OutOfRange,
+        Self::NegativeEigenvalue,
+    ];
 }
 
 impl fmt::Display for Failure {
@@ -33,6 +41,7 @@ impl fmt::Display for Failure {
             Self::NotFinite => "is not finite",
             Self::NotConverged => "did not converge",
             Self::OutOfRange => "is out of range",
+            Self::NegativeEigenvalue => "has a negative eigenvalue",
         })
     }
 }
@@ -82,6 +91,7 @@ impl Stored for Status {
     type Word = f32;
     type Work = i32;
     type Real = u8;
+    type Complex = c64;
 }
 
 impl Convert for Status {

@@ -16,7 +16,7 @@ use quote::ToTokens;
 /// Declares an op from the mathematics for one element, row or matrix.
 #[proc_macro_attribute]
 pub fn op(options: TokenStream, function: TokenStream) -> TokenStream {
-    let function = syn::parse_macro_input!(function as syn::ItemFn);
+    let function = syn::parse_macro_input!(function as parse::Function);
     let (vis, ident) = (function.vis.clone(), function.sig.ident.clone());
     match parse::spec(options.into(), function).and_then(validate::validate) {
         Ok(spec) => emit::op(&notation::in_body(spec)),

@@ -39,6 +39,10 @@ pub struct Options {
     /// Whether the body gets one position of the independent dimension at a time.
     pub is_each: bool,
     pub on_cuda: bool,
+    /// Without one, `large` always takes over.
+    pub has_body: bool,
+    /// An attribute that callers of the registry must set to the complex dtype of the first parameter.
+    pub complex_attr: Option<Ident>,
     pub large: Option<Handover>,
     pub cooperative: Option<Handover>,
     pub law: Option<Expr>,
@@ -115,6 +119,8 @@ pub struct Value {
 pub enum Dtype {
     Param(usize),
     Real,
+    Complex,
+    Double,
     Bool,
     Int,
 }

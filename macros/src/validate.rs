@@ -210,7 +210,11 @@ impl Review<'_> {
         for arg in &spec.args {
             let is_plain = matches!(parse::type_name(&arg.ty).as_deref(), Some("i64" | "f64"));
             let message = format!("write `{0}` or `Int<{0}>`: the body gets numbers as lanes", main.ident);
-            self.require(!is_plain || matches!(arg.role, Role::Derived(_)), &arg.ty, message);
+            self.require(
+                !is_plain || matches!(arg.role, Role::Derived(_) | Role::Host { dtype: Dtype::Double, .. }),
+                &arg.ty,
+                message,
+            );
             if let Role::Derived(expr) = &arg.role {
                 let of_main = |role: &Role| matches!(role, Role::Host { dtype: Dtype::Param(0) | Dtype::Real, .. });
                 let reads_it = spec.args.iter().any(|other| of_main(&other.role) && mentions(expr, &other.name));

@@ -76,6 +76,7 @@ impl Case {
         let attrs = spec.attrs.iter().map(|attr| match (attr.kind, attr.default) {
             (AttrKind::Bool, _) => AttrValue::Bool(random.one_in(2)),
             (AttrKind::Type(param), _) => AttrValue::DType(types[param]),
+            (AttrKind::Complex, _) => AttrValue::DType(types[0].complex()),
             (_, Some(default)) if attr.examples.is_empty() || random.one_in(2) => default,
             (kind, _) if attr.examples.is_empty() => kind.example(),
             _ => random.pick(attr.examples),
@@ -97,6 +98,8 @@ impl Case {
             let dtype = match input.dtype {
                 TypeRef::Param(param) => types[param],
                 TypeRef::Real => types[0].real(),
+                TypeRef::Complex => types[0].complex(),
+                TypeRef::Double => DType::F64,
                 TypeRef::Bool => DType::Bool,
                 TypeRef::Int => random.pick(&[DType::I16, DType::I32, DType::I64]),
             };

@@ -62,7 +62,7 @@ impl Slot {
         let layout = if port.conjugated { layout.transposed() } else { layout };
         let dtypes = spec.inputs.iter().map(|input| input.dtype);
         let dtype = match dtypes.chain(spec.outputs.iter().map(|output| output.dtype)).nth(slot) {
-            Some(TypeRef::Param(0) | TypeRef::Real) => port.dtype.work(),
+            Some(TypeRef::Param(0) | TypeRef::Real | TypeRef::Complex) => port.dtype.work(),
             Some(TypeRef::Bool) => DType::Bool,
             _ => DType::I64,
         };

@@ -9,7 +9,7 @@ mod value;
 
 pub use complex::{Complex, c64, c128};
 pub use half::{bf16, f16};
-pub use sets::{Field, Float, Index, Ordered, Ring, Signed};
+pub use sets::{ComplexFloat, Field, Float, Index, Ordered, Ring, Signed};
 
 #[doc(hidden)]
 pub use {
@@ -31,6 +31,9 @@ pub trait Element: Stored + Convert + Copy + Default + PartialEq + fmt::Debug + 
 /// The dtype of the real part of `T`: itself, unless it is complex.
 pub type Real<T> = <T as Stored>::Real;
 
+/// The complex dtype as precise as the one that `T` computes in.
+pub type ComplexOf<T> = <T as Stored>::Complex;
+
 #[doc(hidden)]
 pub use sealed::Stored;
 
@@ -45,6 +48,7 @@ mod sealed {
         /// The dtype that it computes in.
         type Work: super::Element;
         type Real: super::Element;
+        type Complex: super::Element;
     }
 }
 
@@ -102,6 +106,12 @@ macro_rules! define {
                 match self { $(Self::$variant => <$real>::DTYPE,)* }
             }
 
+            /// The complex dtype as precise as the one that it computes in.
+            #[inline]
+            pub const fn complex(self) -> Self {
+                match self { $(Self::$variant => <Complex<$word>>::DTYPE,)* }
+            }
+
             /// The dtype that it computes in.
             #[inline]
             pub(crate) const fn work(self) -> Self {
@@ -123,6 +133,7 @@ macro_rules! define {
                 type Word = $word;
                 type Work = $work;
                 type Real = $real;
+                type Complex = Complex<$word>;
             }
         )*
     };

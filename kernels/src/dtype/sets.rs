@@ -12,6 +12,7 @@ macro_rules! __members {
     (Index => $($then:tt)*) => { $crate::__with!([i16 u16 i32 i64] $($then)*) };
     (Float => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64] $($then)*) };
     (Field => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64 c64 c128] $($then)*) };
+    (ComplexFloat => $($then:tt)*) => { $crate::__with!([c64 c128] $($then)*) };
     (Ring => $($then:tt)*) => { $crate::__with!([i16 i32 i64 f16 bf16 f32 f64 c64 c128] $($then)*) };
 }
 
@@ -48,6 +49,8 @@ sets! {
     Float (Signed + Field + Element<Family: family::Float>) "expected f16, bf16, f32 or f64";
     /// What can be divided: the real floats, `c64` and `c128`.
     Field (Ring + Element<Family: family::Field>) "expected a real or complex float";
+    /// The complex floats: `c64` and `c128`.
+    ComplexFloat (Field + Element<Family: family::ComplexFloat>) "expected c64 or c128";
     /// What can be multiplied: the fields, `i16`, `i32` and `i64`. Integers wrap around.
     Ring (Element<Family: family::Ring>) "expected a real or complex float, i16, i32 or i64";
 }

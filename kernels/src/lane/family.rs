@@ -28,6 +28,7 @@ macro_rules! families {
 
 families! {
     Field: Field { Reals => R, Complexes => Complex<R> }
+    ComplexFloat: Field { Complexes => Complex<R> }
     Ring: Ring { Reals => R, Complexes => Complex<R>, Integers => R::Int }
     Signed: Signed { Reals => R, Integers => R::Int }
     Index: Integer { Integers => R::Int }

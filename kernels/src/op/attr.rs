@@ -57,7 +57,7 @@ impl AttrKind {
             | (Self::Int, AttrValue::Int(_))
             | (Self::Float, AttrValue::Float(_))
             | (Self::Str, AttrValue::Str(_))
-            | (Self::Type(_), AttrValue::DType(_)) => Some(value),
+            | (Self::Type(_) | Self::Complex, AttrValue::DType(_)) => Some(value),
             _ => None,
         }
     }
@@ -69,7 +69,7 @@ impl AttrKind {
             Self::Count => "an integer from 0 to 4294967295",
             Self::Float => "a number",
             Self::Str => "a string",
-            Self::Type(_) => "a dtype",
+            Self::Type(_) | Self::Complex => "a dtype",
         }
     }
 
@@ -81,6 +81,7 @@ impl AttrKind {
             Self::Float => AttrValue::Float(1.0),
             Self::Str => AttrValue::Str(""),
             Self::Type(_) => AttrValue::DType(DType::I64),
+            Self::Complex => AttrValue::DType(DType::C128),
         }
     }
 }

@@ -153,7 +153,8 @@ impl<'a> Call<'a> {
         let attrs = self.complete()?;
         let request = Request::typed(self.op, self.context, &attrs);
         match device.into() {
-            Device::Cpu => request.infer(&self.inputs, |_, _, _| ()).map(|_| Route::Direct),
+            Device::Cpu if request.infer(&self.inputs, |_, _, _| ())?.large => Ok(Route::OneAtATime),
+            Device::Cpu => Ok(Route::Direct),
             Device::Cuda(_) => request.survey(&self.inputs).map_err(|error| error.in_op(self.op.name())),
         }
     }

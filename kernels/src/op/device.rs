@@ -17,6 +17,8 @@ use opsmith_gpu::{Memory, Stream};
 pub enum Route {
     /// A kernel runs on that device.
     Direct,
+    /// On the CPU, the spec's `large` or `run` function takes one matrix at a time.
+    OneAtATime,
     /// The inputs are copied to the host, and the results back. A strict [`Context`](crate::Context) refuses this.
     ThroughHost,
 }

@@ -122,6 +122,12 @@ impl<'a> Arguments<'a> {
                 bind(param, attr.name, dtype)?;
             }
         }
+        for (attr, &value) in spec.attrs.iter().zip(self.attrs) {
+            if let (AttrKind::Complex, AttrValue::DType(dtype)) = (attr.kind, value) {
+                let (name, own, wanted) = (attr.name, shapes.types[0], shapes.types[0].complex());
+                ensure!(dtype == wanted, "`{name}` must be {wanted}, the complex dtype of {own}, but is {dtype}");
+            }
+        }
         for (input, given) in spec.inputs.iter().zip(self.inputs) {
             let (name, dtype) = (input.name, given.view().dtype());
             match input.dtype {
@@ -198,10 +204,7 @@ impl<'a> Arguments<'a> {
 
     #[cold]
     fn mismatch(self, input: &InputSpec, shape: &[usize], extent: Extent, shapes: &Shapes) -> Error {
-        let name = |extent: &Extent| match *extent {
-            Extent::Named(dim) => self.spec.dims[dim].to_string(),
-            Extent::Fixed(length) => length.to_string(),
-        };
+        let name = |extent: &Extent| extent.written(self.spec.dims);
         let mut core = Vec::from_iter(input.core.iter().map(name));
         if input.is_adjoint(self.attrs) {
             core.reverse();
@@ -326,6 +329,8 @@ impl Shapes {
         match dtype {
             TypeRef::Param(param) => self.types[param],
             TypeRef::Real => self.types[0].real(),
+            TypeRef::Complex => self.types[0].complex(),
+            TypeRef::Double => DType::F64,
             TypeRef::Bool => DType::Bool,
             TypeRef::Int => DType::I64,
         }

@@ -5,6 +5,8 @@ use super::spec::{Along, AttrKind, AttrSpec, Extent, Kind, Spec, TypeRef};
 use crate::dtype::{DType, Element};
 use std::fmt;
 
+const COMPLEX_DTYPES: &[DType] = &crate::__members!(ComplexFloat => T => T::DTYPE);
+
 /// An op's entry in a [`Registry`](super::Registry): its signature and its kernels.
 pub struct Op(#[doc(hidden)] pub Spec);
 
@@ -119,6 +121,12 @@ impl Parameter {
         self.core.len()
     }
 
+    /// Those axes as its spec writes them: a name such as `N`, or a number.
+    pub fn core_shape(&self) -> impl ExactSizeIterator<Item = String> + use<> {
+        let dims = self.spec.dims;
+        self.core.iter().map(|extent| extent.written(dims))
+    }
+
     /// The name of its type parameter. Arguments that share one must have the same dtype.
     pub fn type_name(&self) -> Option<&'static str> {
         if let TypeRef::Param(param) = self.dtype { Some(self.spec.types[param].name) } else { None }
@@ -129,6 +137,8 @@ impl Parameter {
         match self.dtype {
             TypeRef::Param(param) => self.spec.types[param].allowed,
             TypeRef::Real => &const { crate::__members!(Float => T => T::DTYPE) },
+            TypeRef::Complex => COMPLEX_DTYPES,
+            TypeRef::Double => &[DType::F64],
             TypeRef::Bool => &[DType::Bool],
             TypeRef::Int => &const { crate::__members!(Index => T => T::DTYPE) },
         }
@@ -153,7 +163,11 @@ impl Attribute {
 
     /// The dtypes that it can name, if it names one.
     pub fn dtypes(&self) -> Option<&'static [DType]> {
-        if let AttrKind::Type(param) = self.attr.kind { Some(self.spec.types[param].allowed) } else { None }
+        match self.attr.kind {
+            AttrKind::Type(param) => Some(self.spec.types[param].allowed),
+            AttrKind::Complex => Some(COMPLEX_DTYPES),
+            _ => None,
+        }
     }
 }
 

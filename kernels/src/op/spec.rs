@@ -101,6 +101,8 @@ pub enum AttrKind {
     Str,
     /// It names the dtype of this type parameter.
     Type(usize),
+    /// It must name the complex dtype of the first parameter. The typed form leaves it unset, as some other value.
+    Complex,
 }
 
 pub struct TypeSpec {
@@ -113,6 +115,10 @@ pub enum TypeRef {
     Param(usize),
     /// The real part of the first parameter.
     Real,
+    /// The complex dtype of the first parameter's precision.
+    Complex,
+    /// `f64`, whatever the parameters are.
+    Double,
     Bool,
     /// Any index dtype as an input, and `i64` as an output.
     Int,
@@ -144,6 +150,15 @@ pub const fn limit(steps: u32) -> AttrValue<'static> {
 #[inline]
 pub fn again<T>(derive: impl FnOnce() -> Result<T>) -> T {
     derive().expect("inference derived it from the same arguments")
+}
+
+impl Extent {
+    pub(crate) fn written(self, dims: &[&str]) -> String {
+        match self {
+            Self::Named(dim) => dims[dim].to_owned(),
+            Self::Fixed(length) => length.to_string(),
+        }
+    }
 }
 
 impl InputSpec {

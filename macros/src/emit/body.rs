@@ -24,7 +24,11 @@ pub fn emit(spec: &Spec) -> TokenStream {
             )
         }
         _ => {
-            let bound = if set == "Index" { Ident::new("Integer", set.span()) } else { set.clone() };
+            let bound = match set.to_string().as_str() {
+                "Index" => Ident::new("Integer", set.span()),
+                "ComplexFloat" => Ident::new("Field", set.span()),
+                _ => set.clone(),
+            };
             let parameter = quote!(__io: &mut impl __opsmith::Io<Real = #main::Real>);
             (quote!(#main: __opsmith::lane::#bound), parameter, quote!(__io.walk()), quote!(()), on_lanes(spec))
         }
@@ -87,6 +91,7 @@ fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
     let main = &spec.types[0].ident;
     match (dtype, spec.kind()) {
         (Dtype::Param(1..) | Dtype::Int, Kind::Axis) => quote!(__opsmith::Position),
+        (Dtype::Double, _) => quote!(__opsmith::lane::Real<#main>),
         (Dtype::Param(1..), _) => quote!(__opsmith::lane::Int<#main>),
         (Dtype::Bool, Kind::Element | Kind::Sequence | Kind::Matrix)
             if crate::parse::type_name(written).as_deref() == Some("bool") =>

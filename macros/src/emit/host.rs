@@ -22,6 +22,7 @@ pub fn value(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
         Role::Tensor(_) => quote!(__arguments.shape(#slot)),
         Role::Host { dtype: Dtype::Param(0), .. } => quote!(__arguments.host::<#main>(#slot)),
         Role::Host { dtype: Dtype::Real, .. } => quote!(__arguments.host::<__opsmith::dtype::Real<#main>>(#slot)),
+        Role::Host { dtype: Dtype::Double, .. } => quote!(__arguments.host::<f64>(#slot)),
         Role::Host { .. } => quote!(__arguments.host::<i64>(#slot)),
         Role::Attr(attr) => {
             let (index, ty) = (spec.attr_index(&arg.name), attr_type(attr.kind, &quote!('_)));

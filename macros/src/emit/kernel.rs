@@ -17,6 +17,17 @@ pub fn shared(spec: &Spec) -> TokenStream {
     let cost = spec.options.cost.as_ref().map_or_else(|| quote!(1), |cost| quote!(#cost));
     let lengths = dims.iter().enumerate().filter(|(_, dim)| mentions(&cost, dim));
     let lengths = lengths.map(|(index, dim)| quote!(let #dim = __walk.dims[#index].min(u32::MAX as usize) as u128;));
+    let cost = quote! {
+        #[inline]
+        fn __cost(__walk: &__opsmith::Walk<'_>) -> usize {
+            #(#lengths)*
+            let __cost: u128 = #cost;
+            __cost.try_into().unwrap_or(usize::MAX)
+        }
+    };
+    if !spec.options.has_body {
+        return cost;
+    }
     let lane = if set == "Float" { quote!(__I::Real) } else { quote!(__F::Lane<__I::Real>) };
     let fixed = has_fixed_form(spec).then(|| {
         quote! {
@@ -33,12 +44,7 @@ pub fn shared(spec: &Spec) -> TokenStream {
         }
     });
     quote! {
-        #[inline]
-        fn __cost(__walk: &__opsmith::Walk<'_>) -> usize {
-            #(#lengths)*
-            let __cost: u128 = #cost;
-            __cost.try_into().unwrap_or(usize::MAX)
-        }
+        #cost
 
         struct __Body<__F, const __R: usize, #(#dims),*>(::core::marker::PhantomData<(__F, #(#dims),*)>);
 
@@ -62,6 +68,7 @@ pub fn has_fixed_form(spec: &Spec) -> bool {
     let in_signature =
         |dim: &syn::Ident| spec.values().any(|value| value.core.contains(&crate::spec::Extent::Named(dim.clone())));
     spec.kind() == Kind::Matrix
+        && spec.options.has_body
         && spec.rank_param.is_none()
         && !spec.options.is_each
         && !spec.dims.is_empty()
@@ -84,14 +91,15 @@ pub fn driver(spec: &Spec) -> TokenStream {
         Kind::Element => on_lanes(quote!(__opsmith::Entry::best::<#body, #stored::Word, #main>(__walk))),
         // A position may need more digits than the dtype has.
         Kind::Sequence => on_lanes(quote!(__opsmith::Entry::best::<#body, f64, #main>(__walk))),
+        Kind::Matrix if !spec.options.has_body => large(spec).unwrap_or_default(),
         Kind::Matrix => {
-            let (large, sized, run) = (large(spec), sized(spec), on_lanes(quote!(__entry)));
+            let (large, sized, run) = (large(spec).into_iter(), sized(spec), on_lanes(quote!(__entry)));
             let spread = spec.options.independent.iter().map(|dim| match (spec.dim_index(dim), spec.is_each(dim)) {
                 (index, true) => quote!(__walk.spread(#index);),
                 (index, false) => quote!(__opsmith::spread_columns(__walk, #index);),
             });
             quote! {
-                #large
+                #(if __walk.launch.shapes.large { return #large; })*
                 #(#spread)*
                 let __entry = if const { __opsmith::has_constant_orders::<#main>() } { None #(.or_else(|| #sized))* .or_else(|| __opsmith::Entry::paired::<#body, #stored::Word, #stored::Work>(__walk)) } else { None };
                 let __entry = __entry.unwrap_or_else(|| __opsmith::Entry::best::<#body, #stored::Word, #stored::Work>(__walk));
@@ -192,6 +200,8 @@ fn large(spec: &Spec) -> Option<TokenStream> {
     let element = |dtype| match dtype {
         Dtype::Param(0) => work.clone(),
         Dtype::Real => quote!(__opsmith::dtype::Real<#work>),
+        Dtype::Complex => quote!(__opsmith::dtype::ComplexOf<#work>),
+        Dtype::Double => quote!(f64),
         Dtype::Bool => quote!(bool),
         Dtype::Param(_) | Dtype::Int => quote!(i64),
     };
@@ -212,10 +222,8 @@ fn large(spec: &Spec) -> Option<TokenStream> {
         let always = output.wanted_if.is_none().then(|| quote!(.expect("it is always wanted")));
         quote!(__item.output::<#element>(#slot) #always)
     });
-    Some(quote! {
-        if __walk.launch.shapes.large {
-            let (__arguments, __shapes) = (&__walk.launch.arguments, __walk.launch.shapes);
-            return __opsmith::run_large(__walk, __cost(__walk), |__large, __item| #run(__large, #(#args,)* #(#outputs),*));
-        }
-    })
+    Some(quote!({
+        let (__arguments, __shapes) = (&__walk.launch.arguments, __walk.launch.shapes);
+        __opsmith::run_large(__walk, __cost(__walk), |__large, __item| #run(__large, #(#args,)* #(#outputs),*))
+    }))
 }

@@ -18,7 +18,8 @@ use syn::{Error, Ident, Visibility};
 pub fn op(spec: &Spec) -> TokenStream {
     let root = &spec.options.root;
     let (public, methods) = typed::emit(spec);
-    let (table, body, shared) = (table::emit(spec), body::emit(spec), kernel::shared(spec));
+    let (table, shared) = (table::emit(spec), kernel::shared(spec));
+    let body = spec.options.has_body.then(|| body::emit(spec));
     quote! {
         #public
 

@@ -126,6 +126,8 @@ fn type_ref(dtype: Dtype) -> TokenStream {
     match dtype {
         Dtype::Param(index) => quote!(__opsmith::TypeRef::Param(#index)),
         Dtype::Real => quote!(__opsmith::TypeRef::Real),
+        Dtype::Complex => quote!(__opsmith::TypeRef::Complex),
+        Dtype::Double => quote!(__opsmith::TypeRef::Double),
         Dtype::Bool => quote!(__opsmith::TypeRef::Bool),
         Dtype::Int => quote!(__opsmith::TypeRef::Int),
     }
@@ -188,7 +190,8 @@ fn attrs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
         let default = quote!(__opsmith::AttrValue::DType(<#default as __opsmith::Element>::DTYPE));
         (text(name), quote!(Type(#index)), Some(default), Vec::new())
     });
-    plain.chain(types).map(|(name, kind, default, examples)| {
+    let complex = spec.options.complex_attr.iter().map(|name| (text(name), quote!(Complex), None, Vec::new()));
+    plain.chain(types).chain(complex).map(|(name, kind, default, examples)| {
         let default = optional(default);
         quote!(__opsmith::AttrSpec { name: #name, kind: __opsmith::AttrKind::#kind, default: #default, examples: &[#(#examples),*] })
     })

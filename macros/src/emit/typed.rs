@@ -32,6 +32,8 @@ pub fn erased_call(spec: &Spec) -> TokenStream {
         let element = match dtype_of(arg) {
             Dtype::Param(0) => quote!(#main),
             Dtype::Real => quote!(__opsmith::dtype::Real<#main>),
+            Dtype::Complex => unreachable!("only a result is"),
+            Dtype::Double => quote!(f64),
             Dtype::Bool => quote!(bool),
             Dtype::Param(_) | Dtype::Int => quote!(i64),
         };
@@ -79,6 +81,8 @@ impl Typed<'_> {
                 crate::spec::TypeParam { ident, .. } => quote!(#ident),
             },
             Dtype::Real => quote!(#private::dtype::Real<#main>),
+            Dtype::Complex => quote!(#private::dtype::ComplexOf<#main>),
+            Dtype::Double => quote!(f64),
             Dtype::Bool => quote!(bool),
             Dtype::Int => quote!(i64),
         }
@@ -178,7 +182,8 @@ impl Typed<'_> {
 
     fn options(&self) -> TokenStream {
         let Self { spec, private, options } = self;
-        let (vis, count) = (&spec.vis, spec.attrs().count() + spec.type_attrs().count());
+        let vis = &spec.vis;
+        let count = spec.attrs().count() + spec.type_attrs().count() + spec.options.complex_attr.iter().count();
         let (mut params, mut defaults): (Vec<_>, Vec<_>) =
             spec.type_attrs().map(|(_, param, _, default)| (param.ident.clone(), quote!(#default))).unzip();
         params.extend(self.place());
@@ -221,6 +226,7 @@ impl Typed<'_> {
             None => attr_value(attr.kind, &arg.name),
         });
         let dtypes = spec.type_attrs().map(|(_, _, _, default)| default);
+        let unset = spec.options.complex_attr.as_ref().map(|_| quote!(__opsmith::AttrValue::Bool(false)));
         let setters = spec.attrs().enumerate().filter_map(|(index, (Arg { name, .. }, attr))| {
             let (default, ty, value) =
                 (attr.default.as_ref()?, attr_type(attr.kind, &quote!('a)), attr_value(attr.kind, name));
@@ -263,7 +269,7 @@ impl Typed<'_> {
             impl<'a> #options<'a> {
                 /// The op with its default attributes, in the default context.
                 pub const fn new(#(#required),*) -> Self {
-                    let attrs = [#(#values,)* #(__opsmith::AttrValue::DType(<#dtypes as __opsmith::Element>::DTYPE)),*];
+                    let attrs = [#(#values,)* #(__opsmith::AttrValue::DType(<#dtypes as __opsmith::Element>::DTYPE),)* #unset];
                     Self { context: &__opsmith::typed::DEFAULT_CONTEXT, attrs, device: __opsmith::Device::Cpu, types: ::core::marker::PhantomData }
                 }
 

@@ -6,21 +6,42 @@ mod value;
 
 pub use value::name as type_name;
 
-use crate::spec::{Extent, Output, Spec};
+use crate::spec::{Dtype, Extent, Output, Spec};
 use proc_macro2::TokenStream;
+use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::{Error, Ident, ItemFn, Path, Result, ReturnType, Stmt, Type};
+use syn::{Attribute, Block, Error, Ident, Path, Result, ReturnType, Signature, Stmt, Token, Type, Visibility};
+
+/// A function, which may have `;` for a body.
+pub struct Function {
+    attrs: Vec<Attribute>,
+    pub vis: Visibility,
+    pub sig: Signature,
+    block: Option<Block>,
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let (attrs, vis, sig) = (input.call(Attribute::parse_outer)?, input.parse()?, input.parse()?);
+        let block = if input.parse::<Option<Token![;]>>()?.is_some() { None } else { Some(input.parse()?) };
+        Ok(Self { attrs, vis, sig, block })
+    }
+}
 
 pub fn default_root() -> Path {
     syn::parse_quote!(::opsmith)
 }
 
-pub fn spec(options: TokenStream, function: ItemFn) -> Result<Spec> {
+pub fn spec(options: TokenStream, function: Function) -> Result<Spec> {
     let options = options::parse(options)?;
+    if options.has_body != function.block.is_some() {
+        let message = "an op has either a body, or `run = function` and `;` in place of one";
+        return Err(Error::new(function.sig.ident.span(), message));
+    }
     let (types, rank_param) = signature::generics(&function.sig)?;
     let args = function.sig.inputs.iter().map(|arg| signature::arg(arg, &types)).collect::<Result<Vec<_>>>()?;
     let (docs, body_attrs) = function.attrs.into_iter().partition(|attr| attr.path().is_ident("doc"));
-    let (once, body) = split_once(function.block.stmts)?;
+    let (once, body) = split_once(function.block.map_or_else(Vec::new, |block| block.stmts))?;
     let (vis, ident, dims, outputs) = (function.vis, function.sig.ident.clone(), Vec::new(), Vec::new());
     let mut spec = Spec {
         docs,
@@ -38,6 +59,7 @@ pub fn spec(options: TokenStream, function: ItemFn) -> Result<Spec> {
         body,
     };
     read_outputs(&mut spec, &function.sig)?;
+    check_complex(&spec)?;
 
     let extents = spec.tensors().flat_map(|(_, tensor)| &tensor.value.core);
     let bound = extents.filter_map(|extent| if let Extent::Named(dim) = extent { Some(dim) } else { None });
@@ -50,7 +72,7 @@ pub fn spec(options: TokenStream, function: ItemFn) -> Result<Spec> {
     Ok(Spec { dims, ..spec })
 }
 
-fn read_outputs(spec: &mut Spec, signature: &syn::Signature) -> Result<()> {
+fn read_outputs(spec: &mut Spec, signature: &Signature) -> Result<()> {
     let ReturnType::Type(_, returned) = &signature.output else {
         return Err(Error::new(signature.ident.span(), "an op returns its result for one item"));
     };
@@ -79,6 +101,15 @@ fn read_outputs(spec: &mut Spec, signature: &syn::Signature) -> Result<()> {
     }
     spec.checked = checked.map(|(path, _)| path);
     Ok(())
+}
+
+/// Lanes of one op are all real or all complex, so only a `run` function can make complex results of real inputs.
+fn check_complex(spec: &Spec) -> Result<()> {
+    let inputs = spec.tensors().map(|(_, tensor)| &tensor.value);
+    let on_lanes = spec.outputs.iter().map(|output| &output.value).filter(|_| spec.options.has_body);
+    inputs.chain(on_lanes).find(|value| value.dtype == Dtype::Complex).map_or(Ok(()), |value| {
+        Err(Error::new_spanned(&value.element, "`Complex<T>` is for the results of an op with `run = function`"))
+    })
 }
 
 /// Separates the leading `#[once] let` statements.

@@ -6,7 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, LitInt, Result, Token};
 
-const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, law and crate";
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, law and crate";
 
 pub fn parse(tokens: TokenStream) -> Result<Options> {
     let mut options = Options {
@@ -21,6 +21,8 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         independent: None,
         is_each: false,
         on_cuda: true,
+        has_body: true,
+        complex_attr: None,
         large: None,
         cooperative: None,
         law: None,
@@ -47,6 +49,12 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             "independent" | "each" => {
                 (options.independent, options.is_each) = (Some(meta.value()?.parse()?), key == "each")
             }
+            "large" | "run" if options.large.is_some() => return Err(meta.error("an op has either `large` or `run`")),
+            "run" => {
+                options.large = Some(Handover { when: syn::parse_quote!(true), run: meta.value()?.parse()? });
+                options.has_body = false;
+            }
+            "complex_attr" => options.complex_attr = Some(meta.value()?.parse()?),
             "large" => options.large = Some(handover(&meta, &key)?),
             // Not for users: what its function gets may change in any release.
             "__cooperative" => options.cooperative = Some(handover(&meta, &key)?),
@@ -57,6 +65,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         Ok(())
     });
     parser.parse2(tokens)?;
+    options.on_cuda &= options.has_body;
     Ok(options)
 }
 

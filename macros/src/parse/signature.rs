@@ -5,7 +5,7 @@ use super::value;
 use crate::spec::{Arg, Attr, AttrKind, Dtype, Role, Tensor, TypeParam};
 use syn::{Attribute, Error, Expr, FnArg, GenericParam, Ident, Meta, Pat, Result, Signature, Type, TypeParamBound};
 
-const SETS: [&str; 6] = ["Ordered", "Signed", "Index", "Float", "Field", "Ring"];
+const SETS: [&str; 7] = ["Ordered", "Signed", "Index", "Float", "Field", "ComplexFloat", "Ring"];
 
 /// The type parameters, and the name of the rank if the spec takes it.
 pub fn generics(signature: &Signature) -> Result<(Vec<TypeParam>, Option<Ident>)> {
@@ -84,8 +84,12 @@ fn host(attr: &Attribute, ty: &Type, types: &[TypeParam]) -> Result<Role> {
         return Err(Error::new_spanned(attr, "expected `#[host]` or `#[host(or_vector)]`"));
     }
     match value::dtype(ty, types) {
-        Some(dtype) if dtype != Dtype::Bool => Ok(Role::Host { dtype, or_vector }),
-        _ => Err(Error::new_spanned(ty, "a host argument is a number: a type parameter, `Real<T>`, `Int<T>` or `i64`")),
+        Some(dtype) if !matches!(dtype, Dtype::Bool | Dtype::Complex) => Ok(Role::Host { dtype, or_vector }),
+        None if value::name(ty).as_deref() == Some("f64") => Ok(Role::Host { dtype: Dtype::Double, or_vector }),
+        _ => Err(Error::new_spanned(
+            ty,
+            "a host argument is a number: a type parameter, `Real<T>`, `Int<T>`, `i64` or `f64`",
+        )),
     }
 }
 

@@ -39,6 +39,7 @@ pub fn wrapped<'a>(ty: &'a Type, wrapper: &str) -> Option<(Path, &'a Type)> {
 pub fn dtype(ty: &Type, types: &[TypeParam]) -> Option<Dtype> {
     match name(ty)?.as_str() {
         "Real" => Some(Dtype::Real),
+        "Complex" => Some(Dtype::Complex),
         "Int" | "i64" => Some(Dtype::Int),
         "Mask" | "bool" => Some(Dtype::Bool),
         name => types.iter().position(|param| param.ident == name).map(Dtype::Param),

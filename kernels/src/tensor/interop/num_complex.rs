@@ -26,6 +26,7 @@ macro_rules! spellings {
             type Word = $real;
             type Work = Complex<$real>;
             type Real = $real;
+            type Complex = Self;
         }
 
         impl Convert for num_complex::Complex<$real> {

@@ -5,7 +5,7 @@
 mod judge;
 
 use judge::Case;
-use opsmith::registry::{self, Op};
+use opsmith::registry::{self, Registry};
 use opsmith::{Context, Device, Isa};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -22,7 +22,11 @@ fn cases(folder: &Path) -> Vec<Case> {
         .collect()
 }
 
-fn passes(case: &Case, op: &'static Op, has_gpu: bool) -> bool {
+fn passes(case: &Case, registry: &Registry, has_gpu: bool) -> bool {
+    let Ok(op) = registry.find(&case.op) else {
+        println!("FAIL {}: {} is not registered", case.name, case.op);
+        return false;
+    };
     let on = |context: Context, device: Device, name: &dyn std::fmt::Display| {
         let outcome =
             catch_unwind(AssertUnwindSafe(|| case.run(op, &context, device))).unwrap_or(Err("panicked".into()));
@@ -50,13 +54,8 @@ fn main() -> ExitCode {
     let has_gpu =
         opsmith::cuda::device_count().inspect_err(|why| println!("skipped: the cases on CUDA, as {why}")).is_ok();
     let (registry, all) = (registry::built_in(), folders.iter().flat_map(|folder| cases(folder)));
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        all.filter(|case| case.name.contains(&filter)).partition(|case| registry.find(&case.op).is_ok());
-    let passed = known.par_iter().filter(|case| passes(case, registry.find(&case.op).unwrap(), has_gpu)).count();
-    let (skipped, total) = (BTreeSet::from_iter(unknown.into_iter().map(|case| case.op)), known.len());
-    if !skipped.is_empty() {
-        println!("skipped, as not registered: {}", Vec::from_iter(skipped).join(", "));
-    }
+    let chosen = Vec::from_iter(all.filter(|case| case.name.contains(&filter)));
+    let (passed, total) = (chosen.par_iter().filter(|case| passes(case, &registry, has_gpu)).count(), chosen.len());
     println!("{passed} of {total} cases pass");
     if (total > 0 || !filter.is_empty()) && passed == total { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -107,14 +107,23 @@ fn rows_are_searched_where_they_lie() {
 
 #[test]
 fn nothing_allocates_per_matrix() {
-    for op in registry::built_in().ops().filter(|op| op.inputs().all(|input| input.core_rank() == 2)) {
-        for n in [3, 12, 130] {
+    for op in registry::built_in().ops().filter(|op| op.inputs().any(|input| input.core_rank() == 2)) {
+        let dtype = if op.name() == "MatrixLogarithm" { dtype::DType::C64 } else { dtype::DType::F32 };
+        for (n, most) in [(3, 64), (12, 64), (130, 6)] {
             let allocations = |count| {
-                let input = dominant(count, n);
-                allocated(|| op.inputs().fold(op.call().context(&SERIAL), |call, _| call.input(&input)).run().unwrap())
-                    .0
+                let inputs = Vec::from_iter(op.inputs().map(|input| match input.core_shape().next() {
+                    None => AnyTensor::zeros(dtype::DType::F64, &[]).unwrap(),
+                    Some(rows) => {
+                        let square = dominant(count, n);
+                        let rows = square.view().slice(1, 0..rows.parse().unwrap_or(n), 1).unwrap();
+                        AnyView::from(rows).cast(dtype).unwrap()
+                    }
+                }));
+                let call = inputs.iter().fold(op.call().context(&SERIAL), |call, input| call.input(input));
+                let call = if op.name() == "Eig" { call.attr("Tout", dtype.complex()) } else { call };
+                allocated(|| call.run_with_status().unwrap()).0
             };
-            let (_warm_up, few, many) = (allocations(64), allocations(16), allocations(64));
+            let (_warm_up, few, many) = (allocations(most), allocations(most / 3), allocations(most));
             assert!(many <= few, "{} of order {n}: {few} then {many}", op.name());
         }
     }

@@ -24,4 +24,5 @@ conforms! {
     ArgMax ArgMin TopK TopKAlong InTopK InTopKV1 TopKHit DataFormatDimMap DataFormatVecPermute Range LinSpace
     Cholesky TriangularSolve Matmul Lu Determinant LogDeterminant Inverse Solve Qr Eigh Svd
     BandedTriangularSolve TridiagonalMatmul TridiagonalSolve
+    SolveLeastSquares PseudoInverse CholeskyGrad Eig Exponential Logarithm SquareRoot
 }

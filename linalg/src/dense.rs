@@ -41,6 +41,7 @@ fn run(job: &mut Job<'_>, work: impl FnOnce(&mut Scratch, Par) -> Result<(), Fau
         Err(Fault::NotPositiveDefinite) => Failure::NotPositiveDefinite.into(),
         Err(Fault::NotFinite) => Failure::NotFinite.into(),
         Err(Fault::NotConverged) => Failure::NotConverged.into(),
+        Err(Fault::NegativeEigenvalue) => Failure::NegativeEigenvalue.into(),
         Err(Fault::OutOfMemory) => return Err(Error::exhausted("cannot allocate scratch for a matrix")),
     })
 }
@@ -162,3 +163,60 @@ pub(crate) fn svd<T: Faer<Entry: Dense>>(
 ) -> Result<Status> {
     run(job, |scratch, par| Dense::svd(scratch, par, read(input), write(s), u.map(write).zip(v.map(write))))
 }
+
+#[inline]
+pub(crate) fn eig<T: Faer<Entry: Dense<Complex = C::Entry>>, C: Faer>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    _compute_v: bool,
+    e: Out<'_, C>,
+    v: Option<Out<'_, C>>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::eig(scratch, par, read(input), write(e), v.map(write)))
+}
+
+#[inline]
+pub(crate) fn cholesky_grad<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    l: In<'_, T>,
+    grad: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| Dense::cholesky_grad(scratch, par, read(l), read(grad), write(output)))
+}
+
+#[inline]
+pub(crate) fn solve_least_squares<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    matrix: In<'_, T>,
+    rhs: In<'_, T>,
+    l2_regularizer: f64,
+    fast: bool,
+    x: Out<'_, T>,
+) -> Result<Status> {
+    run(job, |scratch, par| match fast {
+        true => Dense::normal_equations(scratch, par, read(matrix), read(rhs), l2_regularizer, write(x)),
+        false => Dense::least_norm(scratch, par, read(matrix), Some(read(rhs)), None, write(x)),
+    })
+}
+
+#[inline]
+pub(crate) fn pseudo_inverse<T: Faer<Entry: Dense>>(
+    job: &mut Job<'_>,
+    input: In<'_, T>,
+    rcond: f64,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    let cutoff = (rcond >= 0.0).then_some(rcond);
+    run(job, |scratch, par| Dense::least_norm(scratch, par, read(input), None, cutoff, write(output)))
+}
+
+macro_rules! functions {
+    ($($name:ident)*) => {$(
+        #[inline]
+        pub(crate) fn $name<T: Faer<Entry: Dense>>(job: &mut Job<'_>, x: In<'_, T>, y: Out<'_, T>) -> Result<Status> {
+            run(job, |scratch, par| Dense::$name(scratch, par, read(x), write(y)))
+        }
+    )*};
+}
+functions!(exponential logarithm square_root);

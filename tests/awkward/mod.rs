@@ -46,7 +46,7 @@ impl Source {
     }
 
     /// `matrix` times a few random reflections from the left, or from both sides.
-    fn stirred(&mut self, mut matrix: Grid, both_sides: bool) -> Grid {
+    pub fn stirred(&mut self, mut matrix: Grid, both_sides: bool) -> Grid {
         for _ in 0..4 {
             let v = self.noise(matrix.rows(), 1);
             let weighted = v.map(|_, _, z| z * (2.0 / v.norm().powi(2)).into()).adjoint();

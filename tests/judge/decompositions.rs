@@ -1,6 +1,7 @@
 //! Factorisations are not unique, so they are judged by what they must satisfy.
 
 use super::{Case, Tensors, Verdict, entries, items, largest, modulus, near, require};
+use opsmith::dtype::c128;
 use opsmith::law::Grid;
 use std::collections::BTreeMap;
 
@@ -21,6 +22,7 @@ pub fn judge<'a>(case: &Case, got: &Tensors<'a>, want: &Tensors<'a>) -> Verdict 
             "qr" => qr,
             "svd" => svd,
             "eigh" => eigh,
+            "eig" => eig,
             other => return Err(format!("there is no check `{other}`")),
         };
         check(a, &got, &want, case.rtol).map_err(|why| format!("matrix {index}: {why}"))?;
@@ -88,4 +90,36 @@ fn eigh(a: &Grid, got: &Factors<'_>, want: &Factors<'_>, rtol: f64) -> Verdict {
     let hermitian = &(&lower + &lower.adjoint()) + &a.map(|i, j, z| if i == j { z.re } else { 0.0 });
     orthonormal("v", v, rtol)?;
     near("v e v^H against input", &recomposed(v, e, v), &hermitian, rtol, largest(e))
+}
+
+fn eig(a: &Grid, got: &Factors<'_>, want: &Factors<'_>, rtol: f64) -> Verdict {
+    let (e, n, scale) = (&got["e"], a.rows(), largest(a).max(largest(&want["e"])));
+    let mut unmatched = Vec::from_iter(entries(&want["e"]));
+    let matched = Grid::from_fn(n, 1, |k, _| {
+        let distance = |other: usize| modulus(unmatched[other] - e[(k, 0)]);
+        let nearest = (0..unmatched.len()).min_by(|&i, &j| distance(i).total_cmp(&distance(j)));
+        unmatched.remove(nearest.unwrap())
+    });
+    near("e", e, &matched, rtol, scale)?;
+    let ascends = (1..n).all(|k| modulus(e[(k, 0)]) - modulus(e[(k - 1, 0)]) >= -rtol * scale);
+    require(ascends, "e is not in ascending order of modulus")?;
+    let Some(v) = got.get("v") else { return Ok(()) };
+    let lengths = Grid::from_fn(n, 1, |k, _| v.only(|_, j| j == k).norm());
+    near("lengths of the columns of v", &lengths, &lengths.map(|_, _, _| 1.0), rtol, 0.0)?;
+    near("input v against v e", &(a * v), &v.map(|_, j, z| z * e[(j, 0)]), rtol, scale)?;
+    let [ours, theirs] = [v, &want["v"]].map(least_singular_value);
+    require(theirs < rtol.sqrt() || ours > 1e-3 * theirs, "the columns of v are linearly dependent")
+}
+
+/// Low by at most a factor of √n: it is the reciprocal of the norm of `R⁻¹`, by Gram-Schmidt.
+fn least_singular_value(v: &Grid) -> f64 {
+    let (mut q, mut inverse) = (v.clone(), Grid::identity(v.cols()));
+    for k in 0..v.cols() {
+        let column = |matrix: &Grid| Grid::from_fn(matrix.rows(), 1, |i, _| matrix[(i, k)]);
+        let shrink = c128::from(1.0 / column(&q).norm());
+        [q, inverse] = [q, inverse].map(|matrix| matrix.map(|_, j, z| if j == k { z * shrink } else { z }));
+        let overlaps = (&column(&q).adjoint() * &q).only(|_, j| j > k);
+        [q, inverse] = [q, inverse].map(|matrix| &matrix - &(&column(&matrix) * &overlaps));
+    }
+    if inverse.norm().is_finite() { 1.0 / inverse.norm() } else { 0.0 }
 }

@@ -5,6 +5,9 @@
 mod cholesky;
 mod determinant;
 mod eigh;
+mod exponential;
+mod least_norm;
+mod least_squares;
 mod lu;
 mod qr;
 mod reflector;

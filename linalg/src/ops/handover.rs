@@ -16,6 +16,7 @@ pub(super) const PRODUCT: Handover = Handover([32, 24, 32, 16]);
 pub(super) const LU: Handover = Handover([104, 80, 96, 72]);
 pub(super) const QR: Handover = Handover([120, 104, 112, 80]);
 pub(super) const SPECTRUM: Handover = Handover([120, 96, 88, 80]);
+pub(super) const JACOBI: Handover = Handover([48, 32, 32, 24]);
 
 impl Handover {
     fn last<T: Element>(&self) -> usize {
@@ -39,5 +40,11 @@ impl Handover {
     /// For any shape: by its area, unless a side is so long that one running sum along it would lose accuracy.
     pub fn is_past_shape<T: Element>(&self, rows: usize, cols: usize) -> bool {
         rows.max(cols) > 256 || rows * cols > self.last::<T>().pow(2)
+    }
+
+    /// For equations that are folded as they are read, and so held only if they are fewer than the unknowns. Each
+    /// group of right-hand sides would factor the matrix again, and the sums over very many rows would lose accuracy.
+    pub fn is_past_equations<T: Element>(&self, rows: usize, cols: usize, sides: usize) -> bool {
+        self.is_past_shape::<T>(rows.min(cols), cols) || sides > MOST_COLUMNS || rows > 8192
     }
 }

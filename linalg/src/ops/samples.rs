@@ -39,3 +39,21 @@ pub(super) fn have_equal_norms(trial: &Trial, values: &Grid, matrix: &Grid) -> b
     let [got, wanted] = [values, matrix].map(|grid| Grid::from_fn(1, 1, |_, _| grid.norm()));
     trial.is_near(&got, &wanted, matrix.rows().max(matrix.cols()) as f64 * matrix.norm())
 }
+
+/// Weights the diagonal of a matrix of any shape, so that it is well conditioned.
+pub(super) fn of_full_rank(random: Grid) -> Grid {
+    let shrink = c128::from(1.0 / (random.norm() + 1.0));
+    random.map(|i, j, entry| entry * shrink + (2.0 * f64::from(i == j)).into())
+}
+
+/// Whether `exponential` and the series of `matrix`, taken in short steps, do the same to two vectors.
+pub(super) fn is_exponential(trial: &Trial, exponential: &Grid, matrix: &Grid, sensitivity: f64) -> bool {
+    let (start, steps) = (Grid::from_fn(matrix.rows(), 2, |i, j| ((1 + 2 * i + j) as f64).sin()), matrix.norm().ceil());
+    let step = |x: Grid, _| {
+        (1..20)
+            .rev()
+            .fold(x.clone(), |sum, k| &x + &(matrix * &sum).map(|_, _, z| z * (1.0 / (steps * f64::from(k))).into()))
+    };
+    let end = (0..steps as usize).fold(start.clone(), step);
+    trial.is_near(&(exponential * &start), &end, sensitivity * exponential.norm() * start.norm())
+}

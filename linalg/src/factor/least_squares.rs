@@ -1,0 +1,108 @@
+//! Least squares over any number of equations, which are folded into a small system as they are read.
+//!
+//! `P` is the shorter side of the matrix throughout.
+
+use super::prelude::*;
+use super::scaling::largest;
+use crate::{Rows, Sweep};
+
+#[lanewise]
+impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
+    /// Minimises `|self * x - rhs|² + ridge * |x|²` through the Cholesky factor of the smaller Gram matrix.
+    pub(crate) fn solve_normal_equations<P: Dim, K: Dim>(
+        &self,
+        rhs: &Rows<T, M, K>,
+        ridge: T::Real,
+        (short, cols, sides): (P, N, K),
+    ) -> Checked<Mat<T, N, K>> {
+        let wide = if short.get() < cols.get() { Some(self.to_mat()) } else { None };
+        let (mut gram, right) = if let Some(a) = &wide {
+            let (mut gram, b) = (Mat::zeros(short, short), rhs.to_mat());
+            for i in 0..short.get() {
+                for j in 0..i + 1 {
+                    for k in 0..cols.get() {
+                        gram[(i, j)] = a[(i, k)].mul_add(a[(j, k)].conj(), gram[(i, j)]);
+                    }
+                }
+            }
+            (gram, Mat::from_fn(short, sides, |i, k| b[(i, k)]))
+        } else {
+            let start = (Mat::zeros(short, short), Mat::zeros(short, sides));
+            (self, rhs).fold(start, |(mut gram, mut right), (a, b)| {
+                unrolled(short, |i| {
+                    add_multiple(&mut gram.row_mut(i)[..=i], a[i].conj(), a.entries());
+                    add_multiple(right.row_mut(i), a[i].conj(), b.entries());
+                });
+                (gram, right)
+            })
+        };
+        for i in 0..short.get() {
+            gram[(i, i)] += T::from_real(ridge);
+        }
+
+        let y = gram.cholesky()?.solve(right);
+        let Some(a) = wide else { return Mat::from_fn(cols, sides, |j, k| y[(j, k)]) };
+        let mut x = Mat::zeros(cols, sides);
+        for j in 0..cols.get() {
+            for i in 0..short.get() {
+                add_multiple(x.row_mut(j), a[(i, j)].conj(), y.row(i));
+            }
+        }
+        x
+    }
+
+    /// The solution of least norm. Singular values up to `ε` times the longer side, times the largest, count as zero.
+    pub(crate) fn solve_any_rank<P: Dim, K: Dim>(
+        &self,
+        rhs: &Rows<T, M, K>,
+        (short, cols, sides): (P, N, K),
+    ) -> Checked<Mat<T, N, K>> {
+        let (size, finite) = self.fold((T::Real::zero(), Mask::<T>::from(true)), |(size, mut finite), a| {
+            for entry in a.entries() {
+                finite = finite & entry.is_finite();
+            }
+            (size.max(largest(a.entries())), finite)
+        });
+        require(finite, Failure::NotFinite)?;
+
+        let (down, start) = (size.binade().1, (Mat::<T, P, N>::zeros(short, cols), Mat::zeros(short, sides)));
+        let (r, right) = (self, rhs).fold(start, |(mut r, mut right), (mut a, mut b)| {
+            for entry in a.entries_mut() {
+                *entry = entry.scale(down);
+            }
+            for k in 0..short.get() {
+                let (cos, sin, length) = absorbing(r[(k, k)].re(), a[k]);
+                r[(k, k)] = T::from_real(length);
+                let tails = (&mut r.row_mut(k)[k + 1..], &mut a.entries_mut()[k + 1..]);
+                for (x, y) in [tails, (right.row_mut(k), b.entries_mut())] {
+                    for j in 0..x.len() {
+                        (x[j], y[j]) =
+                            (sin.conj().mul_add(y[j], x[j].scale(cos)), (-sin).mul_add(x[j], y[j].scale(cos)));
+                    }
+                }
+            }
+            (r, right)
+        });
+        let cutoff = self.count().to_float().max(T::Real::from(cols.get() as f64)) * T::Real::EPSILON;
+        r.least_norm(right.map(|entry| entry.scale(down)), cutoff)?
+    }
+}
+
+#[lanewise]
+fn add_multiple<T: Field>(sum: &mut [T], factor: T, x: &[T]) {
+    let x = &x[..sum.len()];
+    for j in 0..sum.len() {
+        sum[j] = factor.mul_add(x[j], sum[j]);
+    }
+}
+
+/// The rotation that moves `entry` of a new row into the `diagonal` of a triangle, and what that becomes.
+///
+/// If both are zero it exchanges the rows. So a row always ends up in the triangle while that has an empty one.
+#[lanewise]
+fn absorbing<T: Field>(diagonal: T::Real, entry: T) -> (T::Real, T, T::Real) {
+    let square = diagonal.mul_add(diagonal, entry.abs_squared());
+    let (length, usable) = (square.sqrt(), square.gt(T::Real::from(T::Real::MIN_POSITIVE / T::Real::EPSILON)));
+    let rotation = (diagonal / length, entry.map_parts(|part| part / length), length);
+    select(usable, rotation, (T::Real::zero(), T::one(), T::Real::zero()))
+}

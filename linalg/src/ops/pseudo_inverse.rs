@@ -1,0 +1,43 @@
+//! MatrixPseudoInverse.
+
+use super::prelude::*;
+use opsmith_kernels::lane::{Real, select};
+use opsmith_kernels::{Error, Result};
+
+/// The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
+///
+/// Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for `max(m, n) * ε`. A
+/// matrix that is not finite fails.
+///
+/// ```
+/// let x = opsmith::linalg::pseudo_inverse(&[[2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])?;
+/// assert_eq!((x.shape(), x.as_slice()), (&[3, 2][..], &[0.5, 0.0, 0.0, 0.0, 0.0, 0.0][..]));
+/// # Ok::<(), opsmith::Error>(())
+/// ```
+#[op(
+    name = "MatrixPseudoInverse",
+    check = is_a_number(rcond),
+    cost = M.min(N) * M.min(N) * (20 * (M + N) + 100),
+    large(when = JACOBI.is_past_shape::<T>(M, N), run = dense::pseudo_inverse),
+    law = meets_the_penrose_conditions
+)]
+pub fn pseudo_inverse<T: Field>(
+    #[sample(of_full_rank)] input: Mat<T, M, N>,
+    #[attr(default = -1.0, examples = [0.0, 1e-3])] rcond: Real<T>,
+) -> Checked<Mat<T, N, M>> {
+    let usual = Real::<T>::from(M.get().max(N.get()) as f64 * Real::<T>::EPSILON);
+    input.pseudo_inverse(select::<Real<T>>(rcond.lt(Real::<T>::zero()), usual, rcond))?
+}
+
+fn is_a_number(rcond: f64) -> Result<()> {
+    if rcond.is_nan() { Err(Error::invalid("`rcond` must be a number, but is NaN")) } else { Ok(()) }
+}
+
+fn meets_the_penrose_conditions(trial: &Trial) -> bool {
+    let (a, x) = (&trial["input"], &trial["output"]);
+    let (left, right, scale) = (a * x, x * a, a.norm() * x.norm());
+    trial.is_near(&(&left * a), a, scale * a.norm())
+        && trial.is_near(&(&right * x), x, scale * x.norm())
+        && trial.is_near(&left.adjoint(), &left, scale)
+        && trial.is_near(&right.adjoint(), &right, scale)
+}

@@ -39,6 +39,7 @@ class MatrixCall:
     return_status: bool = False
     excuse: Callable[[Array], Array] | None = None
     """Finds the matrices that may fail without an exception."""
+    subject: str = "`a`"
 
     def apply(self, dtype: DType, *arrays: Array) -> list[Array]:
         """The outputs, and last the status if it is wanted."""
@@ -100,10 +101,10 @@ class MatrixCall:
             return OPS[self.op].run(inputs, self.attrs, self.return_status)
         *outputs, status = OPS[self.op].run(inputs, self.attrs, True)
         if np.count_nonzero(status):
-            self._raise_unless_excused(inputs[0], status)
+            self.raise_unless_excused(inputs[0], status)
         return outputs
 
-    def _raise_unless_excused(self, matrices: Array, status: Array) -> None:
+    def raise_unless_excused(self, matrices: Array, status: Array) -> None:
         blamed = np.flatnonzero(status != 0)
         if self.excuse is not None and status.ndim and matrices.shape[:-2] == status.shape:
             # Looking at every matrix would take longer than the op.
@@ -112,7 +113,8 @@ class MatrixCall:
             blamed = blamed[~np.broadcast_to(self.excuse(matrices), status.shape).flat[blamed]]
         if blamed.size:
             index = np.unravel_index(blamed[0], status.shape)
-            raise InvalidArgumentLinAlgError._of_item(f"{self.function}: `a`", map(int, index), status[index])
+            subject = f"{self.function}: {self.subject}"
+            raise InvalidArgumentLinAlgError._of_item(subject, map(int, index), status[index])
 
 
 def is_not_finite(matrices: Array) -> Array:

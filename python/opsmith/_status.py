@@ -12,6 +12,7 @@ class Status(enum.IntEnum):
     NOT_FINITE = 3
     NOT_CONVERGED = 4
     OUT_OF_RANGE = 5
+    NEGATIVE_EIGENVALUE = 6
 
 
 REASONS = {
@@ -20,4 +21,5 @@ REASONS = {
     Status.NOT_FINITE: "is not finite",
     Status.NOT_CONVERGED: "did not converge",
     Status.OUT_OF_RANGE: "is out of range",
+    Status.NEGATIVE_EIGENVALUE: "has a negative eigenvalue",
 }

@@ -37,6 +37,11 @@ MATRIX_OPS = {
     name: getattr(raw_ops, name)
     for name, operator in raw_ops._operators.items()
     if operator.signature.inputs[0].core_rank == 2
+} | {
+    "CholeskyGrad": lambda a, b: raw_ops.CholeskyGrad(a.real, b.real),
+    "Eig": lambda a: raw_ops.Eig(a, Tout=np.result_type(a.dtype, np.complex64)),
+    "MatrixLogarithm": lambda a: raw_ops.MatrixLogarithm(a * 1j),
+    "MatrixSolveLs": lambda a, b: raw_ops.MatrixSolveLs(a, b, 0.5),
 }
 FACE = {
     "matmul": lambda a, b: opsmith.matmul(a, b),
@@ -49,6 +54,13 @@ FACE = {
     "eigh": lambda a: linalg.eigh(a, "U"),
     "svd": lambda a: linalg.svd(a, hermitian=True),
     "svdvals": lambda a: linalg.svdvals(a, precision="double", return_status=True),
+    "eig": lambda a: linalg.eig(a * 1j, precision="double"),
+    "lstsq": lambda a, b: linalg.lstsq(a[None, ..., :2], b, return_status=True),
+    "pinv": lambda a: (linalg.pinv(a[..., :2]), linalg.pinv(a, [0.5])),
+    "expm": lambda a: linalg.expm(a),
+    "logm": lambda a: linalg.logm(a * 1j),
+    "sqrtm": lambda a: linalg.sqrtm(a * 1j, return_status=True),
+    "solve_tridiagonal": lambda a, b: linalg.solve_tridiagonal(a[..., 0, 1:], a[..., 1, :], a[..., 2, :], b),
 }
 
 
@@ -103,6 +115,13 @@ def test_a_failure_is_named_in_the_whole_array(call):
     with pytest.raises(np.linalg.LinAlgError, match=r"at batch index \(4, 5\)") as caught:
         call(da.from_array(a, (3, 2, 1, 2))).compute()
     assert caught.value.batch_index == (4, 5)
+
+
+def test_a_dtype_that_depends_on_values_is_complex():
+    a = da.from_array(np.diag([4.0, 9.0]))
+    assert_same(linalg.eigvals(a).compute(), np.array([4, 9], complex))
+    assert_same(linalg.sqrtm(a).compute(), np.diag([2 + 0j, 3]))
+    assert_same(linalg.logm(a / a.max()).compute()[1], np.zeros(2, complex))
 
 
 def test_mistakes_are_found_before_computing():

@@ -25,6 +25,7 @@ from opsmith import Status, linalg
 dtypes = st.sampled_from([*FIELDS, *FIELDS, "int16", "int64", "uint8"])
 precisions = st.sampled_from(["input", "double"])
 OURS = ["solve", "inv", "det", "slogdet", "cholesky", "qr", "eigh", "eigvalsh", "svd", "svdvals"]
+OURS += ["eig", "eigvals", "lstsq", "pinv"]
 
 
 @st.composite
@@ -152,7 +153,7 @@ def test_one_import_suffices():
     ]
 
 
-@pytest.mark.parametrize("name", [*OURS, "solve_triangular"])
+@pytest.mark.parametrize("name", [*OURS, "solve_triangular", "expm"])
 def test_signatures_extend_the_originals(name):
     original = getattr(np.linalg if name in OURS else scipy.linalg, name)
     ours, theirs = (
@@ -180,7 +181,7 @@ def test_signatures_extend_the_originals(name):
 def test_refuses_what_numpy_refuses(name, a):
     def outcome(module):
         try:
-            getattr(module, name)(*[a, np.ones(2)] if name == "solve" else [a])
+            getattr(module, name)(*[a, np.ones(2)] if name in ("solve", "lstsq") else [a])
         except (TypeError, ValueError) as error:
             return [isinstance(error, kind) for kind in (np.linalg.LinAlgError, TypeError)]
 

@@ -1,0 +1,74 @@
+"""`numpy.linalg`, with opsmith's kernels behind the solvers and factorisations, and some of `scipy.linalg`.
+
+Other names are NumPy's own.
+
+Each of ours takes `precision="double"`, to compute float32 and complex64 in double precision as NumPy does. Those
+that can fail take `return_status=True`, to give `(result, status)`: an `opsmith.Status` for each matrix, NaN for
+the results of those that failed, and no exception.
+"""
+
+from numpy.linalg import (
+    LinAlgError,
+    cond,
+    cross,
+    diagonal,
+    matmul,
+    matrix_norm,
+    matrix_power,
+    matrix_rank,
+    matrix_transpose,
+    multi_dot,
+    norm,
+    outer,
+    tensordot,
+    tensorinv,
+    tensorsolve,
+    trace,
+    vecdot,
+    vector_norm,
+)
+
+from ._factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
+from ._functions import expm, logm, sqrtm
+from ._least_squares import lstsq, pinv
+from ._solvers import det, inv, slogdet, solve, solve_triangular, solve_tridiagonal
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "expm",
+    "inv",
+    "logm",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "solve_tridiagonal",
+    "sqrtm",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "tensorinv",
+    "tensorsolve",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]

@@ -1,0 +1,65 @@
+"""The exponential, logarithm and square root, as in `scipy.linalg`."""
+
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import DType
+from .._foreign import Array, Restore, adopt, is_lazy
+from .._matrix_call import MatrixCall, Precision, is_not_finite
+from .._status import Status
+from ._common import already_double, check_matrices, real_part, with_status
+
+
+def expm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """The exponential of each matrix."""
+    a, dtype, restore = _squares("expm", A)
+    call = MatrixCall("expm", "MatrixExponential", (), precision, return_status, is_not_finite, "`A`")
+    exponential, *status = call.apply(dtype, a)
+    return with_status(restore(exponential), status, restore)
+
+
+def logm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """The principal logarithm of each matrix, in double precision.
+
+    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    """
+    a, dtype, restore = _squares("logm", A)
+    call = MatrixCall("logm", "MatrixLogarithm", (), already_double(precision), return_status, None, "`A`")
+    logarithm, *status = call.apply(np.dtype(np.complex128), a)
+    # Conjugate pairs cancel in the trace, and each negative eigenvalue adds pi. NaN adds nothing.
+    if dtype.kind == "f" and not is_lazy(a) and not (logarithm.imag.trace(0, -2, -1) > np.pi / 2).any():
+        logarithm = real_part(logarithm)
+    return with_status(restore(logarithm), status, restore)
+
+
+def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """The principal square root of each matrix.
+
+    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    """
+    a, dtype, restore = _squares("sqrtm", A)
+    call = MatrixCall("sqrtm", "MatrixSquareRoot", (), already_double(precision), True, is_not_finite, "`A`")
+    complex_dtype = np.result_type(dtype, np.complex64)
+    if is_lazy(a):
+        call.return_status = return_status
+        root, *lazy_status = call.apply(complex_dtype, a)
+        return with_status(root, lazy_status, restore)
+    root, status = call.apply(dtype, a)
+    if (negative := status == Status.NEGATIVE_EIGENVALUE).any():
+        root = root.astype(complex_dtype)
+        root[negative], status[negative] = call.apply(complex_dtype, a[negative])
+    if not return_status:
+        call.raise_unless_excused(a, status)
+    return with_status(restore(root), [status] if return_status else [], restore)
+
+
+def _squares(function: str, a: Any) -> tuple[Array, DType, Restore]:
+    """SciPy takes a lone number as a matrix, integers as doubles, and halves as singles."""
+    (a,), restore = adopt(function, {"A": a})
+    if a.ndim < 2 and a.size == 1:
+        a = a.reshape(1, 1)
+    check_matrices(function, a, square=True, name="A")
+    if a.dtype.char not in "efdFD" and a.dtype.kind not in "biu":
+        raise TypeError(f"{function}: `A` has dtype {a.dtype}, which is unsupported in linalg")
+    return a, np.result_type(a.dtype, np.float32 if a.dtype.kind in "fc" else np.float64), restore

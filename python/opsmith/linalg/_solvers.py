@@ -1,0 +1,144 @@
+"""Square systems, inverses and determinants."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._dtypes import DType
+from .._foreign import Array, Restore, adopt, is_lazy, scalar_if_0d
+from .._matrix_call import MatrixCall, Precision, is_not_finite, promoted
+from ..errors import InvalidArgumentError
+from ._common import check_choice, check_matrices, matrices, real_part, with_status
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """Solves `a @ x = b`. `b` is one vector if it has one axis, and otherwise a stack of matrices."""
+    (a, b), restore = adopt("solve", {"a": a, "b": b})
+    check_matrices("solve", a, square=True)
+    call = MatrixCall("solve", "MatrixSolve", (False,), precision, return_status, is_not_finite)
+    return _solution(call, promoted("solve", a.dtype, b.dtype), a, b, restore)
+
+
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: Literal[0, 1, 2, "N", "T", "C"] = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    *,
+    precision: Precision = "input",
+    return_status: bool = False,
+) -> Array:
+    """Solves `a @ x = b` for a triangular `a`, or its transpose or adjoint, as `scipy.linalg.solve_triangular`."""
+    name = "solve_triangular"
+    (a, b), restore = adopt(name, {"a": a, "b": b})
+    check_choice(name, "trans", trans, (0, 1, 2, "N", "T", "C"))
+    check_matrices(name, a, square=True)
+    dtype = _at_least_single(name, a=a, b=b)
+    if check_finite:
+        a, b = _finite(a, "a"), _finite(b, "b")
+    if unit_diagonal:
+        a = np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
+    if trans in (1, "T"):
+        a, lower = a.swapaxes(-1, -2), not lower
+    attrs = (bool(lower), trans in (2, "C"))
+    call = MatrixCall(name, "MatrixTriangularSolve", attrs, precision, return_status, _has_no_zero_pivot)
+    return _solution(call, dtype, a, b, restore)
+
+
+def solve_tridiagonal(
+    dl: Any, d: Any, du: Any, b: Any, *, precision: Precision = "input", return_status: bool = False
+) -> Array:
+    """Solves `a @ x = b` with pivoting, where `a` has `d` on its diagonal, `dl` below it and `du` above it.
+
+    Each lies along its last axis. `dl` and `du` are one shorter than `d`, as in LAPACK; or as long, as in JAX, and
+    then `dl[..., 0]` and `du[..., -1]` are not read. `b` is as in `solve`, and all batches broadcast.
+    """
+    name = "solve_tridiagonal"
+    (dl, d, du, b), restore = adopt(name, {"dl": dl, "d": d, "du": du, "b": b})
+    dtype = _at_least_single(name, dl=dl, d=d, du=du, b=b)
+    call = MatrixCall(
+        name, "TridiagonalSolve", (True, False), precision, return_status, is_not_finite, "the matrix"
+    )
+    return _solution(call, dtype, _stacked_diagonals(dl, d, du, dtype), b, restore)
+
+
+def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """The inverse of each matrix."""
+    a, dtype, restore = matrices("inv", a, square=True)
+    call = MatrixCall("inv", "MatrixInverse", (False,), precision, return_status, is_not_finite)
+    inverse, *status = call.apply(dtype, a)
+    return with_status(restore(inverse), status, restore)
+
+
+def det(a: Any, *, precision: Precision = "input") -> Array:
+    """The determinant of each matrix."""
+    a, dtype, restore = matrices("det", a, square=True)
+    return restore(scalar_if_0d(MatrixCall("det", "MatrixDeterminant", (), precision).apply(dtype, a)[0]))
+
+
+def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
+    """The sign of each determinant, and the logarithm of its modulus."""
+    a, dtype, restore = matrices("slogdet", a, square=True)
+    sign, logarithm = MatrixCall("slogdet", "LogMatrixDeterminant", (), precision).apply(dtype, a)
+    return SlogdetResult(restore(scalar_if_0d(sign)), restore(scalar_if_0d(real_part(logarithm))))
+
+
+def _at_least_single(function: str, **arrays: Array) -> DType:
+    """The dtype in which SciPy calls LAPACK."""
+    for name, array in arrays.items():
+        if array.dtype.char not in "efdFD" and array.dtype.kind not in "biu":
+            raise TypeError(f"{function}: `{name}` has dtype {array.dtype}, which is unsupported in linalg")
+    return np.result_type(*(array.dtype for array in arrays.values()), np.float32)
+
+
+def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
+    """The input of `TridiagonalSolve`, with zeros in the two places that lie outside the matrix."""
+    if d.ndim == 0:
+        raise InvalidArgumentError("solve_tridiagonal: `d` must have an axis, but has shape ()")
+    n = d.shape[-1]
+    for name, side in ("dl", dl), ("du", du):
+        if side.shape[-1:] not in ((n - 1,), (n,)):
+            wanted = f"[.., {max(n - 1, 0)}] or [.., {n}] to fit `d`"
+            raise InvalidArgumentError(
+                f"solve_tridiagonal: `{name}` must have shape {wanted}, but has {side.shape}"
+            )
+    try:
+        batch = np.broadcast_shapes(dl.shape[:-1], d.shape[:-1], du.shape[:-1])
+    except ValueError:
+        shapes = f"{dl.shape}, {d.shape} and {du.shape}"
+        raise InvalidArgumentError(f"solve_tridiagonal: `dl`, `d` and `du` do not broadcast: {shapes}") from None
+    corner = np.zeros(min(n, 1), dtype)
+    parts = du[..., : n - 1], corner, d, corner, dl[..., 1:] if dl.shape[-1] == n else dl
+    rows = [np.broadcast_to(part.astype(dtype, copy=False), (*batch, part.shape[-1])) for part in parts]
+    return np.concatenate(rows, -1).reshape(*batch, 3, n)
+
+
+def _solution(call: MatrixCall, dtype: DType, a: Array, b: Array, restore: Restore) -> Array:
+    if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
+        wanted = f"({a.shape[-1]},) or [.., {a.shape[-1]}, k]"
+        message = f"`b` must have shape {wanted} to fit {call.subject}, but has {b.shape}"
+        raise InvalidArgumentError(f"{call.function}: {message}")
+    x, *status = call.apply(dtype, a, b[:, None] if b.ndim == 1 else b)
+    return with_status(restore(x[..., 0] if b.ndim == 1 else x), status, restore)
+
+
+def _finite(x: Array, argument: str) -> Array:
+    if is_lazy(x):
+        return x.map_blocks(_finite, argument, meta=x._meta)
+    if not np.isfinite(x).all():
+        raise InvalidArgumentError(
+            f"solve_triangular: `{argument}` must be finite, but has {x[~np.isfinite(x)][0]}"
+        )
+    return x
+
+
+def _has_no_zero_pivot(triangles: Array) -> Array:
+    return (triangles.diagonal(0, -2, -1) != 0).all(-1)

@@ -42,6 +42,7 @@ MATRIX_OPS = {
     "Eig": lambda a: raw_ops.Eig(a, Tout=np.result_type(a.dtype, np.complex64)),
     "MatrixLogarithm": lambda a: raw_ops.MatrixLogarithm(a * 1j),
     "MatrixSolveLs": lambda a, b: raw_ops.MatrixSolveLs(a, b, 0.5),
+    "TridiagonalMatMul": lambda a, b: raw_ops.TridiagonalMatMul(a[..., :1, :], a[..., 1:2, :], a[..., 2:, :], b),
 }
 FACE = {
     "matmul": lambda a, b: opsmith.matmul(a, b),

@@ -26,6 +26,7 @@ dtypes = st.sampled_from([*FIELDS, *FIELDS, "int16", "int64", "uint8"])
 precisions = st.sampled_from(["input", "double"])
 OURS = ["solve", "inv", "det", "slogdet", "cholesky", "qr", "eigh", "eigvalsh", "svd", "svdvals"]
 OURS += ["eig", "eigvals", "lstsq", "pinv"]
+BEYOND_NUMPY = ["solve_triangular", "solve_tridiagonal", "expm", "logm", "sqrtm"]
 
 
 @st.composite
@@ -147,7 +148,7 @@ def test_hermitian_svd_reads_the_lower_triangle(a):
 
 
 def test_one_import_suffices():
-    assert set(linalg.__all__) == {*np.linalg.__all__, "solve_triangular"}
+    assert set(linalg.__all__) == {*np.linalg.__all__, *BEYOND_NUMPY}
     assert [name for name in np.linalg.__all__ if getattr(linalg, name) is not getattr(np.linalg, name)] == [
         name for name in np.linalg.__all__ if name in OURS
     ]

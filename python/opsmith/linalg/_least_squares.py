@@ -25,8 +25,10 @@ def lstsq(
     """
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
-    (m, n), dtype = a.shape[-2:], promoted("lstsq", a.dtype, b.dtype)
-    batch, working = _joint_batch(a, b), _working_dtype(dtype, precision)
+    (m, n), batch, dtype = a.shape[-2:], _joint_batch(a, b), promoted("lstsq", a.dtype, b.dtype)
+    if is_lazy(b) and not is_lazy(a):
+        a = np.asarray(a, like=b)
+    working = _working_dtype(dtype, precision)
     eps = float(np.finfo(working).eps)
     cutoff = eps * max(m, n) if rcond is None else eps / 2 if rcond < 0 else _checked("lstsq", rcond)
     a, sides = a.astype(working, copy=False), (b[:, None] if b.ndim == 1 else b).astype(working, copy=False)

@@ -55,6 +55,7 @@ pub mod __private {
     pub use crate::cuda::job::{Constants, Job, Template};
     pub use crate::cuda::trace::reduce::plan_on_device;
     pub use crate::cuda::trace::{Outline, Symbolic, Trail, run_traced};
+    pub use crate::cuda::transfer::assign;
     pub use crate::driver::axis::{Position, carry_out};
     pub use crate::driver::{
         Body, Driver, Entry, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, out_of_scratch,

@@ -1,23 +1,27 @@
-"""Fast batched linear algebra, argmax and top-k for NumPy, PyTorch, JAX and Dask arrays.
+"""Fast batched linear algebra, argmax and top-k for NumPy, PyTorch, JAX, CuPy and Dask arrays, on CPUs and GPUs.
 
 The functions here and in `opsmith.linalg` follow NumPy. Those in `opsmith.raw_ops` follow `tf.raw_ops`.
 """
 
 from importlib.metadata import version as _version
 
-from . import errors, linalg, raw_ops
+from . import cuda, errors, linalg, raw_ops
+from ._cuda.array import DeviceArray
 from ._matmul import matmul
 from ._ranking import argmax, argmin, in_top_k, top_k
 from ._sequences import arange, linspace
 from ._status import Status
 from ._threads import get_num_threads, set_num_threads
+from ._transfer import to_device
 
 __version__ = _version("opsmith")
 __all__ = [
+    "DeviceArray",
     "Status",
     "arange",
     "argmax",
     "argmin",
+    "cuda",
     "errors",
     "get_num_threads",
     "in_top_k",
@@ -26,5 +30,6 @@ __all__ = [
     "matmul",
     "raw_ops",
     "set_num_threads",
+    "to_device",
     "top_k",
 ]

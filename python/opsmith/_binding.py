@@ -22,22 +22,27 @@ def _function(operator: Operator) -> Callable[..., Any]:
     name = identifier(signature.name)
     inputs = "".join(f"{identifier(operand.name)}, " for operand in signature.inputs)
     attrs = "".join(f"{identifier(attr.name)}, " for attr in signature.attrs)
+    device = {"device": None} if signature.takes_device else {}
     extras = {"return_status": False} if signature.is_fallible else {}
     ignored = {"name": None} if signature.takes_name else {}
-    keywords = attrs + ", ".join([*extras, *ignored])
+    keywords = attrs + ", ".join([*device, *extras, *ignored])
     status = "return_status" if extras else "False"
     arguments = f"({inputs}), ({attrs}), {status}"
+    outputs = f"__run({arguments}) or __op.adopt_and_apply({arguments})"
+    if device:
+        outputs = f"({outputs}) if device is None else __op.make_on(device, {arguments})"
     # A tiny call would notice each further Python frame.
     is_bare = f"not {status}" if len(signature.outputs) == 1 else "False"
     source = (
         f"def {name}({inputs}{'*, ' + keywords if keywords else ''}):\n"
-        f"    __outputs = __run({arguments}) or __op.adopt_and_apply({arguments})\n"
+        f"    __outputs = {outputs}\n"
         f"    return __outputs[0] if {is_bare} else __op.result(__outputs, {status})"
     )
     scope: dict[str, Any] = {"__name__": operator.module, "__op": operator, "__run": operator.native.run}
     exec(compile(source, f"<{operator.module}.{name}>", "exec"), scope)
     function: Callable[..., Any] = scope[name]
     defaults = {identifier(attr.name): attr.example for attr in signature.attrs if not attr.is_required}
-    function.__kwdefaults__ = defaults | extras | ignored
+    function.__kwdefaults__ = defaults | device | extras | ignored
     function.__doc__ = signature.docstring
+    vars(function)["_operator"] = operator
     return function

@@ -5,22 +5,18 @@ from typing import Any
 import numpy as np
 
 from . import _dtypes
+from ._cuda.queue import Queue
+from ._cuda.view import DeviceView
 from ._dtypes import DType
-from ._foreign import Array
+from ._foreign import Array, check_rank, is_untyped
 from ._signature import Attribute, Operand, Signature
 from .errors import InvalidArgumentError
 
-MAX_RANK = 8
 _KINDS = {bool: "a bool", int: "a 64-bit integer", float: "a number", str: "a string"}
 
 
-def is_untyped(value: object) -> bool:
-    """Whether it is made of Python numbers, which take the dtype that the op needs."""
-    return type(value) in (bool, int, float, complex, list, tuple, range)
-
-
 def typed_inputs(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, ...]:
-    """Arrays of dtypes that have kernels. Only host arguments that are lazy are computed."""
+    """Arrays of dtypes that have kernels. Only host arguments are computed, or read back from a GPU."""
     pairs = list(zip(signature.inputs, inputs, strict=True))
     arrays = []
     for operand, value in pairs:
@@ -28,7 +24,7 @@ def typed_inputs(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, 
             peers = [x for other, x in pairs if operand.type_name and other.type_name == operand.type_name]
             value = _from_python(signature, operand, value, peers, inputs[0])
         elif operand.is_host:
-            value = np.asarray(value)
+            value = value.numpy() if type(value) is DeviceView else np.asarray(value)
         _check(signature, operand, value)
         arrays.append(value)
     return tuple(arrays)
@@ -60,12 +56,10 @@ def _from_python(signature: Signature, operand: Operand, value: Any, peers: list
 
 
 def _check(signature: Signature, operand: Operand, array: Array) -> None:
-    subject = f"{signature.name}: `{operand.name}`"
     if _dtypes.name_of(array.dtype) is None:
-        kernels = _dtypes.listed(operand.dtypes)
+        subject, kernels = f"{signature.name}: `{operand.name}`", _dtypes.listed(operand.dtypes)
         raise InvalidArgumentError(f"{subject} cannot have dtype {array.dtype}; there are kernels for {kernels}")
-    if array.ndim > MAX_RANK:
-        raise InvalidArgumentError(f"{subject} has shape {array.shape}, but the limit is {MAX_RANK} axes")
+    check_rank(signature.name, f"`{operand.name}`", array)
 
 
 def readable(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, ...]:
@@ -81,6 +75,25 @@ def _readable(array: Array) -> Array:
     if by_elements and array.flags.aligned and array.dtype.isnative:
         return array
     return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def for_queue(signature: Signature, inputs: tuple[Any, ...], queue: Queue) -> tuple[Array, ...]:
+    """The tensors on a GPU, and the host arguments on the host."""
+    pairs = zip(signature.inputs, typed_inputs(signature, inputs), strict=True)
+    return tuple(
+        _readable(array) if operand.is_host else on_queue(signature.name, f"`{operand.name}`", queue, array)
+        for operand, array in pairs
+    )
+
+
+def on_queue(op: str, subject: str, queue: Queue, array: Array) -> DeviceView:
+    """Uploads an array if it is on the host."""
+    if type(array) is DeviceView:
+        return array
+    if _dtypes.name_of(array.dtype) is None:
+        raise InvalidArgumentError(f"{op}: {subject} cannot have dtype {array.dtype} on a GPU")
+    check_rank(op, subject, array)
+    return queue.upload(_readable(array))
 
 
 def placeholders(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, ...]:
@@ -104,7 +117,7 @@ def _attr(op: str, attr: Attribute, value: Any) -> Any:
             return dtype.newbyteorder("=")
         wanted = f"one of {_dtypes.listed(attr.dtypes)}"
     else:
-        plain = value.item() if getattr(value, "shape", None) == () else value
+        plain = value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
         if isinstance(plain, float | str) or (isinstance(plain, int) and -(2**63) <= plain < 2**63):
             return plain
         wanted = _KINDS[type(attr.example)]

@@ -1,42 +1,95 @@
 """Takes in the arrays of other libraries without a copy, and gives results back in kind."""
 
+import functools
+import importlib
+import operator
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _dtypes
-from .errors import InvalidArgumentError
+from ._cuda import dlpack
+from ._cuda.array import DeviceArray
+from ._cuda.queue import OwnQueue
+from ._cuda.view import DeviceView
+from .errors import InvalidArgumentError, OpError
 
 Array: TypeAlias = Any
-"""A NumPy array, a PyTorch tensor or a Dask array. The kind of a result follows that of the inputs."""
+"""An array of NumPy, PyTorch or Dask, or one on a GPU. The kind of a result follows that of the inputs."""
 Restore = Callable[[Array], Array]
 
+MAX_RANK = 8
 # DLPack's CPU, and host memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = (1, 3, 11)
 
 
-def adopt(op: str, arguments: Mapping[str, Any], has_gradient: bool = True) -> tuple[list[Array], Restore]:
-    """Each argument as a NumPy or Dask array, and the function that turns a result into the caller's kind."""
-    arrays, restore = [], as_is
+def adopt(
+    op: str, arguments: Mapping[str, Any], has_gradient: bool = True, hosts: Container[str] = ()
+) -> tuple[list[Array], Restore]:
+    """Each argument as a NumPy or Dask array or a `DeviceView`, and what turns a result into the caller's kind.
+
+    If one is on a GPU, the others have its queue, except for `hosts` and those made of Python numbers.
+    """
+    arrays, restore, on_gpu = [], to_own, False
     for name, value in arguments.items():
         if type(value) is not np.ndarray:
             if _is_instance(value, "torch", "Tensor"):
                 value, restore = _from_torch(op, name, value, has_gradient), _to_torch
             else:
                 value = _from_other(op, name, value)
+            if type(value) is DeviceView:
+                check_rank(op, f"`{name}`", value)
+                on_gpu = True
         arrays.append(value)
-    return arrays, restore
+    return _on_one_queue(op, arguments, arrays, hosts, restore) if on_gpu else (arrays, restore)
 
 
 def as_is(result: Array) -> Array:
     return result
 
 
+def to_own(result: Array) -> Array:
+    """The kind for arguments of no other library."""
+    return DeviceArray(result) if type(result) is DeviceView else result
+
+
+def as_index(op: str, name: str, value: Any) -> int:
+    """`operator.index`, for a scalar on a GPU too."""
+    if type(value) is int:
+        return value
+    return operator.index(adopt(op, {name: value}, False)[0][0].numpy() if is_on_gpu(value) else value)
+
+
+def check_rank(op: str, subject: str, array: Array) -> None:
+    if array.ndim > MAX_RANK:
+        raise InvalidArgumentError(f"{op}: {subject} has shape {array.shape}, but the limit is {MAX_RANK} axes")
+
+
+def is_untyped(value: object) -> bool:
+    """Whether it is made of Python numbers, which take the dtype that the op needs."""
+    return type(value) in (bool, int, float, complex, list, tuple, range)
+
+
+def on_own_queue(view: DeviceView) -> DeviceView:
+    moved: DeviceView = view if type(view.queue) is OwnQueue else pytorch().on_own_queue(view)
+    return moved
+
+
 def scalar_if_0d(result: Array) -> Array:
     """NumPy's functions give a scalar where an array would have no axes."""
     return result if result.ndim or is_lazy(result) else result[()]
+
+
+def is_on_gpu(value: Any) -> bool:
+    """Takes an argument that has not been adopted."""
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in dlpack.GPU_DEVICES
+
+
+def is_cuda_tensor(value: Any) -> bool:
+    return getattr(value, "is_cuda", False) is True and _is_instance(value, "torch", "Tensor")
 
 
 def is_lazy(value: object) -> bool:
@@ -48,7 +101,47 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _on_one_queue(
+    op: str, arguments: Mapping[str, Any], arrays: list[Array], hosts: Container[str], restore: Restore
+) -> tuple[list[Array], Restore]:
+    # A sequence has only host arguments, and is made where they are.
+    tensors = [(name, array) for name, array in zip(arguments, arrays, strict=True) if name not in hosts]
+    views = [pair for pair in tensors or zip(arguments, arrays, strict=True) if type(pair[1]) is DeviceView]
+    if not views:
+        return arrays, restore
+    first, queue, is_mixed = views[0][0], views[0][1].queue, False
+    for name, array in tensors:
+        device = array.queue.device if type(array) is DeviceView else "cpu"
+        if device != queue.device and not is_untyped(arguments[name]):
+            advice = "move one with `opsmith.to_device`"
+            raise InvalidArgumentError(
+                f"{op}: `{name}` is on {device}, but `{first}` is on {queue.device}; {advice}"
+            )
+        is_mixed |= device != "cpu" and array.queue is not queue
+    if is_mixed:
+        arrays = [on_own_queue(array) if type(array) is DeviceView else array for array in arrays]
+    elif type(queue) is not OwnQueue:
+        return arrays, _to_torch
+    for name, _ in views:
+        if from_dlpack := dlpack.importer(arguments[name]):
+            return arrays, functools.partial(_to_library, from_dlpack)
+    return arrays, to_own
+
+
+def _to_library(from_dlpack: Callable[[DeviceArray], Array], result: Array) -> Array:
+    # JAX does not take every layout.
+    return from_dlpack(DeviceArray(result.dense())) if type(result) is DeviceView else result
+
+
+@functools.cache
+def pytorch() -> ModuleType:
+    """`_cuda.pytorch`, which imports PyTorch."""
+    return importlib.import_module("._cuda.pytorch", __package__)
+
+
 def _from_other(op: str, name: str, value: Any) -> Array:
+    if type(value) is DeviceArray:
+        return value._view
     if _is_instance(value._meta if is_lazy(value) else value, "numpy.ma", "MaskedArray"):
         raise InvalidArgumentError(f"{op}: `{name}` is a masked array, whose mask would be lost; use `.filled()`")
     if is_lazy(value):
@@ -59,10 +152,13 @@ def _from_other(op: str, name: str, value: Any) -> Array:
     try:
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
             return np.asarray(value)
-        if (device := value.__dlpack_device__()[0]) not in _HOST_DEVICES:
-            raise ValueError(f"it is on the device {device!r}, not the CPU")
-        return _from_dlpack(value)
-    except (TypeError, ValueError) as why:
+        kind, ordinal = value.__dlpack_device__()
+        if kind in _HOST_DEVICES:
+            return _from_dlpack(value)
+        if kind not in dlpack.GPU_DEVICES:
+            raise ValueError(f"it is on the device {kind!r}, not the CPU or an NVIDIA GPU")
+        return dlpack.borrow(value, ordinal)
+    except (BufferError, TypeError, ValueError) as why:
         raise InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}") from why
 
 
@@ -83,22 +179,31 @@ def _from_torch(op: str, name: str, tensor: Any, has_gradient: bool) -> Array:
     ):
         advice = "use `.detach()` or `torch.no_grad()`"
         raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; {advice}")
-    if not tensor.is_cpu:
-        raise InvalidArgumentError(f"{op}: `{name}` is on the device {tensor.device}, not the CPU")
+    if not (on_host := tensor.is_cpu) and not tensor.is_cuda:
+        raise InvalidArgumentError(
+            f"{op}: `{name}` is on the device {tensor.device}, not the CPU or an NVIDIA GPU"
+        )
     if _is_instance(tensor, "torch.masked", "MaskedTensor"):
         raise InvalidArgumentError(f"{op}: `{name}` is a masked tensor, whose mask would be lost")
     try:
+        if not on_host:
+            return pytorch().borrow(tensor)
         plain = tensor.detach().resolve_conj().resolve_neg()
         if plain.dtype == torch.bfloat16:
             return np.from_dlpack(plain.view(torch.int16)).view(_dtypes.bfloat16())
         return np.from_dlpack(plain)
-    except (BufferError, RuntimeError) as why:
+    except OpError:
+        raise
+    except (BufferError, RuntimeError, ValueError) as why:
         raise InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}") from why
 
 
 def _to_torch(result: Array) -> Array:
     import torch
 
+    if type(result) is DeviceView:
+        is_ours = type(result.queue) is OwnQueue
+        return torch.from_dlpack(DeviceArray(result)) if is_ours else pytorch().as_tensor(result)
     if is_lazy(result):
         return result
     result = np.asarray(result)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._built_in import OPS
+from ._cuda.detour import through_host
 from ._foreign import Array, adopt, scalar_if_0d
 from .errors import InvalidArgumentError
 
@@ -21,6 +22,7 @@ def matmul(x1: Any, x2: Any, /) -> Array:
             raise InvalidArgumentError(f"matmul: `{name}` must have an axis, but has shape ()")
     dtype = np.result_type(left.dtype, right.dtype)
     if not _MATMUL.has_kernel(dtype):
+        (left, right), restore = through_host("matmul", f"dtype {dtype}", [left, right], restore)
         return restore(np.matmul(left, right))
     rows, columns = left if left.ndim > 1 else left[None], right if right.ndim > 1 else right[:, None]
     (product,) = _MATMUL.apply((rows.astype(dtype, copy=False), columns.astype(dtype, copy=False)), (False, False))

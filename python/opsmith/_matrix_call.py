@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ._built_in import OPS
+from ._cuda.queue import Queue, queue_of
+from ._cuda.view import DeviceView
 from ._dtypes import DType
 from ._foreign import Array, is_lazy
 from ._operator import Values
@@ -50,6 +52,8 @@ class MatrixCall:
             message = f'`precision` must be "input" or "double", but is {self.precision!r}'
             raise InvalidArgumentError(f"{self.function}: {message}")
         inputs = tuple(array if array.dtype == dtype else array.astype(dtype) for array in arrays)
+        if queue := queue_of(inputs):
+            return self._on_gpu(queue, inputs)
         if not any(map(is_lazy, inputs)):
             return self(inputs)
         from . import _dask
@@ -102,6 +106,27 @@ class MatrixCall:
         *outputs, status = OPS[self.op].run(inputs, self.attrs, True)
         if np.count_nonzero(status):
             self.raise_unless_excused(inputs[0], status)
+        return outputs
+
+    def _on_gpu(self, queue: Queue, inputs: Values) -> list[Array]:
+        if self.precision == "input" or inputs[0].dtype not in _DOUBLE:
+            return self._launch(queue, inputs)
+        dtypes = [dtype for dtype, _ in OPS[self.op].infer(inputs, self.attrs)]
+        wide = self._launch(queue, tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
+        narrow = [output.astype(dtype, copy=False) for output, dtype in zip(wide, dtypes, strict=False)]
+        return narrow + wide[len(dtypes) :]
+
+    def _launch(self, queue: Queue, inputs: Values) -> list[Array]:
+        """The plain form reads back one word. The statuses and the matrices are fetched only if one failed."""
+        try:
+            return OPS[self.op].launch(queue, inputs, self.attrs, self.return_status)
+        except InvalidArgumentError as error:
+            if error.status is None:
+                raise
+        *outputs, status = OPS[self.op].launch(queue, inputs, self.attrs, True)
+        self.raise_unless_excused(
+            inputs[0].numpy() if type(inputs[0]) is DeviceView else inputs[0], status.numpy()
+        )
         return outputs
 
     def raise_unless_excused(self, matrices: Array, status: Array) -> None:

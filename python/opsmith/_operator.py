@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from . import _convert, _foreign
+from ._cuda import detour
+from ._cuda.queue import Queue, named_queue, queue_of
 from ._dtypes import DType, name_of
-from ._foreign import Array
+from ._foreign import Array, Restore, is_untyped
 from ._signature import Signature, identifier
 from .errors import InvalidArgumentError
 
@@ -22,12 +24,20 @@ class NativeOp(Protocol):
     """Its methods give `None` if an argument has to be converted first."""
 
     def run(self, inputs: Values, attrs: Values, with_status: bool, /) -> list[Array] | None: ...
+    def launch(
+        self, queue: Queue, inputs: Values, attrs: Values, with_status: bool, is_strict: bool, /
+    ) -> list[Array] | None: ...
+    def is_direct(self, inputs: Values, attrs: Values, /) -> bool | None: ...
     def infer(self, inputs: Values, attrs: Values, /) -> Inferred | None: ...
 
 
 class Operator:
     def __init__(self, module: str, native: NativeOp, signature: Signature) -> None:
         self.module, self.native, self.signature = module, native, signature
+        self._names = [operand.name for operand in signature.inputs]
+        # The inputs that say where it runs: its tensors, or those of a sequence.
+        tensors = [at for at, operand in enumerate(signature.inputs) if not operand.is_host]
+        self._placing = tensors or range(len(self._names))
         self._result_type: Any = None
         if len(signature.outputs) > 1:
             fields = [identifier(output.name) for output in signature.outputs]
@@ -44,11 +54,25 @@ class Operator:
 
     def adopt_and_apply(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         """The outputs, and last the status, as the kind of array that the caller gave."""
-        named = {operand.name: value for operand, value in zip(self.signature.inputs, inputs, strict=True)}
-        arrays, restore = _foreign.adopt(self.signature.name, named, self.signature.has_gradient)
-        # Lists and scalars go on as they came, since the op decides their dtype.
-        inputs = tuple(x if _convert.is_untyped(x) else array for x, array in zip(inputs, arrays, strict=True))
+        if inputs and _foreign.is_cuda_tensor(inputs[0]):
+            options = attrs, with_status, detour.is_strict
+            if (outputs := _foreign.pytorch().attempt(self.native.launch, inputs, *options)) is not None:
+                return list(outputs)
+        inputs, restore = self.adopt(inputs)
         return list(map(restore, self.apply(inputs, attrs, with_status)))
+
+    def make_on(self, device: object, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
+        """The same, for a sequence on a named device."""
+        queue, (inputs, restore) = named_queue(self.signature.name, device), self.adopt(inputs)
+        if queue:
+            return list(map(restore, self.launch(queue, inputs, attrs, with_status)))
+        return list(map(restore, self.run(inputs, _convert.attrs(self.signature, attrs), with_status)))
+
+    def adopt(self, inputs: Values) -> tuple[Values, Restore]:
+        """Lists and scalars go on as they came, since the op decides their dtype."""
+        signature, named = self.signature, dict(zip(self._names, inputs, strict=True))
+        arrays, restore = _foreign.adopt(signature.name, named, signature.has_gradient, signature.hosts)
+        return tuple([x if is_untyped(x) else array for x, array in zip(inputs, arrays, strict=True)]), restore
 
     def result(self, outputs: list[Array], with_status: bool = False) -> Any:
         """The outputs as the op's function gives them."""
@@ -61,6 +85,8 @@ class Operator:
         outputs = self.native.run(inputs, attrs, with_status)
         if outputs is not None:
             return outputs
+        if queue := queue_of(map(inputs.__getitem__, self._placing)):
+            return self.launch(queue, inputs, attrs, with_status)
         inputs, attrs = _convert.typed_inputs(self.signature, inputs), _convert.attrs(self.signature, attrs)
         if not any(map(_foreign.is_lazy, inputs)):
             return self.run(inputs, attrs, with_status)
@@ -74,6 +100,16 @@ class Operator:
         outputs = self.native.run(inputs, attrs, with_status)
         if outputs is None:
             outputs = self.native.run(_convert.readable(self.signature, inputs), attrs, with_status)
+        assert outputs is not None, "the arguments were converted"
+        return outputs
+
+    def launch(self, queue: Queue, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
+        """The same on a GPU. It uploads the tensors that are on the host."""
+        outputs = self.native.launch(queue, inputs, attrs, with_status, detour.is_strict)
+        if outputs is None:
+            inputs = _convert.for_queue(self.signature, inputs, queue)
+            attrs = _convert.attrs(self.signature, attrs)
+            outputs = self.native.launch(queue, inputs, attrs, with_status, detour.is_strict)
         assert outputs is not None, "the arguments were converted"
         return outputs
 

@@ -1,13 +1,15 @@
 """The functions of the NumPy face that rank along an axis."""
 
-import operator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ._built_in import OPS
-from ._foreign import Array, adopt, is_lazy, scalar_if_0d
+from ._cuda.detour import through_host
+from ._cuda.dlpack import Borrowed
+from ._cuda.view import DeviceView
+from ._foreign import Array, adopt, as_index, as_is, is_lazy, scalar_if_0d
 from .errors import InvalidArgumentError
 
 _ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
@@ -50,8 +52,8 @@ def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult
     Among equals the lower position comes first. NaN comes first in both orders, as in `argmax` and `argmin`.
     """
     (array,), restore = adopt("top_k", {"a": a})
-    axis = normalize_axis_index(axis, array.ndim, "top_k")
-    return TopKResult(*map(restore, _top_k(array, operator.index(k), axis, largest)))
+    axis = normalize_axis_index(as_index("top_k", "axis", axis), array.ndim, "top_k")
+    return TopKResult(*map(restore, _top_k(array, as_index("top_k", "k", k), axis, largest)))
 
 
 def in_top_k(
@@ -65,15 +67,17 @@ def in_top_k(
     (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
     if (classes.dtype.kind in "iu" or classes.size == 0) and classes.dtype != np.int32:
         classes = classes.astype(np.int64, copy=False)
-    return restore(scalar_if_0d(_HIT.apply((scores, classes, operator.index(k)), (ties,))[0]))
+    (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), (ties,))
+    return restore(scalar_if_0d(hits))
 
 
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
     (array,), restore = adopt(name, {"a": a}, False)
     rows = array.reshape(-1) if axis is None or array.ndim == 0 else array
-    along = 0 if axis is None else normalize_axis_index(axis, rows.ndim, name)
+    along = 0 if axis is None else normalize_axis_index(as_index(name, "axis", axis), rows.ndim, name)
     if not _ARG[name].has_kernel(rows.dtype):
-        positions = getattr(rows, name)(along)
+        (on_host,), back = through_host(name, f"dtype {rows.dtype}", [rows], as_is)
+        positions = back(getattr(on_host, name)(along))
     elif is_lazy(rows) and rows.numblocks[along] > 1 and rows.size:
         positions = _top_k(rows, 1, along, name == "argmax")[1].squeeze(along)
     else:
@@ -98,7 +102,17 @@ def _top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
 
 def _store(name: str, positions: Array, highest: int, out: Any) -> None:
     (target,), _ = adopt(name, {"out": out}, False)
-    if not hasattr(out, "shape") or is_lazy(target) or not target.flags.writeable or is_lazy(positions):
+    if DeviceView in (type(target), type(positions)):
+        # DLPack would not order the library's later reads after our write.
+        if (
+            type(target) is not type(positions)
+            or target.queue is not positions.queue
+            or type(target.owner) is Borrowed
+        ):
+            raise TypeError(
+                f"{name}: on a GPU, `a` and `out` must be two tensors or two `DeviceArray`s on one device"
+            )
+    elif not hasattr(out, "shape") or is_lazy(target) or not target.flags.writeable or is_lazy(positions):
         raise TypeError(
             f"{name}: `out` must be a writable array, for an `a` in memory, but is {type(out).__name__}"
         )

@@ -1,24 +1,35 @@
 """`arange` and `linspace` of the NumPy face. What no kernel does as NumPy would is left to NumPy."""
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from ._built_in import OPS
-from ._foreign import adopt
+from ._cuda.detour import from_host
+from ._cuda.queue import Queue, named_queue, queue_of
+from ._dtypes import DType
+from ._foreign import Array, Restore, adopt, as_index, as_is, is_on_gpu
 from .errors import InvalidArgumentError
 
 _RANGE, _LIN_SPACE = OPS["Range"], OPS["LinSpace"]
+_ON_CPU: tuple[Queue | None, Restore] = (None, as_is)
+_FLOATS = (np.float16, np.float32, np.float64)
 # Each dtype holds every integer of a smaller magnitude than this.
 _EXACT_BELOW = {
     np.dtype(name): 2**bits for name, bits in {"i2": 15, "i4": 31, "i8": 63, "f4": 23, "f8": 52}.items()
 }
 
 
-def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Array:
     """The numbers `start + i * step` before `stop`, as `numpy.arange`. One argument is `stop`."""
     if stop is None:
         start, stop = None, start
@@ -26,18 +37,21 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLi
         raise TypeError("arange: `stop` is required")
     start = 0 if start is None else start
     numbers = (start, stop, 1 if step is None else step)
-    if not all(map(_is_plain, numbers)):
-        return np.arange(start, stop, step, dtype=dtype)
-    if numbers[2] == 0:
+    (queue, restore), are_plain = _ON_CPU, all(map(_is_plain, numbers))
+    if device is not None or not are_plain:
+        (start, stop, step), queue, restore = _placed("arange", device, start=start, stop=stop, step=step)
+        numbers = (start, stop, 1 if step is None else step)
+        are_plain = all(map(_is_plain, numbers))
+    if are_plain and numbers[2] == 0:
         raise ZeroDivisionError("arange: `step` must not be 0")
-    are_whole = not any(isinstance(number, float) for number in numbers)
-    kind = np.dtype((np.int64 if are_whole else np.float64) if dtype is None else dtype)
-    if not (max(map(abs, numbers)) < _EXACT_BELOW.get(kind, 0) if are_whole else kind == np.float64):
-        return np.arange(start, stop, step, dtype=dtype)
+    kind = _exact_dtype(numbers, dtype) if are_plain else None
+    if kind is None:
+        restore = from_host("arange", "these arguments", queue, restore) if queue else restore
+        return restore(np.arange(start, stop, step, dtype=dtype))
     if (stop > start) != (numbers[2] > 0):
-        return np.empty(0, kind)
-    sequence: NDArray[Any] = _RANGE.run(tuple(np.array(number, kind) for number in numbers), ())[0]
-    return sequence
+        return restore((queue or np).empty((0,), kind))
+    ends = tuple(np.array(number, kind) for number in numbers)
+    return restore((_RANGE.launch(queue, ends, ()) if queue else _RANGE.run(ends, ()))[0])
 
 
 def linspace(
@@ -48,24 +62,52 @@ def linspace(
     retstep: bool = False,
     dtype: DTypeLike | None = None,
     axis: int = 0,
+    *,
+    device: str | None = None,
 ) -> Any:
     """`num` evenly spaced numbers, as `numpy.linspace`. With `retstep`, their spacing follows."""
-    num = operator.index(num)
+    num = as_index("linspace", "num", num)
     if num < 0:
         raise InvalidArgumentError(f"linspace: `num` must not be negative, but is {num}")
-    is_float = dtype is None or np.dtype(dtype).kind == "f"
-    if not (_is_plain(start) and _is_plain(stop) and num > 1 and is_float and axis in (0, -1)):
-        arrays, restore = adopt("linspace", {"start": start, "stop": stop})
+    (queue, restore), are_plain = _ON_CPU, _is_plain(start) and _is_plain(stop)
+    if device is not None or not are_plain:
+        (start, stop), queue, restore = _placed("linspace", device, start=start, stop=stop)
+        are_plain = _is_plain(start) and _is_plain(stop)
+    is_float = dtype is None or (np.dtype(dtype) in _FLOATS if queue else np.dtype(dtype).kind == "f")
+    if not (are_plain and num > 1 and is_float and axis in (0, -1)):
+        arrays, on_host = adopt("linspace", {"start": start, "stop": stop})
+        restore = from_host("linspace", "these arguments", queue, restore) if queue else on_host
         # Python numbers must stay so, since they adapt to the other end's dtype.
         first, last = (
             x if type(x) in (int, float, complex) else y for x, y in zip((start, stop), arrays, strict=True)
         )
         samples, spacing = np.linspace(first, last, num, endpoint, retstep=True, dtype=dtype, axis=axis)
-        return (restore(samples), restore(spacing)) if retstep else restore(samples)
+        return (
+            (restore(samples), restore(np.asarray(spacing) if queue else spacing)) if retstep else restore(samples)
+        )
     steps = num - 1 if endpoint else num
-    (samples,) = _LIN_SPACE.apply((np.array(start, np.float64), np.array(stop, np.float64), steps + 1), ())
-    samples = samples[:num].astype(dtype, copy=False)
+    inputs = (np.array(start, np.float64), np.array(stop, np.float64), steps + 1)
+    (samples,) = _LIN_SPACE.launch(queue, inputs, ()) if queue else _LIN_SPACE.apply(inputs, ())
+    samples = restore(samples[:num].astype(np.dtype(dtype), copy=False))
     return (samples, (np.float64(stop) - np.float64(start)) / steps) if retstep else samples
+
+
+def _placed(op: str, device: str | None, **ends: Any) -> tuple[list[Any], Queue | None, Restore]:
+    """Reads back the ends that are on a GPU, scalars as Python numbers, and finds where the sequence is made."""
+    foreign = {name: end for name, end in ends.items() if is_on_gpu(end)}
+    views, restore = adopt(op, foreign, hosts=foreign)
+    for name, view in zip(foreign, views, strict=True):
+        ends[name] = view.numpy() if view.ndim else view.numpy().item()
+    queue = queue_of(views) if device is None else named_queue(op, device)
+    return list(ends.values()), queue, restore
+
+
+def _exact_dtype(numbers: tuple[Any, ...], dtype: DTypeLike | None) -> DType | None:
+    """NumPy's dtype, if the kernel gives NumPy's numbers in it."""
+    are_whole = not any(isinstance(number, float) for number in numbers)
+    kind = np.dtype((np.int64 if are_whole else np.float64) if dtype is None else dtype)
+    is_exact = max(map(abs, numbers)) < _EXACT_BELOW.get(kind, 0) if are_whole else kind == np.float64
+    return kind if is_exact else None
 
 
 def _is_plain(number: object) -> bool:

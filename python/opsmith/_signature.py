@@ -50,10 +50,23 @@ class Signature:
         """Whether some output varies smoothly with the inputs, as positions and booleans do not."""
         return any(_dtypes.is_inexact(name) for output in self.outputs for name in output.dtypes)
 
+    @cached_property
+    def hosts(self) -> frozenset[str]:
+        """The names of the inputs that are scalars for the host to read."""
+        return frozenset(operand.name for operand in self.inputs if operand.is_host)
+
+    @property
+    def takes_device(self) -> bool:
+        """Whether it is a sequence, which has no array to say where it runs."""
+        return len(self.hosts) == len(self.inputs) and self._is_free("device")
+
     @property
     def takes_name(self) -> bool:
         """Whether TensorFlow's `name`, which means nothing outside a graph, is free to be accepted."""
-        return "name" not in [each.name for each in self.inputs] + [each.name for each in self.attrs]
+        return self._is_free("name")
+
+    def _is_free(self, name: str) -> bool:
+        return name not in [each.name for each in self.inputs] + [each.name for each in self.attrs]
 
     @property
     def docstring(self) -> str:
@@ -65,6 +78,8 @@ class Signature:
         for attr in self.attrs:
             form = f"one of {_dtypes.listed(attr.dtypes)}" if attr.dtypes else type(attr.example).__name__
             lines.append(f"    {identifier(attr.name)}: {form}.")
+        if self.takes_device:
+            lines.append('    device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.')
         if self.is_fallible:
             lines.append("    return_status: give `(result, status)`, and raise nothing for items that fail.")
         lines += ["", "Returns:", "    " + ", ".join(identifier(output.name) for output in self.outputs)]

@@ -7,7 +7,15 @@ import numpy as np
 
 from ._status import REASONS, Status
 
-__all__ = ["InvalidArgumentError", "InvalidArgumentLinAlgError", "OpError", "ResourceExhaustedError"]
+__all__ = [
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidArgumentLinAlgError",
+    "OpError",
+    "ResourceExhaustedError",
+    "UnavailableError",
+    "UnimplementedError",
+]
 
 
 class OpError(Exception):
@@ -19,6 +27,18 @@ class ResourceExhaustedError(OpError, MemoryError):
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...], dict[str, object]]:
         return type(self), self.args, vars(self)
+
+
+class UnavailableError(OpError, RuntimeError):
+    """A GPU, its driver or its compiler is missing. The message says what to install."""
+
+
+class UnimplementedError(OpError, NotImplementedError):
+    """A GPU has no kernel for the call, and strict mode refuses to go through the host."""
+
+
+class InternalError(OpError, RuntimeError):
+    """A GPU's driver or compiler failed. A fault on the device is reported by the next call that waits for it."""
 
 
 class InvalidArgumentError(OpError, ValueError):

@@ -33,6 +33,26 @@ def ArgMin(input: Any, dimension: Any, *, output_type: Any = ..., name: str | No
         output
     """
 
+@overload
+def BandedTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """Solves `A * x = rhs`, or `Aᴴ * x = rhs` with `adjoint`, for a triangular `A` that is stored as `b` bands.
+
+    If `lower`, `matrix[d, i]` is `A[i, i - d]`; otherwise `matrix[b - 1 - d, i]` is `A[i, i + d]`. Entries outside `A`
+    are not read, and there may be more bands than rows. Zero or NaN on the diagonal fails as singular.
+
+    Args:
+        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        lower: bool.
+        adjoint: bool.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def BandedTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
 def BatchMatMulV2(x: Any, y: Any, *, adj_x: bool = False, adj_y: bool = False, name: str | None = None) -> Any:
     """The matrix product `x * y`, with `xᴴ` for `x` if `adj_x`, and `yᴴ` for `y` if `adj_y`.
 
@@ -64,6 +84,24 @@ def Cholesky(input: Any, *, return_status: Literal[False] = False, name: str | N
     """
 @overload
 def Cholesky(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def CholeskyGrad(l: Any, grad: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The gradient with respect to a symmetric matrix, from its Cholesky factor `l` and the gradient with respect to `l`.
+
+    Only the lower triangles are read. With `P` the lower triangle of `lᵀ * grad`, its diagonal halved, the result is
+    the symmetric part of `l⁻ᵀ * P * l⁻¹`. A factor with zero or NaN on its diagonal fails as singular.
+
+    Args:
+        l: an array of float16, bfloat16, float32, float64.
+        grad: an array of float16, bfloat16, float32, float64.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def CholeskyGrad(l: Any, grad: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
 
 @overload
 def DataFormatDimMap(x: Any, *, src_format: str = 'NHWC', dst_format: str = 'NCHW', return_status: Literal[False] = False, name: str | None = None) -> Any:
@@ -99,6 +137,29 @@ def DataFormatVecPermute(x: Any, *, src_format: str = 'NHWC', dst_format: str = 
         y
     """
 
+class _EigResult(NamedTuple):
+    e: Any
+    v: Any
+
+@overload
+def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal[False] = False, name: str | None = None) -> _EigResult:
+    """The eigenvalues `e` of a general matrix, ascending by modulus, and its right eigenvectors as the columns of `v`.
+
+    Both are complex. Each vector has length 1, and those of a defective eigenvalue are nearly parallel. A real matrix
+    gives real pairs and exact conjugates. Without `compute_v`, `v` is empty. A matrix that is not finite fails.
+
+    Args:
+        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        compute_v: bool.
+        Tout: one of complex64, complex128.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        e, v
+    """
+@overload
+def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal[True], name: str | None = None) -> tuple[_EigResult, Any]: ...
+
 def InTopK(predictions: Any, targets: Any, *, k: int, name: str | None = None) -> Any:
     """`InTopKV2` with `k` as an attribute, which is TensorFlow's older form.
 
@@ -127,7 +188,7 @@ def InTopKV2(predictions: Any, targets: Any, k: Any, *, name: str | None = None)
         precision
     """
 
-def LinSpace(start: Any, stop: Any, num: Any, *, name: str | None = None) -> Any:
+def LinSpace(start: Any, stop: Any, num: Any, *, device: str | None = None, name: str | None = None) -> Any:
     """`num` evenly spaced numbers, the first exactly `start` and the last exactly `stop`.
 
     `num` must be positive; 1 gives `[start]`.
@@ -136,6 +197,7 @@ def LinSpace(start: Any, stop: Any, num: Any, *, name: str | None = None) -> Any
         start: a scalar of float16, bfloat16, float32, float64.
         stop: a scalar of float16, bfloat16, float32, float64.
         num: a scalar of int16, uint16, int32, int64.
+        device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.
 
     Returns:
         output
@@ -192,6 +254,20 @@ def MatrixDeterminant(input: Any, *, name: str | None = None) -> Any:
     """
 
 @overload
+def MatrixExponential(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The matrix exponential, by scaling and squaring. A matrix that is not finite fails.
+
+    Args:
+        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def MatrixExponential(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
 def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
     """The inverse of a matrix, or with `adjoint` of its conjugate transpose, from LU with partial pivoting.
 
@@ -207,6 +283,40 @@ def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[F
     """
 @overload
 def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def MatrixLogarithm(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The principal logarithm of a complex matrix: its eigenvalues have imaginary parts in `(-π, π]`.
+
+    A matrix that is singular or not finite fails.
+
+    Args:
+        input: an array of complex64, complex128.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def MatrixLogarithm(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def MatrixPseudoInverse(input: Any, *, rcond: float = ..., return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
+
+    Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for `max(m, n) * ε`. A
+    matrix that is not finite fails.
+
+    Args:
+        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        rcond: float.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def MatrixPseudoInverse(input: Any, *, rcond: float = ..., return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
 
 @overload
 def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
@@ -226,6 +336,46 @@ def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, return_status: 
     """
 @overload
 def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def MatrixSolveLs(matrix: Any, rhs: Any, l2_regularizer: Any, *, fast: bool = True, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The `x` that minimises `|matrix * x - rhs|`, for a matrix of any shape.
+
+    With `fast`, it minimises `|matrix * x - rhs|² + l2_regularizer * |x|²` by the normal equations, which square the
+    condition number, and a matrix without full rank may fail as not positive definite.
+
+    Without `fast`, `l2_regularizer` is ignored, and the result is the solution of least norm, for any rank. Singular
+    values up to `max(m, n) * ε` times the largest count as zero. A matrix that is not finite fails.
+
+    Args:
+        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        l2_regularizer: a scalar of float64.
+        fast: bool.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def MatrixSolveLs(matrix: Any, rhs: Any, l2_regularizer: Any, *, fast: bool = True, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def MatrixSquareRoot(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The principal square root: its eigenvalues have positive real parts, or lie on the upper imaginary axis.
+
+    A real matrix has a real root, and fails if it has an eigenvalue that is negative by more than rounding explains. A
+    matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too.
+
+    Args:
+        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def MatrixSquareRoot(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
 
 @overload
 def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
@@ -265,7 +415,7 @@ def Qr(input: Any, *, full_matrices: bool = False, name: str | None = None) -> _
         q, r
     """
 
-def Range(start: Any, limit: Any, delta: Any, *, name: str | None = None) -> Any:
+def Range(start: Any, limit: Any, delta: Any, *, device: str | None = None, name: str | None = None) -> Any:
     """The numbers `start + i * delta` that come before `limit`.
 
     There are `ceil((limit - start) / delta)` of them. For integers that is exact. For floats it is worked out in
@@ -276,6 +426,7 @@ def Range(start: Any, limit: Any, delta: Any, *, name: str | None = None) -> Any
         start: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
         limit: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
         delta: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
+        device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.
 
     Returns:
         output
@@ -386,3 +537,40 @@ def TopKV2(input: Any, k: Any, *, sorted: bool = True, index_type: Any = ..., na
     Returns:
         values, indices
     """
+
+def TridiagonalMatMul(superdiag: Any, maindiag: Any, subdiag: Any, rhs: Any, *, name: str | None = None) -> Any:
+    """The product of a tridiagonal matrix and `rhs`.
+
+    `superdiag`, `maindiag` and `subdiag` hold `A[i, i + 1]`, `A[i, i]` and `A[i, i - 1]`, and the two entries outside
+    `A` are not read.
+
+    Args:
+        superdiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        maindiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        subdiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
+
+    Returns:
+        output
+    """
+
+@overload
+def TridiagonalSolve(diagonals: Any, rhs: Any, *, partial_pivoting: bool = True, perturb_singular: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """Solves a tridiagonal system of any length, in time and memory proportional to it.
+
+    The rows of `diagonals` are `A[i, i + 1]`, `A[i, i]` and `A[i, i - 1]`, and the two entries outside `A` are not
+    read. A pivot that is zero or NaN fails as singular. With `perturb_singular`, which needs `partial_pivoting`, a zero
+    pivot is made tiny instead, and the solution is huge.
+
+    Args:
+        diagonals: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
+        partial_pivoting: bool.
+        perturb_singular: bool.
+        return_status: give `(result, status)`, and raise nothing for items that fail.
+
+    Returns:
+        output
+    """
+@overload
+def TridiagonalSolve(diagonals: Any, rhs: Any, *, partial_pivoting: bool = True, perturb_singular: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...

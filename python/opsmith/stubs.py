@@ -39,7 +39,8 @@ def _op(signature: Signature) -> list[str]:
 
 
 def _function(signature: Signature, extras: list[str], result: str, documented: bool = True) -> str:
-    keywords = [*map(_keyword, signature.attrs), *extras, *["name: str | None = None"] * signature.takes_name]
+    device, name = ["device: str | None = None"] * signature.takes_device, ["name: str | None = None"]
+    keywords = [*map(_keyword, signature.attrs), *device, *extras, *name * signature.takes_name]
     parameters = [f"{identifier(operand.name)}: Any" for operand in signature.inputs] + ["*"] * bool(keywords)
     head = f"def {identifier(signature.name)}({', '.join(parameters + keywords)}) -> {result}:"
     if not documented:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import textwrap
 
+import opsmith
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -28,3 +29,25 @@ def fresh_python(tmp_path):
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    try:
+        opsmith.to_device([0], "cuda")
+    except opsmith.errors.UnavailableError as why:
+        assert not os.environ.get("CUDA_SIM"), f"the simulator is not in use: {why}"
+        pytest.skip(f"there is no GPU: {why}")
+
+
+@pytest.fixture
+def simulator(gpu):
+    if not os.environ.get("CUDA_SIM"):
+        pytest.skip("it needs the simulated driver")
+
+
+@pytest.fixture
+def strict():
+    opsmith.cuda.set_strict(True)
+    yield
+    opsmith.cuda.set_strict(False)

@@ -26,7 +26,7 @@ pub(crate) fn copied(
 }
 
 /// The shapes are equal. It waits only if one side is the host.
-pub(crate) fn assign(to: &mut AnyViewMut<'_>, from: &AnyView<'_>, context: &Context) -> Result<()> {
+pub fn assign(to: &mut AnyViewMut<'_>, from: &AnyView<'_>, context: &Context) -> Result<()> {
     let (source, target) = (*from.raw(), *to.raw());
     let bytes = target.layout.count() * target.dtype.size();
     if bytes == 0 {

@@ -1,11 +1,12 @@
 //! Reads the arguments of a call, if they need no conversion.
 
 use crate::array::Readable;
-use crate::dtype;
+use crate::device::Strided;
+use crate::{dtype, error};
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
 use opsmith::registry::{AttrValue, Attribute, Batching, Call, Op, Parameter};
-use opsmith::{AnyTensor, Tensor};
+use opsmith::{AnyTensor, Error, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 
@@ -24,19 +25,31 @@ impl<'a> Arguments<'a, '_> {
     /// The call, and whether it is sure to end soon.
     #[inline(always)]
     pub fn call(self) -> PyResult<Option<(Call<'a>, bool)>> {
-        let Some((call, input_bound)) = self.read()? else { return Ok(None) };
+        let Some((call, input_bound)) = self.read(None)? else { return Ok(None) };
         let bound = if self.op.batching() == Batching::Sequence { self.sequence_length()? } else { input_bound };
         Ok(Some((call, bound <= BRIEF)))
     }
 
-    /// The call, and the product of its inputs' sizes, which bounds what broadcasting can make of them.
+    /// The call on the GPU `ordinal`, whose tensors are `DeviceView`s.
+    #[inline(never)]
+    pub fn call_on(self, ordinal: u32) -> PyResult<Option<Call<'a>>> {
+        Ok(self.read(Some(ordinal))?.map(|(call, _)| call))
+    }
+
+    /// The call, and the product of the sizes of its inputs on the host, which bounds what broadcasting can make of them.
     #[inline(always)]
-    fn read(self) -> PyResult<Option<(Call<'a>, usize)>> {
+    fn read(self, gpu: Option<u32>) -> PyResult<Option<(Call<'a>, usize)>> {
         let (mut call, mut bound) = (self.op.call(), 1_usize);
         for (parameter, object) in self.op.inputs().zip(self.inputs.iter_borrowed()) {
             if let Some(count) = count(parameter, object) {
                 let Ok(scalar) = Tensor::from_vec(vec![count], [0_usize; 0]) else { return Ok(None) };
                 call = call.input(AnyTensor::from(scalar));
+                continue;
+            }
+            if let Some(ordinal) = gpu.filter(|_| !parameter.is_host()) {
+                let Some(array) = Strided::read(&object, ordinal)? else { return Ok(None) };
+                let named = |why| Error::invalid(format_args!("{}: `{}`: {why}", self.op.name(), parameter.name()));
+                call = call.input(array.view().map_err(|why| error::to_python(object.py(), &named(why)))?);
                 continue;
             }
             let Some(array) = Readable::new(object)? else { return Ok(None) };
@@ -55,11 +68,10 @@ impl<'a> Arguments<'a, '_> {
     /// It is 0 if the call is not valid.
     #[inline(never)]
     fn sequence_length(self) -> PyResult<usize> {
-        Ok(self.read()?.and_then(|(call, _)| call.infer().ok()).map_or(0, |outputs| outputs[0].shape[0]))
+        Ok(self.read(None)?.and_then(|(call, _)| call.infer().ok()).map_or(0, |outputs| outputs[0].shape[0]))
     }
 
-    /// The shape that the inputs' batches broadcast to. It is meant for a call in which an item failed.
-    #[cold]
+    /// The shape that the inputs' batches broadcast to. It is meant for a call that is valid.
     pub fn batch(self) -> PyResult<Vec<usize>> {
         if self.op.batching() == Batching::Sequence {
             return Ok(vec![self.sequence_length()?]);
@@ -69,7 +81,7 @@ impl<'a> Arguments<'a, '_> {
             let shape: Vec<usize> = array.getattr("shape")?.extract()?;
             let own = shape.into_iter().rev().skip(parameter.core_rank());
             reversed.resize(reversed.len().max(own.len()), 1);
-            reversed.iter_mut().zip(own).for_each(|(length, own)| *length = own.max(*length));
+            reversed.iter_mut().zip(own).filter(|(_, own)| *own != 1).for_each(|(length, own)| *length = own);
         }
         Ok(reversed.into_iter().rev().collect())
     }

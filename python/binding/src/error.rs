@@ -9,6 +9,9 @@ pub fn to_python(py: Python<'_>, error: &Error) -> PyErr {
     let name = match error.kind() {
         ErrorKind::InvalidArgument => "InvalidArgumentError",
         ErrorKind::ResourceExhausted => "ResourceExhaustedError",
+        ErrorKind::Unavailable => "UnavailableError",
+        ErrorKind::Unimplemented => "UnimplementedError",
+        ErrorKind::Internal => "InternalError",
         _ => "OpError",
     };
     class(py, name).and_then(|class| class.call1((error.to_string(),))).map_or_else(|other| other, PyErr::from_value)

@@ -1,14 +1,18 @@
 //! Turns a [`Registry`] into a Python extension module.
 //!
-//! This crate runs ops on NumPy arrays that it can read as they are. The Python package `opsmith`, which every bound
-//! module therefore depends on, does the rest: signatures, conversions, other array libraries and Dask.
+//! This crate runs ops on NumPy arrays that it can read as they are, and on arrays on a GPU. The Python package
+//! `opsmith`, which every bound module therefore depends on, does the rest: signatures, conversions, other array
+//! libraries and Dask.
 
 mod arguments;
 mod array;
+mod device;
+mod dlpack;
 mod dtype;
 mod error;
 mod op;
 mod signature;
+mod stream;
 mod threads;
 
 use opsmith::registry::Registry;
@@ -59,6 +63,7 @@ pub fn bind(module: &Bound<'_, PyModule>, registry: &Registry) -> PyResult<()> {
     let ops = registry.ops().map(|op| Ok((op::NativeOp(op), signature::describe(module.py(), op)?)));
     let ops = ops.collect::<PyResult<Vec<_>>>()?;
     module.setattr("_available_threads", wrap_pyfunction!(threads::available, module)?)?;
+    module.setattr("_NativeStream", module.py().get_type::<stream::NativeStream>())?;
     module.py().import("opsmith._binding")?.call_method1("install", (module, ops))?;
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! The object through which the Python package runs an op.
 
 use crate::arguments::Arguments;
+use crate::device::{Queue, Strided};
 use crate::{array, dtype, error, threads};
 use numpy::PyArrayDescr;
-use opsmith::registry::{Call, Op};
-use opsmith::{AnyTensor, Context};
+use opsmith::dtype::DType;
+use opsmith::registry::{Call, Op, Placeholder, Route};
+use opsmith::{AnyTensor, Context, Cuda, Error};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
@@ -33,11 +35,46 @@ impl NativeOp {
             let context = threads::context(py)?;
             py.detach(|| run(call.context(&context), with_status))
         };
-        match outcome {
-            Ok(outputs) => PyList::new(py, outputs.into_iter().map(array::Output)).map(Some),
-            Err(why) if why.failure().is_some() => Err(error::of_item(py, &why, self.0, &arguments.batch()?)?),
-            Err(why) => Err(error::to_python(py, &why)),
+        let outputs = outcome.map_err(|why| exception(arguments, &why))?;
+        PyList::new(py, outputs.into_iter().map(array::Output)).map(Some)
+    }
+
+    /// The same on a GPU, where the tensors and the outputs are `DeviceView`s of `queue`.
+    fn launch<'py>(
+        &self,
+        queue: &Bound<'py, PyAny>,
+        inputs: &Bound<'py, PyTuple>,
+        attrs: &Bound<'py, PyTuple>,
+        #[pyo3(from_py_with = PyAnyMethods::is_truthy)] with_status: bool,
+        is_strict: bool,
+    ) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let (py, queue, arguments) = (inputs.py(), Queue::new(queue)?, Arguments { op: self.0, inputs, attrs });
+        let refused = |why| exception(arguments, &why);
+        let Some(call) = arguments.call_on(queue.ordinal)? else { return Ok(None) };
+        let mut wanted = call.infer().map_err(refused)?;
+        if with_status {
+            wanted.push(Placeholder::new(DType::U8, &arguments.batch()?).map_err(refused)?);
         }
+        let outputs = wanted.into_iter().map(|output| queue.empty(self.0.name(), output));
+        let outputs = outputs.collect::<PyResult<Vec<_>>>()?;
+        let views = outputs.iter().map(|output| Strided::of(output, queue.ordinal)?.view_mut().map_err(refused));
+        let mut views = views.collect::<PyResult<Vec<_>>>()?;
+
+        // The threads are for a call that goes through the host.
+        let context = queue.direct(threads::context(py)?.with_strict(is_strict))?;
+        let Some(call) = arguments.call_on(queue.ordinal)? else { return Ok(None) };
+        let outcome = py.detach(|| match views.pop_if(|_| with_status) {
+            Some(statuses) => call.context(&context).run_into_with_status(&mut views, statuses),
+            None => call.context(&context).run_into(&mut views),
+        });
+        outcome.map(|()| Some(outputs)).map_err(refused)
+    }
+
+    /// Whether a GPU has a kernel for the call, which is given on the host.
+    fn is_direct(&self, inputs: &Bound<'_, PyTuple>, attrs: &Bound<'_, PyTuple>) -> PyResult<Option<bool>> {
+        let arguments = Arguments { op: self.0, inputs, attrs };
+        let Some((call, _)) = arguments.call()? else { return Ok(None) };
+        call.route(Cuda(0)).map(|route| Some(route != Route::ThroughHost)).map_err(|why| exception(arguments, &why))
     }
 
     /// The dtype and shape of each output.
@@ -53,6 +90,15 @@ impl NativeOp {
             outputs.iter().map(|output| Ok((dtype::to_numpy(py, output.dtype)?.clone(), output.shape.to_vec())));
         described.collect::<PyResult<_>>().map(Some)
     }
+}
+
+#[cold]
+fn exception(arguments: Arguments<'_, '_>, error: &Error) -> PyErr {
+    let py = arguments.inputs.py();
+    if error.failure().is_none() {
+        return error::to_python(py, error);
+    }
+    arguments.batch().and_then(|batch| error::of_item(py, error, arguments.op, &batch)).unwrap_or_else(|other| other)
 }
 
 #[inline(always)]

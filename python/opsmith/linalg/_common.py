@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._cuda import arithmetic
+from .._cuda.detour import through_host
+from .._cuda.view import DeviceView
 from .._dtypes import DType
-from .._foreign import Array, Restore, adopt
+from .._foreign import Array, Restore, adopt, as_is
 from .._matrix_call import Precision, promoted
 from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
 
@@ -36,13 +39,16 @@ def real_part(x: Array) -> Array:
 
 
 def conjugate(x: Array) -> Array:
-    return x.conj() if x.dtype.kind == "c" else x
+    if x.dtype.kind != "c":
+        return x
+    return arithmetic.conjugate(x) if type(x) is DeviceView else x.conj()
 
 
-def mirrored(a: Array) -> Array:
+def mirrored(function: str, a: Array) -> Array:
     """The Hermitian matrices that lower triangles stand for."""
+    (a,), back = through_host(function, "`hermitian=True`", [a], as_is)
     rows, columns = np.indices(a.shape[-2:], sparse=True)
-    return np.where(rows > columns, a, np.where(rows < columns, conjugate(a).swapaxes(-1, -2), a.real))
+    return back(np.where(rows > columns, a, np.where(rows < columns, conjugate(a).swapaxes(-1, -2), a.real)))
 
 
 def already_double(precision: Precision) -> Precision:

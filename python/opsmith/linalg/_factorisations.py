@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
+from .._cuda.detour import through_host
 from .._foreign import Array, Restore, is_lazy
 from .._matrix_call import MatrixCall, Precision, is_not_finite_below
 from ._common import already_double, check_choice, conjugate, matrices, mirrored, real_part, with_status
@@ -123,7 +124,7 @@ def svd(
     """The singular value decomposition of each matrix. With `hermitian`, only the lower triangle is read."""
     a, dtype, restore = matrices("svd", a, square=hermitian)
     call = MatrixCall("svd", "Svd", (bool(compute_uv), bool(full_matrices)), precision, return_status)
-    s, u, v, *status = call.apply(dtype, mirrored(a.astype(dtype, copy=False)) if hermitian else a)
+    s, u, v, *status = call.apply(dtype, mirrored("svd", a.astype(dtype, copy=False)) if hermitian else a)
     s = restore(real_part(s))
     result = SVDResult(restore(u), s, restore(conjugate(v).swapaxes(-1, -2))) if compute_uv else s
     return with_status(result, status, restore)
@@ -138,6 +139,7 @@ def _eig(
     function: str, a: Any, with_vectors: bool, precision: Precision, return_status: bool
 ) -> tuple[list[Array], Restore]:
     a, dtype, restore = matrices(function, a, square=True)
+    (a,), restore = through_host(function, "it", [a], restore)
     attrs = (with_vectors, np.result_type(dtype, np.complex64))
     call = MatrixCall(function, "Eig", attrs, already_double(precision), return_status)
     values, vectors, *status = call.apply(dtype, a)

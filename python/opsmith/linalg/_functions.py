@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._cuda.detour import through_host
 from .._dtypes import DType
 from .._foreign import Array, Restore, adopt, is_lazy
 from .._matrix_call import MatrixCall, Precision, is_not_finite
@@ -25,6 +26,7 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
     It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
     """
     a, dtype, restore = _squares("logm", A)
+    (a,), restore = through_host("logm", "it", [a], restore)
     call = MatrixCall("logm", "MatrixLogarithm", (), already_double(precision), return_status, None, "`A`")
     logarithm, *status = call.apply(np.dtype(np.complex128), a)
     # Conjugate pairs cancel in the trace, and each negative eigenvalue adds pi. NaN adds nothing.
@@ -39,6 +41,7 @@ def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False
     It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
     """
     a, dtype, restore = _squares("sqrtm", A)
+    (a,), restore = through_host("sqrtm", "it", [a], restore)
     call = MatrixCall("sqrtm", "MatrixSquareRoot", (), already_double(precision), True, is_not_finite, "`A`")
     complex_dtype = np.result_type(dtype, np.complex64)
     if is_lazy(a):
@@ -58,7 +61,7 @@ def _squares(function: str, a: Any) -> tuple[Array, DType, Restore]:
     """SciPy takes a lone number as a matrix, integers as doubles, and halves as singles."""
     (a,), restore = adopt(function, {"A": a})
     if a.ndim < 2 and a.size == 1:
-        a = a.reshape(1, 1)
+        a = a.reshape((1, 1))
     check_matrices(function, a, square=True, name="A")
     if a.dtype.char not in "efdFD" and a.dtype.kind not in "biu":
         raise TypeError(f"{function}: `A` has dtype {a.dtype}, which is unsupported in linalg")

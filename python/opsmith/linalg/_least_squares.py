@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._cuda.detour import through_host
 from .._dtypes import DType
 from .._foreign import Array, adopt, is_lazy, scalar_if_0d
 from .._matmul import matmul
@@ -25,6 +26,7 @@ def lstsq(
     """
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
+    (a, b), restore = through_host("lstsq", "it", [a, b], restore)
     (m, n), batch, dtype = a.shape[-2:], _joint_batch(a, b), promoted("lstsq", a.dtype, b.dtype)
     if is_lazy(b) and not is_lazy(a):
         a = np.asarray(a, like=b)
@@ -70,8 +72,10 @@ def pinv(
     elif rcond is None:
         rcond = max(a.shape[-2:]) * np.finfo(dtype).eps if rtol is None or rtol is _NOT_GIVEN else rtol
     cutoff = np.maximum(_checked("pinv", rcond), 0)
+    if cutoff.ndim:
+        (a,), restore = through_host("pinv", "an array of cut-offs", [a], restore)
     if hermitian:
-        a = mirrored(a.astype(dtype, copy=False))
+        a = mirrored("pinv", a.astype(dtype, copy=False))
 
     if cutoff.ndim == 0:
         call = MatrixCall("pinv", "MatrixPseudoInverse", (float(cutoff),), precision, return_status)

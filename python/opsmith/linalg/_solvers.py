@@ -4,6 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._cuda import arithmetic
+from .._cuda.queue import queue_of
+from .._cuda.view import DeviceView
 from .._dtypes import DType
 from .._foreign import Array, Restore, adopt, is_lazy, scalar_if_0d
 from .._matrix_call import MatrixCall, Precision, is_not_finite, promoted
@@ -45,7 +48,7 @@ def solve_triangular(
     if check_finite:
         a, b = _finite(a, "a"), _finite(b, "b")
     if unit_diagonal:
-        a = np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
+        a = _with_unit_diagonal(a)
     if trans in (1, "T"):
         a, lower = a.swapaxes(-1, -2), not lower
     attrs = (bool(lower), trans in (2, "C"))
@@ -115,8 +118,11 @@ def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
     except ValueError:
         shapes = f"{dl.shape}, {d.shape} and {du.shape}"
         raise InvalidArgumentError(f"solve_tridiagonal: `dl`, `d` and `du` do not broadcast: {shapes}") from None
-    corner = np.zeros(min(n, 1), dtype)
+    queue = queue_of((dl, d, du))
+    corner = arithmetic.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
     parts = du[..., : n - 1], corner, d, corner, dl[..., 1:] if dl.shape[-1] == n else dl
+    if queue:
+        return arithmetic.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
     rows = [np.broadcast_to(part.astype(dtype, copy=False), (*batch, part.shape[-1])) for part in parts]
     return np.concatenate(rows, -1).reshape(*batch, 3, n)
 
@@ -130,12 +136,21 @@ def _solution(call: MatrixCall, dtype: DType, a: Array, b: Array, restore: Resto
     return with_status(restore(x[..., 0] if b.ndim == 1 else x), status, restore)
 
 
+def _with_unit_diagonal(a: Array) -> Array:
+    if type(a) is not DeviceView:
+        return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
+    copy = a.copy()
+    copy.diagonals()[...] = arithmetic.constant(a.queue, 1, a.dtype)
+    return copy
+
+
 def _finite(x: Array, argument: str) -> Array:
     if is_lazy(x):
         return x.map_blocks(_finite, argument, meta=x._meta)
-    if not np.isfinite(x).all():
+    seen = np.array(arithmetic.extremes(x)) if type(x) is DeviceView else x
+    if not np.isfinite(seen).all():
         raise InvalidArgumentError(
-            f"solve_triangular: `{argument}` must be finite, but has {x[~np.isfinite(x)][0]}"
+            f"solve_triangular: `{argument}` must be finite, but has {seen[~np.isfinite(seen)][0]}"
         )
     return x
 

@@ -1,0 +1,45 @@
+"""What the NumPy face computes around its ops, made of other ops so that it stays on the GPU."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._built_in import OPS
+from .._dtypes import DType
+from .._foreign import Array
+from .queue import Queue
+from .view import DeviceView, Shape
+
+
+def constant(queue: Queue, value: float, dtype: DType) -> DeviceView:
+    """A scalar. An upload would wait for the stream."""
+    end = np.array(value, np.float64)
+    sequence: DeviceView = OPS["LinSpace"].launch(queue, (end, end, 1), ())[0]
+    return sequence[0].astype(dtype, copy=False)
+
+
+def conjugate(x: DeviceView) -> DeviceView:
+    """Each element is taken as a matrix, whose adjoint is multiplied by 1."""
+    one = constant(x.queue, 1, x.dtype)[None, None]
+    products: DeviceView = OPS["BatchMatMulV2"].apply((x.reshape((x.size, 1, 1)), one), (True, False))[0]
+    return products.reshape(x.shape)
+
+
+def joined(queue: Queue, parts: Sequence[Array], batch: Shape, dtype: DType) -> DeviceView:
+    """The parts end to end along the last axis, each broadcast to `batch` along the others."""
+    whole, start = queue.empty((*batch, sum(part.shape[-1] for part in parts)), dtype), 0
+    for part in parts:
+        stop = start + part.shape[-1]
+        whole[..., start:stop] = part if type(part) is DeviceView else queue.upload(part.astype(dtype))
+        start = stop
+    return whole
+
+
+def extremes(x: DeviceView) -> list[float]:
+    """The largest and smallest of each real part, on the host. They are all finite only if `x` is."""
+    if x.size == 0 or x.dtype.kind not in "fc":
+        return []
+    parts = [part.reshape(-1) for part in ((x.real, x.imag) if x.dtype.kind == "c" else (x,))]
+    calls = [((part, 1, 0), (largest, np.dtype(np.int64))) for part in parts for largest in (True, False)]
+    found = [OPS["TopKAlong"].apply(*call)[0] for call in calls]
+    return [float(value.numpy()[0]) for value in found]

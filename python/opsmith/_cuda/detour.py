@@ -1,0 +1,24 @@
+"""Takes a call on a GPU through the host, unless strict mode refuses."""
+
+from .. import _convert
+from .._foreign import Array, Restore
+from ..errors import UnimplementedError
+from .queue import Queue, queue_of
+from .view import DeviceView
+
+is_strict = False
+
+
+def through_host(op: str, what: str, arrays: list[Array], restore: Restore) -> tuple[list[Array], Restore]:
+    """The arrays on the host, and the function that takes a result back. On the CPU it changes nothing."""
+    if (queue := queue_of(arrays)) is None:
+        return arrays, restore
+    back = from_host(op, what, queue, restore)
+    return [array.numpy() if type(array) is DeviceView else array for array in arrays], back
+
+
+def from_host(op: str, what: str, queue: Queue, restore: Restore) -> Restore:
+    """The function that takes a result to `queue`, and then to `restore`."""
+    if is_strict:
+        raise UnimplementedError(f"{op}: there is no CUDA kernel for {what}, and strict mode refuses the host")
+    return lambda result: restore(_convert.on_queue(op, "the result", queue, result))

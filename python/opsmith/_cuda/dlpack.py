@@ -1,0 +1,58 @@
+"""Borrows the GPU arrays of any DLPack producer for opsmith's own queue, and gives results back in kind."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import OpError
+from .array import DeviceArray
+from .queue import OwnQueue, own_queue
+from .view import DeviceView, row_major
+
+# DLPack's CUDA, and CUDA's managed memory.
+GPU_DEVICES = (2, 13)
+_LEGACY_STREAM = 1
+
+
+class Borrowed:
+    """Holds another library's memory until the work that was queued while it lived is done."""
+
+    def __init__(self, queue: OwnQueue, loan: object) -> None:
+        self._queue, self._loans, self._hold = queue, [loan], _holder()
+
+    def __del__(self) -> None:
+        # After a fault, nothing runs any more.
+        with contextlib.suppress(OpError):
+            if not (event := self._queue.native.record()).is_done():
+                self._hold(event, self._loans.pop())
+        self._loans.clear()
+
+
+@functools.cache
+def _holder() -> Callable[[Any, object], None]:
+    from .holder import Holder
+
+    return Holder().hold
+
+
+def borrow(array: Any, ordinal: int) -> DeviceView:
+    """The producer makes our stream wait for whatever writes the array."""
+    queue = own_queue(ordinal)
+    try:
+        capsule = array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
+    except TypeError:
+        capsule = array.__dlpack__(stream=_LEGACY_STREAM)
+    loan, address, dtype, lengths, strides = queue.native.borrow(capsule)
+    shape = tuple(lengths)
+    return DeviceView(queue, Borrowed(queue, loan), address, dtype, shape, tuple(strides or row_major(shape)))
+
+
+def importer(array: Any) -> Callable[[DeviceArray], Any] | None:
+    """The `from_dlpack` of the array's library, if it has one."""
+    if type(array) is DeviceArray:
+        return None
+    libraries = [array.__array_namespace__()] if hasattr(array, "__array_namespace__") else []
+    libraries += [sys.modules.get(kind.__module__.partition(".")[0]) for kind in reversed(type(array).__mro__)]
+    return next((library.from_dlpack for library in libraries if hasattr(library, "from_dlpack")), None)

@@ -1,0 +1,94 @@
+"""Runs on PyTorch's current stream with PyTorch's allocator, as its own ops do.
+
+A tensor that `torch.from_dlpack` made would ignore `record_stream`, and the exchange takes longer than a launch.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .. import _dtypes
+from .._dtypes import DType
+from ..errors import ResourceExhaustedError
+from .dlpack import Borrowed
+from .queue import LEGACY, Queue, own_queue
+from .view import DeviceView, Shape, row_major
+
+_FROM_TORCH = {
+    getattr(torch, long): _dtypes.from_name(short)
+    for short, long in _dtypes.NUMPY_NAMES.items()
+    if hasattr(torch, long)
+}
+_TO_TORCH = {ours: theirs for theirs, ours in _FROM_TORCH.items()}
+
+
+class TorchQueue(Queue):
+    def __init__(self, ordinal: int, stream: int) -> None:
+        if torch.version.hip:
+            raise ValueError("it is on an AMD GPU")
+        super().__init__(ordinal, stream)
+        self.torch_stream, self._torch_device = torch.cuda.current_stream(ordinal), torch.device(self.device)
+
+    def empty(self, shape: Shape, dtype: DType) -> DeviceView:
+        try:
+            tensor = torch.empty(shape, dtype=_TO_TORCH[dtype], device=self._torch_device)
+        except torch.cuda.OutOfMemoryError as why:
+            raise ResourceExhaustedError(str(why)) from why
+        return DeviceView(self, tensor, tensor.data_ptr(), dtype, shape, row_major(shape))
+
+
+_queue = functools.lru_cache(256)(TorchQueue)
+
+
+def borrow(tensor: Any) -> DeviceView:
+    if tensor.is_conj() or tensor.is_neg():
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+    if (dtype := _FROM_TORCH.get(tensor.dtype)) is None:
+        raise ValueError(f"opsmith has no dtype {tensor.dtype}")
+    if not (address := tensor.data_ptr()) and tensor.numel():
+        raise ValueError("it has no memory")
+    ordinal = tensor.get_device()
+    # Triton and PyTorch's compiler ask this way. `torch.cuda.current_stream` takes microseconds.
+    queue = _queue(ordinal, torch._C._cuda_getCurrentRawStream(ordinal))
+    # PyTorch now keeps the memory until this stream is done with it, even if it was allocated on another.
+    tensor.record_stream(queue.torch_stream)
+    return DeviceView(queue, tensor, address, dtype, tuple(tensor.shape), tensor.stride())
+
+
+def attempt(launch: Callable[..., Any], inputs: tuple[Any, ...], *options: object) -> list[Any] | None:
+    """A short cut for tiny calls. It gives `None` unless the binding takes the arguments with no more ado."""
+    queue, arguments = None, []
+    for x in inputs:
+        if isinstance(x, torch.Tensor):
+            if not x.is_cuda or x.requires_grad or torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
+                return None
+            try:
+                x = borrow(x)
+            except (RuntimeError, ValueError):
+                return None
+            if queue not in (None, x.queue):
+                return None
+            queue = x.queue
+        arguments.append(x)
+    outputs = launch(queue, tuple(arguments), *options)
+    return None if outputs is None else [view.owner for view in outputs]
+
+
+def on_own_queue(view: DeviceView) -> DeviceView:
+    """The same array, for a call that has those of other libraries too."""
+    queue = own_queue(view.queue.ordinal)
+    view.queue.native.precede(LEGACY)
+    return DeviceView(queue, Borrowed(queue, view.owner), view.address, view.dtype, view.shape, view.strides)
+
+
+def as_tensor(view: DeviceView) -> Any:
+    """Takes an array of a `TorchQueue`."""
+    tensor = view.owner
+    if tensor.dtype is not _TO_TORCH[view.dtype]:
+        return view.copy().owner
+    if tensor.shape == view.shape and view.strides == row_major(view.shape):
+        return tensor
+    offset = (view.address - tensor.data_ptr()) // view.dtype.itemsize if view.size else 0
+    return tensor.as_strided(view.shape, view.strides, offset)

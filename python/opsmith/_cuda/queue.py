@@ -1,0 +1,109 @@
+"""A stream on a device, with memory to use on it."""
+
+import functools
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._dtypes import DType
+from ..errors import InvalidArgumentError, ResourceExhaustedError
+from . import nvrtc
+from .view import DeviceView, Shape, row_major
+
+# The handle of CUDA's legacy default stream.
+LEGACY = 0
+# Retired memory is freed in batches of this many bytes, since that waits for the device. An array counts as one
+# mebibyte or more.
+_RETIRED_LIMIT, _LEAST_WEIGHT = 512 << 20, 1 << 20
+
+
+def native_class() -> Any:
+    from .. import raw_ops
+
+    return vars(raw_ops)["_NativeStream"]
+
+
+class Queue(ABC):
+    """The binding reads `ordinal` and `stream`, and calls `empty` for each output."""
+
+    def __init__(self, ordinal: int, stream: int) -> None:
+        self.ordinal, self.stream, self.device = ordinal, stream, f"cuda:{ordinal}"
+        self.native = native_class()(ordinal, stream)
+        nvrtc.preload()
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DType) -> DeviceView:
+        """A row-major array."""
+
+    def upload(self, array: NDArray[Any]) -> DeviceView:
+        """Takes an array that the binding can read as it is."""
+        view = self.empty(array.shape, array.dtype)
+        self.native.copy(view, array)
+        return view
+
+
+class OwnQueue(Queue):
+    """The legacy default stream, which every bound module and every other library can name, and opsmith's pool."""
+
+    def __init__(self, ordinal: int) -> None:
+        super().__init__(ordinal, LEGACY)
+        self._retired: list[DeviceView] = []
+        self._retired_bytes = 0
+
+    def empty(self, shape: Shape, dtype: DType) -> DeviceView:
+        if self._retired_bytes > _RETIRED_LIMIT:
+            self.synchronize()
+        size = math.prod(shape) * dtype.itemsize
+        try:
+            memory, address = self.native.allocate(size)
+        except ResourceExhaustedError:
+            self.synchronize()
+            memory, address = self.native.allocate(size)
+        return DeviceView(self, memory, address, dtype, shape, row_major(shape))
+
+    def retire(self, view: DeviceView) -> None:
+        """Holds memory that another library's stream may still be reading, until the device has been idle."""
+        self._retired.append(view)
+        self._retired_bytes += max(view.size * view.dtype.itemsize, _LEAST_WEIGHT)
+
+    def synchronize(self) -> None:
+        """Waits for all work on the device, other libraries' too."""
+        retired, self._retired, self._retired_bytes = self._retired, [], 0
+        self.native.synchronize_device()
+        retired.clear()
+
+
+_OWN: dict[int, OwnQueue] = {}
+
+
+def own_queue(ordinal: int) -> OwnQueue:
+    # Of two threads that make one at once, both get the first.
+    return _OWN.get(ordinal) or _OWN.setdefault(ordinal, OwnQueue(ordinal))
+
+
+def named_queue(op: str, device: object) -> OwnQueue | None:
+    """`None` for the CPU."""
+    name = str(device)
+    if name == "cpu":
+        return None
+    if (ordinal := _ordinal(name)) is None:
+        raise InvalidArgumentError(f'{op}: `device` must be "cpu", "cuda" or "cuda:N", but is {device!r}')
+    return own_queue(ordinal)
+
+
+@functools.lru_cache
+def _ordinal(name: str) -> int | None:
+    match = re.fullmatch(r"cuda(?::([0-9]{1,9}))?", name)
+    return int(match[1] or 0) if match else None
+
+
+def queue_of(arrays: Iterable[object]) -> Queue | None:
+    """That of the first one on a GPU."""
+    for array in arrays:
+        if type(array) is DeviceView:
+            return array.queue
+    return None

@@ -1,0 +1,117 @@
+"""PyTorch's path, on tensors in managed memory that claim to be on the device. PyTorch itself needs no GPU."""
+
+import math
+import types
+from ctypes import c_void_p
+
+import numpy as np
+import opsmith
+import pytest
+from drawing import assert_same, dominant, random
+from foreign_gpu import Imported, call, managed_bytes, new_stream
+from opsmith import errors, linalg, raw_ops, to_device
+from opsmith._cuda import queue
+
+torch = pytest.importorskip("torch")
+RNG = np.random.default_rng(0)
+ROWS, COMPLEX = random(RNG, (3, 4, 5), "float32"), dominant(RNG, (2, 2, 2), "complex64")
+
+
+class OnGpu(torch.Tensor):
+    is_cpu, is_cuda = False, True
+
+    @staticmethod
+    def empty(shape, dtype, device=None):
+        count = math.prod(shape)
+        memory = torch.frombuffer(managed_bytes(count * dtype.itemsize), dtype=torch.uint8)
+        return memory[:-1].view(dtype).view(shape).as_subclass(OnGpu)
+
+    @staticmethod
+    def of(x):
+        x = torch.as_tensor(x)
+        return OnGpu.empty(x.shape, x.dtype).copy_(x)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def get_device(self):
+        return 0
+
+    def record_stream(self, stream):
+        self.recorded = stream
+
+    def resolve_neg(self):
+        return OnGpu.of(self)
+
+    def read(self):
+        call("cuCtxSynchronize")
+        return self.as_subclass(torch.Tensor).numpy()
+
+
+@pytest.fixture(autouse=True)
+def stream(gpu, monkeypatch):
+    """PyTorch's current one."""
+    current = types.SimpleNamespace(cuda_stream=new_stream())
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: current.cuda_stream, raising=False)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: current)
+    monkeypatch.setattr(torch, "empty", OnGpu.empty)
+    monkeypatch.setattr(torch, "from_dlpack", lambda array: Imported(array, stream=current.cuda_stream))
+    return current
+
+
+def test_a_call_uses_the_current_stream_and_torch_memory(stream, monkeypatch):
+    x = OnGpu.of(ROWS)[:, 1:].transpose(0, 2)
+    monkeypatch.setattr(queue.own_queue(0), "native", None)
+    values, indices = opsmith.top_k(x, 2)
+    wanted = opsmith.top_k(ROWS[:, 1:].T, 2)
+    assert_same(values.read(), wanted.values)
+    assert_same(indices.read(), wanted.indices)
+    assert x.recorded is stream
+
+
+def test_the_launch_is_on_that_stream(simulator, stream):
+    x = OnGpu.of(ROWS)
+    raw_ops.ArgMax(x, 1)
+    call("cuStreamDestroy_v2", c_void_p(stream.cuda_stream))
+    with pytest.raises(errors.InternalError, match=r"ArgMax: .*INVALID_HANDLE"):
+        raw_ops.ArgMax(x, 1)
+
+
+def test_results_that_are_views_or_conversions(strict):
+    for function in linalg.svd, linalg.slogdet, lambda a: [linalg.solve(a, [1, 2]), opsmith.argmax(a.real)]:
+        for got, wanted in zip(function(OnGpu.of(COMPLEX)), function(COMPLEX), strict=True):
+            assert_same(got.read(), np.asarray(wanted))
+    assert_same(opsmith.arange(OnGpu.of(3)).read(), np.arange(3))
+    assert opsmith.top_k(OnGpu.of(ROWS), 0).values.shape == (3, 4, 0)
+
+
+def test_bfloat16_and_lazy_bits():
+    halves = OnGpu.of(torch.tensor([1, 3, 2], dtype=torch.bfloat16))
+    best = opsmith.top_k(halves, 1).values
+    call("cuCtxSynchronize")
+    assert (best.dtype, best.tolist()) == (torch.bfloat16, [3])
+    conjugate = OnGpu.of(COMPLEX).conj()
+    assert conjugate.is_conj() and conjugate.imag.is_neg()
+    assert_same(to_device(conjugate, "cuda").numpy(), COMPLEX.conj())
+    assert_same(to_device(conjugate.imag, "cpu"), -COMPLEX.imag)
+
+
+def test_a_gradient_is_never_lost_silently():
+    x = OnGpu.of(ROWS).requires_grad_()
+    with pytest.raises(errors.InvalidArgumentError, match="has a gradient"):
+        raw_ops.TopKV2(x, 1)
+    assert_same(raw_ops.ArgMax(x, 1).read(), ROWS.argmax(1))
+    with torch.no_grad():
+        assert_same(raw_ops.TopKV2(x, 1).values.read(), ROWS.max(-1, keepdims=True))
+
+
+def test_with_another_library_the_result_comes_by_dlpack():
+    product = opsmith.matmul(OnGpu.of(COMPLEX), to_device(COMPLEX, "cuda"))
+    assert_same(product.numpy(), opsmith.matmul(COMPLEX, COMPLEX))
+
+
+def test_what_cannot_be_read_is_named():
+    with pytest.raises(errors.InvalidArgumentError, match="matmul: `x2` is on cpu, but `x1` is on cuda:0"):
+        opsmith.matmul(OnGpu.of(COMPLEX), torch.as_tensor(COMPLEX))
+    with pytest.raises(errors.InvalidArgumentError, match=r"argmax: `a` .*no dtype torch.float8_e5m2"):
+        opsmith.argmax(OnGpu.empty((2,), torch.float8_e5m2))

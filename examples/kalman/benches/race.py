@@ -34,9 +34,13 @@ def contenders(device: str) -> dict[str, Callable[[], Any]]:
     """Each peer runs with each of its solvers, since the best one differs."""
     arrays = problem()
     tensors = [torch.from_numpy(array).to(device) for array in arrays]
+
+    def by_cholesky(s: Any, b: Any) -> Any:
+        return torch.cholesky_solve(b, torch.linalg.cholesky(s))
+
     found: dict[str, Callable[[], Any]] = {
         "opsmith": partial(kalman.step, *tensors),
-        "PyTorch, Cholesky": partial(steps, lambda s, b: torch.cholesky_solve(b, torch.linalg.cholesky(s)), *tensors),
+        "PyTorch, Cholesky": partial(steps, by_cholesky, *tensors),
         "PyTorch, LU": partial(steps, torch.linalg.solve, *tensors),
     }
     if device == "cpu":
@@ -71,8 +75,9 @@ def main(device: str = "cpu") -> None:
             wait()
             times[name].append(time.perf_counter() - started)
     medians = {name: statistics.median(samples) for name, samples in times.items()}
+    print(f"{TRACKS} tracks, f32, {device}")
     for name, median in medians.items():
-        print(f"{TRACKS} tracks, f32, {device}: {name:18} {median * 1e3:8.3f} ms ({median / medians['opsmith']:.1f}x)")
+        print(f"{name:18} {median * 1e3:8.3f} ms ({median / medians['opsmith']:.1f}x)")
 
 
 if __name__ == "__main__":

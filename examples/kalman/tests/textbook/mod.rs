@@ -33,7 +33,7 @@ pub type Tracks<T> = (Vec<Vector6<T>>, Vec<Matrix6<T>>, Vec<Vector3<T>>);
 
 pub fn tracks<T: RealField + Copy>() -> Tracks<T> {
     fn noise<T: RealField, const R: usize, const C: usize>(seed: usize) -> SMatrix<T, R, C> {
-        SMatrix::from_fn(|i, j| convert((((64 * seed + C * i + j) as f64).powi(2) % 1e6).sin()))
+        SMatrix::from_fn(|i, j| convert((((64 * seed + C * i + j).pow(2) % 100_003) as f64).sin()))
     }
     let track = |at: usize| {
         let root: Matrix6<T> = noise(3 * at);

@@ -18,7 +18,7 @@ fn kabsch<T: Float>(from: Rows<T, N, 3>, to: Rows<T, N, 3>) -> Checked<(Mat<T, 3
 }
 
 #[lanewise]
-fn centroid<T: Float, N: Dim>(points: &Rows<T, N, Const<3>>) -> Vector<T, Const<3>> {
+fn centroid<T: Float, N: Dim>(points: &Rows<T, N, 3>) -> Vector<T, 3> {
     points.fold(Mat::zeros(Const, Const), |sum, point| sum + point) / points.count() as T
 }
 

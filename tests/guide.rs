@@ -29,7 +29,7 @@ pub fn locate<T: Float>(
 
 /// The direction of `offset`, and by how much it falls short of `range`.
 #[lanewise]
-fn sighting<T: Float>(offset: Vector<T, Const<2>>, range: T) -> (Vector<T, Const<2>>, T) {
+fn sighting<T: Float>(offset: Vector<T, 2>, range: T) -> (Vector<T, 2>, T) {
     let distance = offset.norm();
     (offset / distance, range - distance)
 }

@@ -24,7 +24,7 @@ fn assert_near<const R: usize, const C: usize>(got: Mat<Plain, impl Dim, impl Di
 }
 
 #[lanewise]
-fn constants<T: Float>(mut x: T) -> Vector<T, Const<7>> {
+fn constants<T: Float>(mut x: T) -> Vector<T, 7> {
     let (plain, single) = (1.0 / f64::from(2.0 * 2.0_f32.sqrt().round()), 0.5_f32.max(0.25));
     x *= 4.0;
     x += plain + f64::from(1.0 - single) - 1.0;
@@ -35,6 +35,20 @@ fn constants<T: Float>(mut x: T) -> Vector<T, Const<7>> {
 #[test]
 fn constants_stand_on_either_side() {
     assert_eq!(constants(Plain::from(0.5)).values(), [-1.0, 0.5, -0.5, 5.0, 8.0, -1.0, 7.0]);
+}
+
+const HALF: f64 = 0.5;
+const TWO: usize = 2;
+
+#[lanewise]
+fn named_constants<T: Float>(v: Vector<T, 2>, i: usize) -> Vector<T, 4> {
+    let half: Vector<T, 2> = HALF * &v;
+    Vector::new([half[0], 3.0 * HALF - v[(TWO * i).min(TWO) - 1], v[0].min(-HALF), HALF])
+}
+
+#[test]
+fn named_constants_do_too() {
+    assert_eq!(named_constants::<Plain>(Vector::new([4.0, 6.0]), 1).values(), [2.0, -4.5, -0.5, 0.5]);
 }
 
 #[lanewise]
@@ -64,7 +78,7 @@ fn numbers_masks_and_lanes_can_be_cast() {
 }
 
 #[lanewise]
-fn adaptors<T: Float>(x: T) -> Vector<T, Const<5>> {
+fn adaptors<T: Float>(x: T) -> Vector<T, 5> {
     let powers = (1..4).map(|n| x.powi(n));
     assert!(std::any::type_name_of_val(&powers).starts_with("opsmith"), "the standard adaptor may stay out of line");
     let ([a, b], mut total) = ([x, x + 1.0].map(|x| x * x), T::zero());

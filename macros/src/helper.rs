@@ -3,7 +3,7 @@
 //! The traits of `opsmith::body` take a parameter, and no lane meets its default. Only this attribute supplies the one
 //! that lanes do meet, so an item without it cannot be used on them.
 
-use crate::notation::Notation;
+use crate::notation::{FixedDims, Notation};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Ident, Item, Path, PathArguments, Signature, TraitBound, TypeParamBound, parse_quote};
 
@@ -11,6 +11,7 @@ const BOUNDS: [&str; 7] = ["Boolean", "Field", "Float", "Integer", "Ring", "Sign
 
 pub fn item(item: &mut Item, root: &Path) {
     Marker { root, lanes: Vec::new() }.visit_item_mut(item);
+    FixedDims(root).visit_item_mut(item);
     crate::lanewise::item(item, root);
 }
 

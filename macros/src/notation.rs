@@ -57,7 +57,10 @@ impl Notation<'_> {
         if statements.is_empty() {
             return;
         }
-        statements.iter_mut().for_each(|statement| self.visit_stmt_mut(statement));
+        for statement in statements.iter_mut() {
+            self.visit_stmt_mut(statement);
+            FixedDims(self.root).visit_stmt_mut(statement);
+        }
         let root = self.root;
         statements.insert(0, parse_quote!(#[allow(unused_imports)] use #root::__private::notation::methods::*;));
     }
@@ -81,6 +84,7 @@ impl Notation<'_> {
         match literal(expr) {
             Some(Lit::Float(_)) => self.wrap(expr, quote!(Fractional::fractional)),
             Some(_) => self.wrap(expr, quote!(Whole::whole)),
+            None if is_constant(expr) => self.wrap(expr, quote!(from)),
             None => {}
         }
     }
@@ -113,8 +117,12 @@ impl Notation<'_> {
                     (match #left { #first => if #is_surely(#first, #decides) { #first } else { #first #both (#right) } })
                 }));
             }
-            _ if is_arithmetic(op) && matches!(literal(left), Some(Lit::Float(_))) && literal(right).is_none() => {
-                self.wrap(left, quote!(Literal));
+            _ if is_arithmetic(op) && is_constant(left) && !is_constant(right) => {
+                match literal(left) {
+                    Some(Lit::Float(_)) => self.wrap(left, quote!(Literal)),
+                    Some(_) => {}
+                    None => **left = method(left, "__on_the_left"),
+                }
                 return None;
             }
             _ => return None,
@@ -150,7 +158,7 @@ impl Notation<'_> {
             [.., "select"] => args.iter_mut().skip(1).for_each(|arg| self.as_lane(arg)),
             [.., "Vector", "new"] | [.., "Mat", "from_rows"] => {
                 let entries = Vec::from_iter(args.iter_mut().flat_map(entries));
-                if entries.iter().any(|entry| literal(entry).is_none()) {
+                if entries.iter().any(|entry| !is_constant(entry)) {
                     entries.into_iter().for_each(|entry| self.as_lane(entry));
                 }
             }
@@ -213,6 +221,24 @@ impl VisitMut for Notation<'_> {
     }
 }
 
+/// Lets a type say `Mat<T, 3, 3>`, as a spec's signature does. It holds the path of the crate.
+pub struct FixedDims<'a>(pub &'a Path);
+
+impl VisitMut for FixedDims<'_> {
+    fn visit_path_segment_mut(&mut self, segment: &mut syn::PathSegment) {
+        visit_mut::visit_path_segment_mut(self, segment);
+        if ["Columns", "Mat", "Rows", "Vector"].iter().any(|name| segment.ident == name)
+            && let syn::PathArguments::AngleBracketed(arguments) = &mut segment.arguments
+        {
+            for argument in &mut arguments.args {
+                if let (syn::GenericArgument::Const(length), root) = (&argument, self.0) {
+                    *argument = parse_quote!(#root::__private::lane::Const<#length>);
+                }
+            }
+        }
+    }
+}
+
 /// Refuses `?` in a closure, from which a failure has no way to the op.
 struct NoFailing;
 
@@ -264,6 +290,21 @@ fn literal(expr: &Expr) -> Option<&Lit> {
         | Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => literal(expr),
         Expr::Binary(binary) if is_arithmetic(&binary.op) => literal(&binary.right).and(literal(&binary.left)),
         _ => None,
+    }
+}
+
+/// Whether it is only arithmetic on numbers and on names in capitals. One capital is a dimension or a type.
+fn is_constant(expr: &Expr) -> bool {
+    match expr {
+        Expr::Path(path) => {
+            let name = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+            name.len() > 1 && !name.contains(char::is_lowercase)
+        }
+        Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. })
+        | Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => is_constant(expr),
+        Expr::Binary(binary) => is_arithmetic(&binary.op) && is_constant(&binary.left) && is_constant(&binary.right),
+        _ => literal(expr).is_some(),
     }
 }
 

@@ -14,6 +14,28 @@ impl Scalar for f64 {}
 /// A float literal on the left of an operator, where the orphan rule keeps `f64` itself from meeting a lane.
 pub struct Literal(pub f64);
 
+/// A named constant on the left of an operator is a [`Literal`] if it is an `f64`.
+pub trait NamedFloat {
+    fn __on_the_left(self) -> Literal;
+}
+
+#[lanewise]
+impl NamedFloat for f64 {
+    fn __on_the_left(self) -> Literal {
+        Literal(self)
+    }
+}
+
+/// Any other stays as it is. A method that borrows is tried after one that does not.
+#[lanewise]
+pub trait NamedOther: Clone {
+    fn __on_the_left(&self) -> Self {
+        self.clone()
+    }
+}
+
+impl<X: Clone> NamedOther for X {}
+
 macro_rules! on_the_left {
     ($($trait:ident $method:ident |$constant:ident, $x:ident| $on_lanes:expr;)*) => {$(
         #[lanewise]
@@ -85,6 +107,12 @@ impl<T: Ring> Whole for T {
     fn whole(literal: i128) -> T {
         T::constant(Value::Int(literal))
     }
+}
+
+/// The same for a named constant, whose type the macros do not know.
+#[lanewise]
+pub fn from<X: From<Named>, Named>(constant: Named) -> X {
+    X::from(constant)
 }
 
 /// What lanes have for `as`, on plain numbers.

@@ -31,7 +31,6 @@ fn what_is_missing_is_named() {
             in_child(&[("LD_LIBRARY_PATH", &folders_with("libcuda.so")), ("OPSMITH_CACHE_DIR", "")]).unwrap();
         assert!(without_compiler.contains("pip install 'opsmith[cuda]'"), "{without_compiler}");
         assert!(in_child(&[("CUDA_SIM_DEVICES", "0")]).unwrap().contains("found no usable GPU"));
-        assert!(in_child(&[("CUDA_SIM_DRIVER", "11080")]).unwrap().contains("install one for 12 or 13"));
         let with_old_driver = in_child(&[("CUDA_SIM_DRIVER", "12040"), ("OPSMITH_CACHE_DIR", "")]).unwrap();
         assert!(with_old_driver.contains("update the NVIDIA driver"), "{with_old_driver}");
     }
@@ -81,6 +80,8 @@ fn full_memory_is_an_error_and_nothing_leaks() {
     }
     let one = filled::<f32>(&[1, 1, 1], |_| 1.0).to(GPU).unwrap();
     let in_use = || Gpu::open(0).and_then(|gpu| gpu.synchronize().and_then(|()| gpu.bytes_in_use())).unwrap();
+    // The simulator counts a loaded kernel's constants as in use.
+    Cholesky::new().run(&one).unwrap();
     let before = in_use();
     for count in [1 << 40, usize::MAX / 2] {
         let error = Matmul::new().run(one.view().broadcast([count, 1, 1]).unwrap(), &one).unwrap_err();

@@ -128,3 +128,14 @@ fn nothing_allocates_per_matrix() {
         }
     }
 }
+
+#[test]
+fn a_long_band_takes_memory_in_proportion() {
+    let n = 10_000_000;
+    let diagonals = Tensor::from_fn([3, n], |[band, _]| if band == 1 { 4.0_f32 } else { 1.0 }).unwrap();
+    let rhs = Tensor::from_fn([n, 1], |[i, _]| if i == 0 || i == n - 1 { 5.0_f32 } else { 6.0 }).unwrap();
+    let mut x = Tensor::zeros([n, 1]).unwrap();
+    let (_, bytes) = allocated(|| TridiagonalSolve::new().context(&SERIAL).run_into(&diagonals, &rhs, &mut x).unwrap());
+    assert!(bytes <= 5 * n * size_of::<f32>() + SCRATCH, "{bytes}");
+    assert!(x.as_slice().iter().all(|x| (x - 1.0).abs() <= 4.0 * f32::EPSILON));
+}

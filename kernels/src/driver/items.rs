@@ -101,14 +101,25 @@ pub fn each_item<State: Default>(
     cost: usize,
     work: impl Fn(&mut State, &Item<'_>) -> Result<Status> + Sync,
 ) -> Result<()> {
+    share_items(walk, cost, &|visit| {
+        let mut state = State::default();
+        visit(&mut |item| work(&mut state, item))
+    })
+}
+
+type Work<'a> = &'a mut dyn FnMut(&Item<'_>) -> Result<Status>;
+/// Visits one thread's items.
+type Visit<'a> = &'a dyn Fn(Work<'_>) -> Result<()>;
+
+/// It is not generic, so that every op and dtype shares it.
+fn share_items(walk: &Walk<'_>, cost: usize, on_thread: &(dyn Fn(Visit<'_>) -> Result<()> + Sync)) -> Result<()> {
     let (context, cost) = (walk.launch.context, cost.saturating_add(walk.traffic()));
     let threads = context.threads_for(cost.saturating_mul(walk.count));
     // Whole items are the better unit, unless they would leave too many threads idle at the end.
     let idle = walk.count.next_multiple_of(threads) - walk.count;
     let split_items = cost >= WORTH_SPLITTING && 2 * idle >= walk.count;
     let worker = |shards: &super::shard::Shards<'_>| {
-        let mut state = State::default();
-        visit(walk, &mut shards.flatten(), if split_items { threads } else { 1 }, &mut |item| work(&mut state, item))
+        on_thread(&|work| visit(walk, &mut shards.flatten(), if split_items { threads } else { 1 }, work))
     };
     match (split_items, context.pool()) {
         (false, _) => context.share(walk.count, cost, 1, &worker),
@@ -117,12 +128,7 @@ pub fn each_item<State: Default>(
     }
 }
 
-fn visit(
-    walk: &Walk<'_>,
-    items: &mut dyn Iterator<Item = usize>,
-    threads: usize,
-    work: &mut dyn FnMut(&Item<'_>) -> Result<Status>,
-) -> Result<()> {
+fn visit(walk: &Walk<'_>, items: &mut dyn Iterator<Item = usize>, threads: usize, work: Work<'_>) -> Result<()> {
     let inputs = walk.launch.arguments.inputs.len();
     let mut slots = (0..walk.ports.len()).map(|slot| Slot::new(walk, slot)).collect::<Result<Vec<_>>>()?;
     for index in items {

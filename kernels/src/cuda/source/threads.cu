@@ -16,14 +16,19 @@ struct Thread {
   // Copies all the warp's items, of SIZE elements each. An odd distance between them in the tile spreads the banks.
   template <int SLOT, int SIZE, bool INWARD> INLINE void move(const Call& call) const {
     Stored<SLOT>* global = reinterpret_cast<Stored<SLOT>*>(call.ports[SLOT].start) + first * SIZE;
-    __syncwarp();
-#pragma unroll
-    for (int round = 0; round < SIZE; ++round) {
-      const u32 at = round * WARP + lane;
+    const auto copy = [&](u32 at) {
       Stored<SLOT>& shared = in_tile<SLOT, SIZE>(at / SIZE)[at % SIZE];
-      if (at >= live * SIZE) continue;
       if constexpr (INWARD) shared = global[at];
       else global[at] = shared;
+    };
+    __syncwarp();
+    if (live == WARP) {
+      // With no guard between them, all the loads can be in flight together.
+#pragma unroll
+      for (int round = 0; round < SIZE; ++round) copy(round * WARP + lane);
+    } else {
+#pragma unroll 1
+      for (int at = lane; at < live * SIZE; at += WARP) copy(at);
     }
     __syncwarp();
   }

@@ -54,14 +54,16 @@ fn ranking(bench: &mut Bench) {
         let rows = BYTES / 4 / classes;
         let view = || View::new(&all[..rows * classes], [rows, classes]).unwrap();
         let (mut values, mut indices) = (Tensor::zeros([rows, k]).unwrap(), Tensor::zeros([rows, k]).unwrap());
-        let (targets, mut hits) = (Vec::from_iter((0..rows).map(|row| (row * 7 % classes) as i64)), vec![false; rows]);
+        // A hit is the dearest case, since a miss ends early.
+        let (targets, mut hits) =
+            (std::cell::LazyCell::new(|| opsmith::arg_max(view(), -1).unwrap()), vec![false; rows]);
         bench.row(
             &format!("top_k/f32/{k} of {classes}"),
             1,
             &mut [
                 ("read", &mut || floor(&all[..rows * classes])),
                 ("top_k", &mut || TopK::new().run_into(view(), k, &mut values, &mut indices).unwrap()),
-                ("in_top_k", &mut || InTopK::new().run_into(view(), &targets, k as i64, &mut hits).unwrap()),
+                ("in_top_k", &mut || InTopK::new().run_into(view(), &*targets, k as i64, &mut hits).unwrap()),
             ],
         );
     }

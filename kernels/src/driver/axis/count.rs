@@ -7,8 +7,9 @@ use crate::dtype::{Float, Key, Ordered, Ranking, Value};
 use crate::error::Result;
 use opsmith_macros::lanewise;
 
-/// Elements counted in 32 bits, which vectorises twice as wide.
-const STRETCH: usize = 1 << 20;
+/// Stretches double in length. Each is counted in 32 bits, which vectorises twice as wide.
+const FIRST_STRETCH: usize = 64;
+const LONGEST_STRETCH: usize = 1 << 20;
 
 pub struct FewerAbove {
     pub(super) slot: usize,
@@ -44,7 +45,10 @@ impl<T: Ordered> Plan<T> for FewerAbove {
     type Gives = bool;
 
     fn run(self, walk: &Walk<'_>) -> Result<()> {
-        self.decide(walk, |row: &[T], target| count_above(row, row[target].key::<true>(), |x| x.is_finite_number()))
+        let limit = self.limit;
+        self.decide(walk, |row: &[T], target| {
+            count_above(row, row[target].key::<true>(), limit, |x| x.is_finite_number())
+        })
     }
 
     fn run_on_device(self, job: Job<'_>) -> Result<()> {
@@ -58,6 +62,7 @@ impl<T: Float> Plan<T> for RanksWithin {
 
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         let [masked, nan] = [f64::NEG_INFINITY, f64::NAN].map(|x| T::from_value(Value::Float(x)).key::<true>());
+        let limit = self.count.limit;
         self.count.decide(walk, |row: &[T], target| {
             let bar = row[target].key::<true>();
             // The elements before `split` win a tie. If that takes in the target, it has counted itself.
@@ -66,8 +71,9 @@ impl<T: Float> Plan<T> for RanksWithin {
                 Ties::Optimistic => (0, 0),
                 Ties::Pessimistic => (row.len(), 1),
             };
-            let early = count_above(&row[..split], just_below(bar), |x| x.key::<true>() != nan)?;
-            let late = count_above(&row[split..], bar, |x| x.key::<true>() != nan)?;
+            let enough = limit.saturating_add(itself);
+            let early = count_above(&row[..split], just_below(bar), enough, |x| x.key::<true>() != nan)?;
+            let late = count_above(&row[split..], bar, enough.saturating_sub(early), |x| x.key::<true>() != nan)?;
             (bar != masked).then_some(early + late - itself)
         })
     }
@@ -83,11 +89,18 @@ fn just_below<K: Key>(key: K) -> K {
     key + K::from(-1)
 }
 
-/// `None` if any element is not valid.
+/// `None` if an element is not valid. It stops at `enough`, since the row is then false whatever follows.
 #[lanewise]
-fn count_above<T: Ordered>(row: &[T], bar: <T::Ranking as Ranking>::Key, is_valid: impl Fn(T) -> bool) -> Option<i64> {
-    let mut total = 0;
-    for stretch in row.chunks(STRETCH) {
+fn count_above<T: Ordered>(
+    mut row: &[T],
+    bar: <T::Ranking as Ranking>::Key,
+    enough: i64,
+    is_valid: impl Fn(T) -> bool,
+) -> Option<i64> {
+    let (mut total, mut len) = (0, FIRST_STRETCH);
+    while total < enough && !row.is_empty() {
+        let stretch;
+        ((stretch, row), len) = (row.split_at(len.min(row.len())), LONGEST_STRETCH.min(2 * len));
         let (mut above, mut valid) = (0_u32, 0_u32);
         for &element in stretch {
             above += u32::from(element.key::<true>() > bar);

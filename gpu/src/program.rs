@@ -7,8 +7,10 @@ use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-/// NVRTC takes about ten seconds for this many, and their values would not fit in registers.
-const MOST_STATEMENTS: u32 = 40_000;
+/// NVRTC's time grows faster than the program.
+const MOST_STATEMENTS: u32 = 24_000;
+/// A larger matrix is far past a thread's registers.
+pub const MOST_ENTRIES: usize = 256;
 
 /// The C++ type of a variable. The kernel defines each of these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +74,14 @@ pub fn record<T>(work: impl FnOnce() -> T) -> (Program, Option<T>) {
 /// Reads or changes the program in hand.
 pub fn in_hand<T>(work: impl FnOnce(&mut Program) -> T) -> T {
     IN_HAND.with_borrow_mut(work)
+}
+
+/// Says that the body is making a matrix, which ends the trace if that is too large.
+pub fn hold(entries: usize) {
+    if entries > MOST_ENTRIES {
+        in_hand(|program| program.count = program.count.max(MOST_STATEMENTS));
+        statement(format_args!(""));
+    }
 }
 
 /// Adds a statement.

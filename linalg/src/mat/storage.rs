@@ -1,6 +1,7 @@
 //! Where a matrix's entries live: inline if both dimensions are constant, and otherwise in a pool of the thread's.
 #![expect(unsafe_code)]
 
+use opsmith_kernels::__private::gpu::program;
 use opsmith_kernels::__private::{Io, Tape, out_of_scratch, uninit_parts};
 use opsmith_kernels::lane::{Const, Dim, Float, Ring};
 use opsmith_macros::lanewise;
@@ -85,6 +86,9 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// `fill` initialises all that it is given, or else the matrix is dropped unread.
     unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
         const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
+        if const { T::Real::TRACED } {
+            program::hold(rows.get().saturating_mul(cols.get()));
+        }
         let (start, lines) = match const { Self::IS_FIXED } {
             true => (std::ptr::null_mut(), 0),
             false => take(rows.get().saturating_mul(cols.get()).saturating_mul(size_of::<T>())),

@@ -9,12 +9,10 @@ use crate::error::Result;
 use crate::lane::simd::Word;
 use crate::op::Target;
 use crate::op::spec::Extent;
-use opsmith_gpu::program::{Length, Program, record};
+use opsmith_gpu::program::{Length, MOST_ENTRIES, Program, record};
 use opsmith_gpu::{Geometry, Kernel};
 use std::sync::Arc;
 
-/// A larger input or output would not fit in a thread's registers.
-const MOST_ELEMENTS: usize = 256;
 /// More independent columns than this get a thread each.
 const MOST_COLUMNS: usize = 8;
 
@@ -55,8 +53,8 @@ impl Outline {
     fn is_small(&self, walk: &Walk<'_>) -> bool {
         let dims = 0..walk.launch.arguments.spec.dims.len();
         let mut short_ports = walk.ports.iter().enumerate().filter(|(slot, _)| !self.is_long(walk, *slot));
-        dims.filter(|dim| self.long >> dim & 1 == 0).all(|dim| walk.dims[dim] <= MOST_ELEMENTS)
-            && short_ports.all(|(_, port)| port.rows.saturating_mul(port.cols) <= MOST_ELEMENTS)
+        dims.filter(|dim| self.long >> dim & 1 == 0).all(|dim| walk.dims[dim] <= MOST_ENTRIES)
+            && short_ports.all(|(_, port)| port.rows.saturating_mul(port.cols) <= MOST_ENTRIES)
     }
 
     fn known(&self, job: Job<'_>, staging: &Staging) -> Result<Known> {

@@ -6,6 +6,7 @@
 extern crate self as opsmith;
 
 mod batch;
+mod cuda;
 mod dense;
 mod factor;
 mod mat;

@@ -16,6 +16,7 @@ use super::prelude::*;
     name = "Cholesky",
     cost = N * N * N / 4 + 8 * N,
     large(when = CHOLESKY.is_past::<T>(N), run = dense::cholesky),
+    __cooperative(when = outgrows::cholesky::<T>(N), run = |job| cuda::cholesky(job, N)),
     law = multiplies_back
 )]
 pub fn cholesky<T: Field>(#[sample(dominant)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {

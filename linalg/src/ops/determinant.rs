@@ -15,6 +15,7 @@ use opsmith_kernels::dtype::c128;
     name = "MatrixDeterminant",
     cost = N * N * (N + 8),
     large(when = LU.is_past::<T>(N), run = dense::determinant),
+    __cooperative(when = outgrows::lu::<T>(N), run = |job| cuda::determinant(job, N, false)),
     law = is_plain
 )]
 pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
@@ -29,6 +30,7 @@ pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
     outputs(sign, log_abs_determinant),
     cost = N * N * (N + 8) + 40,
     large(when = LU.is_past::<T>(N), run = dense::log_determinant),
+    __cooperative(when = outgrows::lu::<T>(N), run = |job| cuda::determinant(job, N, true)),
     law = is_the_plain_logarithm
 )]
 pub fn log_determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> (T, T) {

@@ -17,6 +17,7 @@ use super::prelude::*;
     outputs(e, v if compute_v),
     cost = N * N * (6 * N + 30),
     large(when = SPECTRUM.is_past::<T>(N), run = dense::eigh),
+    __cooperative(when = outgrows::eigh::<T>(N), run = |job| cuda::eigh(job, N, compute_v)),
     law = diagonalises
 )]
 pub fn eigh<T: Field>(

@@ -14,6 +14,7 @@ use super::prelude::*;
     name = "MatrixInverse",
     cost = 2 * N * N * (N + 6),
     large(when = LU.is_past::<T>(N), run = dense::inverse),
+    __cooperative(when = outgrows::inverse::<T>(N), run = |job| cuda::inverse(job, N)),
     law = undoes_the_input
 )]
 pub fn inverse<T: Field>(

@@ -17,6 +17,7 @@ use super::prelude::*;
     outputs(lu, p),
     cost = N * N * (N + 8),
     large(when = LU.is_past::<T>(N), run = dense::lu),
+    __cooperative(when = outgrows::lu::<T>(N), run = |job| cuda::lu(job, N)),
     law = multiplies_back
 )]
 pub fn lu<T: Field, #[attr(output_idx_type = i32)] I: Index>(

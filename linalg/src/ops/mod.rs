@@ -49,6 +49,7 @@ pub use tridiagonal::{TridiagonalMatmul, TridiagonalSolve, tridiagonal_matmul, t
 mod prelude {
     pub(super) use super::handover::*;
     pub(super) use super::samples::*;
+    pub(super) use crate::cuda::{self, outgrows};
     pub(super) use crate::{Mat, Vector, dense};
     pub(super) use opsmith_kernels::lane::Checked;
     pub(super) use opsmith_kernels::law::{Grid, Trial};

@@ -18,6 +18,7 @@ use super::prelude::*;
     dims(P = if full_matrices { M } else { M.min(N) }),
     cost = 2 * M * (N + P + 8) * M.min(N),
     large(when = QR.is_past_shape::<T>(M, N.max(P)), run = dense::qr),
+    __cooperative(when = outgrows::qr::<T>([M, N, P]), run = |job| cuda::qr(job, [M, N, P])),
     law = multiplies_back
 )]
 pub fn qr<T: Field>(input: Mat<T, M, N>, #[attr(default = false)] full_matrices: bool) -> (Mat<T, M, P>, Mat<T, P, N>) {

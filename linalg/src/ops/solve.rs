@@ -17,6 +17,7 @@ use super::prelude::*;
     cost = N * N * (N + 8 + 2 * K),
     independent = K,
     large(when = LU.is_past_with::<T>(N, K), run = dense::solve),
+    __cooperative(when = outgrows::solve::<T>(N, K), run = |job| cuda::solve(job, N, K)),
     law = leaves_no_residual
 )]
 pub fn solve<T: Field>(

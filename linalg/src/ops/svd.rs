@@ -23,6 +23,10 @@ use opsmith_kernels::lane::Const;
     ),
     cost = P * (6 * M.max(N) * (U.max(V) + P) + 60 * P),
     large(when = SPECTRUM.is_past_shape::<T>(M.max(N), U.max(V)), run = dense::svd),
+    __cooperative(
+        when = outgrows::svd::<T>([M, N, U.max(V)]),
+        run = |job| cuda::svd(job, [M, N, U.max(V)], compute_uv)
+    ),
     law = multiplies_back
 )]
 pub fn svd<T: Field>(

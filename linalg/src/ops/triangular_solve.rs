@@ -18,6 +18,10 @@ use crate::Triangle;
     cost = N * (N + 4) * K / 2,
     independent = K,
     large(when = TRIANGULAR.is_past_with::<T>(N, K), run = dense::triangular_solve),
+    __cooperative(
+        when = outgrows::triangular_solve::<T>(N, K),
+        run = |job| cuda::triangular_solve(job, N, K, lower == adjoint)
+    ),
     law = leaves_no_residual
 )]
 pub fn triangular_solve<T: Field>(

@@ -1,0 +1,84 @@
+//! Chooses the team of threads that takes each matrix, and where it keeps its arrays. `team.cuh` is the other side.
+
+use super::{WARP, scalar_bytes};
+use opsmith_kernels::__private::gpu::Geometry;
+use opsmith_kernels::__private::{Constants, Job, Template};
+use opsmith_kernels::Result;
+
+/// Fewer threads than this would save nothing, since shared memory already limits how many teams run at once.
+const SMALLEST_TEAM: usize = 8;
+/// A block of small teams has up to this many threads and bytes, so that several blocks share a multiprocessor.
+const SMALL_BLOCK: (usize, usize) = (128, 32 << 10);
+/// It leaves each thread 128 registers.
+const LARGEST_TEAM: usize = 512;
+const ENTRIES_PER_THREAD: usize = 32;
+/// The shared memory that a block's reductions take.
+const RESERVED_BYTES: usize = 1 << 10;
+/// One row of the banks of shared memory.
+const BANK_BYTES: usize = 128;
+/// Fewer teams run at once if their arrays would take more global memory than this.
+const MOST_SCRATCH_BYTES: usize = 1 << 30;
+const MOST_BLOCKS: usize = i32::MAX as usize;
+
+/// What a team does at a time.
+pub(super) struct Task<'a> {
+    /// Those of its largest matrix.
+    pub sides: [usize; 2],
+    /// The number of scalars in each array that the kernel takes from its team.
+    pub arrays: &'a [usize],
+    /// How many tasks make one item.
+    pub parts: usize,
+}
+
+/// The scalars in a matrix of so many rows or columns, each of this length.
+pub(super) fn padded(lines: usize, len: usize) -> usize {
+    lines.saturating_mul(len | 1)
+}
+
+impl Task<'_> {
+    /// Queues the kernel, which gets `own` as `own_word(call, ..)`.
+    pub fn run(
+        &self,
+        job: Job<'_>,
+        template: &'static Template,
+        constants: Constants<'_>,
+        own: &[usize],
+    ) -> Result<()> {
+        let ([rows, cols], size) = (self.sides, scalar_bytes(job.dtype(0)));
+        let bytes = self.arrays.iter().map(|len| len.saturating_mul(size).saturating_add(15) & !15);
+        let bytes = bytes.fold(0, usize::saturating_add);
+        let tasks = job.walk.count() * self.parts;
+        let in_warp = rows.max(cols) <= WARP;
+        let in_shared = in_warp || bytes <= job.gpu().shared_bytes - RESERVED_BYTES;
+
+        let (team, teams, stride) = if in_warp {
+            let team = rows.max(cols).next_power_of_two().max(SMALLEST_TEAM);
+            // The teams of a warp start in different banks.
+            let stride = bytes.next_multiple_of(BANK_BYTES) + team * size % BANK_BYTES;
+            let warps = (SMALL_BLOCK.1 / (WARP / team * stride)).clamp(1, SMALL_BLOCK.0 / WARP);
+            (team, warps * WARP / team, stride)
+        } else {
+            let team = (rows.saturating_mul(cols) / ENTRIES_PER_THREAD).clamp(2 * WARP, LARGEST_TEAM);
+            (team.next_power_of_two(), 1, bytes)
+        };
+        let most_blocks =
+            if in_shared { MOST_BLOCKS } else { (MOST_SCRATCH_BYTES / stride).clamp(1, 2 * job.gpu().multiprocessors) };
+        let blocks = tasks.div_ceil(teams).min(most_blocks);
+        let scratch = (!in_shared).then(|| job.scratch(&[blocks, stride])).transpose()?;
+
+        let class = [
+            ("IN_WARP", in_warp.into()),
+            ("IN_SHARED", in_shared.into()),
+            ("MOST_THREADS", if in_warp { SMALL_BLOCK.0 } else { LARGEST_TEAM } as i64),
+        ];
+        let words = [tasks, team, stride, scratch.as_ref().map_or(0, |scratch| scratch.address())];
+        let words = Vec::from_iter(words.iter().chain(own).map(|&word| word as u64));
+        let shared_bytes = if in_shared { teams * stride } else { 0 };
+        job.run(
+            template,
+            &[&class, constants].concat(),
+            Geometry { blocks, threads: teams * team, shared_bytes },
+            &words,
+        )
+    }
+}

@@ -6,7 +6,6 @@ use opsmith::AnyTensor;
 use opsmith::dtype::DType;
 use opsmith::linalg::*;
 use opsmith::registry::Op;
-use std::io::Write;
 
 const FIELDS: &[DType] = &[DType::F32, DType::F64, DType::C64, DType::C128];
 const HALVES: &[DType] = &[DType::F16, DType::BF16];
@@ -42,7 +41,7 @@ fn check(op: &'static Op, dtypes: &[DType], count: usize) {
     for &dtype in dtypes {
         let reports = Vec::from_iter((1..=8).rev().filter_map(|n| Some((n, traced(op, dtype, n)?))).take(count));
         let registers = Vec::from_iter(reports.iter().map(|(n, report)| (n, report.registers.unwrap())));
-        writeln!(std::io::stdout(), "{} {dtype}: {registers:?}", op.name()).unwrap();
+        println!("{} {dtype}: {registers:?}", op.name());
         assert!(reports[0].0 >= if dtype.size() <= 4 { 8 } else { 4 }, "{reports:?}");
         assert!(reports.iter().all(|(_, report)| report.spilled == Some(0)), "{reports:?}");
     }
@@ -57,7 +56,7 @@ fn the_largest_traced_kernels_do_not_spill() {
     check(Matmul::op(), &[DType::I64], 1);
 }
 
-/// Run it alone, with `OPSMITH_CACHE_DIR=""`.
+/// Run it alone, with `OPSMITH_CACHE_DIR=""` and `--nocapture`.
 #[test]
 #[ignore = "it compiles five hundred kernels"]
 fn no_traced_kernel_spills() {

@@ -114,7 +114,9 @@ impl Notation<'_> {
                 let (decides, both) = if let BinOp::Or(_) = op { (true, quote!(|)) } else { (false, quote!(&)) };
                 let is_surely = self.support(span, quote!(Logic::is_surely));
                 return Some(parse(quote_spanned! {span=>
-                    (match #left { #first => if #is_surely(#first, #decides) { #first } else { #first #both (#right) } })
+                    (match #left {
+                        #first => if #is_surely(#first, #decides) { #first } else { #first #both (#right) }
+                    })
                 }));
             }
             _ if is_arithmetic(op) && is_constant(left) && !is_constant(right) => {

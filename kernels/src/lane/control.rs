@@ -76,7 +76,7 @@ pub fn iterate<S: State>(
 }
 
 /// As [`iterate`], for a `step` that gives the error of the state that it leaves, and is done when that is at most
-/// `tolerance`. Each item is left with the first state of least error, or with its start if no error was below infinity.
+/// `tolerance`. Each item is left with the first state of least error, or with its start if no error was finite.
 #[lanewise]
 pub fn iterate_best<S: State>(
     limit: impl Into<Limit>,

@@ -249,7 +249,7 @@ pub trait Field:
         Self::one() / self
     }
 
-    /// A whole power, by repeated squaring. A real one is within `|exponent|` ulps, if it and its reciprocal are normal.
+    /// A whole power, by squaring. A real one is within `|exponent|` ulps, if it and its reciprocal are normal.
     fn powi(self, exponent: i32) -> Self {
         let Some(top) = exponent.unsigned_abs().checked_ilog2() else { return Self::one() };
         let mut power = self;

@@ -28,7 +28,9 @@ fn pivoting_gets_past_a_zero_diagonal_and_the_corners_are_not_read() {
         let band = |band: usize| diagonals.view().slice(0, band..=band, 1).unwrap();
         let product = tridiagonal_matmul(band(0), band(1), band(2), &x).unwrap();
         let size = x.as_slice().iter().map(|z| z.re.hypot(z.im)).fold(0.0, f64::max);
-        assert!(largest_difference(&product, &rhs) <= 16.0 * f64::EPSILON * size, "n = {n}");
+        // A row that is exchanged all the way down gathers a rounding error at each step, as in LAPACK.
+        let growth = 16.0 + (n as f64).sqrt() / 4.0;
+        assert!(largest_difference(&product, &rhs) <= growth * f64::EPSILON * size, "n = {n}");
 
         let unpivoted = TridiagonalSolve::new().partial_pivoting(false).run(&diagonals, &rhs);
         assert_eq!(unpivoted.unwrap_err().failure(), Some(Failure::Singular));

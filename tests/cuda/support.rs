@@ -16,8 +16,12 @@ pub fn is_simulated() -> bool {
 }
 
 pub fn skip(why: impl std::fmt::Display) {
-    // Written directly, since the harness hides `eprintln!`.
-    writeln!(std::io::stderr(), "skipped: {}, as {why}", std::thread::current().name().unwrap()).unwrap();
+    announce(&format!("skipped: {}, as {why}", std::thread::current().name().unwrap()));
+}
+
+#[expect(clippy::explicit_write, reason = "the harness hides `eprintln!`")]
+fn announce(line: &str) {
+    writeln!(std::io::stderr(), "{line}").unwrap();
 }
 
 pub fn lacks_gpu() -> bool {
@@ -42,10 +46,7 @@ pub fn in_child(environment: &[(&str, &str)]) -> Option<String> {
         .unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    printed
-        .lines()
-        .filter(|line| line.starts_with("skipped: "))
-        .for_each(|line| writeln!(std::io::stderr(), "{line}").unwrap());
+    printed.lines().filter(|line| line.starts_with("skipped: ")).for_each(announce);
     Some(printed)
 }
 

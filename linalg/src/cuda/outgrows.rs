@@ -54,7 +54,7 @@ pub(crate) fn inverse<T: Element>(n: usize) -> bool {
 }
 
 pub(crate) fn solve<T: Element>(n: usize, columns: usize) -> bool {
-    Last([8, 7, 7, 5]).is_past::<T, 3>([n, n, held(columns)], |[n, _, k]| n * (n + k))
+    Last([8, 6, 6, 4]).is_past::<T, 3>([n, n, held(columns)], |[n, _, k]| n * (n + k))
 }
 
 pub(crate) fn triangular_solve<T: Element>(n: usize, columns: usize) -> bool {
@@ -78,5 +78,5 @@ pub(crate) fn svd<T: Element>(sides: [usize; 3]) -> bool {
 pub(crate) fn matmul<T: Element>([m, k, n]: [usize; 3]) -> bool {
     // A thread for each of many columns would read all of `x` again and again.
     let is_broad = n > MOST_COLUMNS && m.max(k) > LAST_ORDER / 2;
-    is_broad || Last([8, 8, 7, 5]).is_past::<T, 3>([m, k, held(n)], |[m, k, n]| m * k + (m + k) * n)
+    is_broad || Last([8, 7, 7, 5]).is_past::<T, 3>([m, k, held(n)], |[m, k, n]| m * k + (m + k) * n)
 }

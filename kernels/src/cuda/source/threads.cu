@@ -45,7 +45,9 @@ struct Thread {
 
 INLINE void body(const Call& call, const Thread& thread);
 
-KERNEL(THREADS) {
+// Asking for just one block at a time keeps the assembler from spilling to fit more.
+#define BOUNDS THREADS, 1
+KERNEL(BOUNDS) {
   __shared__ __align__(16) char tiles[THREADS / WARP][TILE_BYTES];
 #pragma unroll
   for (int round = 0; round < ROUNDS; ++round) {

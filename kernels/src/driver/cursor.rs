@@ -53,6 +53,9 @@ pub unsafe trait Io {
     unsafe fn tape(&self, slot: usize) -> Tape;
 }
 
+/// The processor's own prefetching keeps up with items of this size.
+const WORDS_WORTH_PREFETCHING: usize = 16;
+
 /// One slot's place in the run at hand.
 #[derive(Clone, Copy)]
 struct Track {
@@ -266,6 +269,9 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
         };
         // SAFETY: the group's items are evenly spaced, and each is that many consecutive words.
         unsafe { V::load(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::uninit_registers(lanes)) };
+        if lanes.len() > WORDS_WORTH_PREFETCHING {
+            self.group.prefetch(slot);
+        }
         true
     }
 
@@ -275,6 +281,9 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, V, S> {
         };
         // SAFETY: as in `try_load`; a body stores only to outputs, and these items are in this thread's shard.
         unsafe { V::store(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::registers(lanes)) };
+        if lanes.len() > WORDS_WORTH_PREFETCHING {
+            self.group.prefetch(slot);
+        }
         true
     }
 

@@ -76,11 +76,20 @@ impl Entry {
     #[inline]
     pub fn paired<B: Body, W: Word, S: Element>(walk: &Walk<'_>) -> Option<Self> {
         const MOST_ELEMENTS: usize = 900;
+        /// A larger matrix of fixed size is copied about the stack, which doubles with pairs.
+        const MOST_FIXED_ELEMENTS: usize = 16;
+        if !walk.isa().is_vector() || !walk.has_dims(B::DIMS) {
+            return None;
+        }
         let is_constant = B::DIMS.iter().all(Option::is_some);
-        let is_swept = B::DIMS.iter().any(Option::is_some);
-        let pays =
-            is_constant || ((is_swept || walk.traffic() <= MOST_ELEMENTS) && walk.count >= super::transfer::MAX_LANES);
-        (walk.isa().is_vector() && pays && walk.has_dims(B::DIMS)).then_some(Self(B::on_pairs::<W, S>))
+        let pays = if is_constant {
+            walk.ports.iter().all(|port| port.rows.saturating_mul(port.cols) <= MOST_FIXED_ELEMENTS)
+        } else {
+            // Constants beside a run-time dimension are the width of a sweep, whose length does not matter.
+            let is_swept = B::DIMS.iter().any(Option::is_some);
+            (is_swept || walk.traffic() <= MOST_ELEMENTS) && walk.count >= super::transfer::MAX_LANES
+        };
+        pays.then_some(Self(B::on_pairs::<W, S>))
     }
 
     /// For a caller's fixed-size types, where a lone item is common and is quicker without transposing.

@@ -10,7 +10,7 @@ from ._blame import left_to_numpy, shown
 from ._cuda.queue import Queue
 from ._cuda.view import DeviceView
 from ._dtypes import DType
-from ._foreign import Array, check_rank, is_untyped
+from ._foreign import Array, check_rank, is_untyped, on_host
 from ._signature import Attribute, Operand, Signature
 from .errors import InvalidArgumentError
 
@@ -145,7 +145,8 @@ def _attr(op: str, attr: Attribute, value: Any) -> Any:
             return dtype.newbyteorder("=")
         wanted = f"one of {_dtypes.listed(attr.dtypes)}"
     else:
-        plain = value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
+        is_array = getattr(value, "shape", None) == () and hasattr(value, "item")
+        plain = on_host(op, attr.name, value).item() if is_array else value
         if _is_native_attr(plain):
             return plain
         wanted = _KINDS[type(attr.example)]

@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from . import _overrides
 from ._blame import raise_if_exhausted, shown
 from .errors import InvalidArgumentError, OpError
 
@@ -18,10 +19,14 @@ R = TypeVar("R")
 
 # NumPy's names for the arguments of the ops. An op's `input` is a function's first argument.
 _ARGUMENTS = {"matrix": "a", "rhs": "b", "diagonals": "d", "x": "x1", "y": "x2", "dimension": "axis"}
+_USUAL = frozenset({np.ndarray, bool, int, float, str, list})
 
 
 def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
-    """Checks the options that opsmith adds to NumPy's, and is `errors_of` at less cost to a tiny call."""
+    """Checks the options that opsmith adds to NumPy's, and lets arrays override the function as they do NumPy's.
+
+    It is also `errors_of`, at less cost to a tiny call.
+    """
     name = function.__name__
 
     @functools.wraps(function)
@@ -30,6 +35,10 @@ def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
             check_choice(name, "precision", options.get("precision", "input"), ("input", "double"))
             as_flag(name, "return_status", options.get("return_status", False))
         try:
+            for value in (*arguments, *options.values()) if options else arguments:
+                kind: type = type(value)
+                if kind not in _USUAL and _overrides.may_override(kind):
+                    return cast(R, _overrides.call(function, arguments, options))
             return function(*arguments, **options)
         except (OpError, MemoryError, ValueError):
             with errors_of(function):

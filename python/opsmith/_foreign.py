@@ -3,19 +3,19 @@
 import functools
 import importlib
 import operator
-import sys
 from collections.abc import Callable, Container, Mapping
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _dtypes
+from . import _reading
 from ._blame import raise_if_exhausted, shown
 from ._cuda import dlpack
 from ._cuda.array import DeviceArray
 from ._cuda.queue import OwnQueue
 from ._cuda.view import DeviceView
+from ._imported import is_instance
 from .errors import InvalidArgumentError, OpError
 
 Array: TypeAlias = Any
@@ -23,8 +23,6 @@ Array: TypeAlias = Any
 Restore = Callable[[Array], Array]
 
 MAX_RANK = 8
-# DLPack's CPU, and host memory that CUDA or ROCm has pinned.
-_HOST_DEVICES = (1, 3, 11)
 
 
 def adopt(
@@ -37,7 +35,7 @@ def adopt(
     arrays, restore, on_gpu = [], to_own, False
     for name, value in arguments.items():
         if type(value) is not np.ndarray:
-            if _is_instance(value, "torch", "Tensor"):
+            if is_instance(value, "torch", "Tensor"):
                 value, restore = _from_torch(op, name, value, has_gradient), _to_torch
             else:
                 value = _from_other(op, name, value)
@@ -60,9 +58,9 @@ def to_own(result: Array) -> Array:
 def as_index(op: str, name: str, value: Any) -> int:
     """An axis or a count, which may be a scalar on a GPU."""
     if type(value) is not int:
-        on_host = adopt(op, {name: value}, False)[0][0].numpy() if is_on_gpu(value) else value
+        number = on_host(op, name, value)
         try:
-            value = int(operator.index(on_host))
+            value = int(operator.index(number))
         except (TypeError, ValueError):
             raise TypeError(f"{op}: `{name}` must be an integer, but is {shown(value)}") from None
     if not -(2**63) <= value < 2**63:
@@ -115,34 +113,42 @@ def scalar_if_0d(result: Array) -> Array:
     return result if result.ndim or is_lazy(result) else result[()]
 
 
-def is_on_gpu(value: Any) -> bool:
-    """Takes an argument that has not been adopted."""
-    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in dlpack.GPU_DEVICES
+def is_on_gpu(op: str, name: str, value: Any) -> bool:
+    """Takes an argument that has not been adopted. It refuses an array that is not safe to read."""
+    if is_instance(value, "torch", "Tensor"):
+        if value.is_cpu or value.is_meta:
+            _from_torch(op, name, value, False)
+        return bool(value.is_cuda)
+    try:
+        device = _reading.dlpack_device(value)
+    except Exception as why:
+        raise _unreadable(op, name, why) from why
+    return device is not None and device[0] in dlpack.GPU_DEVICES
+
+
+def on_host(op: str, name: str, value: Any) -> Any:
+    """An argument that is about to be read as a number."""
+    return adopt(op, {name: value}, False)[0][0].numpy() if is_on_gpu(op, name, value) else value
 
 
 def is_cuda_tensor(value: Any) -> bool:
-    return getattr(value, "is_cuda", False) is True and _is_instance(value, "torch", "Tensor")
+    return getattr(value, "is_cuda", False) is True and is_instance(value, "torch", "Tensor")
 
 
 def is_lazy(value: object) -> bool:
-    return type(value) is not np.ndarray and _is_instance(value, "dask.array", "Array")
-
-
-def _is_instance(value: object, module: str, name: str) -> bool:
-    """Nothing can be an instance of a class that was never imported, so this imports nothing."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    return type(value) is not np.ndarray and is_instance(value, "dask.array", "Array")
 
 
 def _on_one_queue(
     op: str, arguments: Mapping[str, Any], arrays: list[Array], hosts: Container[str], restore: Restore
 ) -> tuple[list[Array], Restore]:
     # A sequence has only host arguments, and is made where they are.
-    tensors = [(name, array) for name, array in zip(arguments, arrays, strict=True) if name not in hosts]
-    views = [pair for pair in tensors or zip(arguments, arrays, strict=True) if type(pair[1]) is DeviceView]
+    placed = [(name, array) for name, array in zip(arguments, arrays, strict=True) if name not in hosts]
+    views = [pair for pair in placed or zip(arguments, arrays, strict=True) if type(pair[1]) is DeviceView]
     if not views:
         return arrays, restore
     first, queue, is_mixed = views[0][0], views[0][1].queue, False
-    for name, array in tensors:
+    for name, array in placed:
         device = array.queue.device if type(array) is DeviceView else "cpu"
         if device != queue.device and not is_untyped(arguments[name]):
             advice = "move one with `opsmith.to_device`"
@@ -171,75 +177,70 @@ def pytorch() -> ModuleType:
     return importlib.import_module("._cuda.pytorch", __package__)
 
 
+@functools.cache
+def tensors() -> ModuleType:
+    """`_torch`, which imports PyTorch."""
+    return importlib.import_module("._torch", __package__)
+
+
 def _from_other(op: str, name: str, value: Any) -> Array:
     if type(value) is DeviceArray:
         return value._view
-    if _is_instance(value._meta if is_lazy(value) else value, "numpy.ma", "MaskedArray"):
+    if is_instance(value._meta if is_lazy(value) else value, "numpy.ma", "MaskedArray"):
         raise InvalidArgumentError(f"{op}: `{name}` is a masked array, whose mask would be lost; use `.filled()`")
     if is_lazy(value):
         if np.isnan(value.shape).any():
             advice = "call its `compute_chunk_sizes()`"
             raise InvalidArgumentError(f"{op}: `{name}` has the unknown shape {value.shape}; {advice}")
-        return value
+        # Its chunks need not be what it says they are, and Dask's own steps could drop a mask before ours saw it.
+        meta = np.empty((0,) * value.ndim, value.dtype)
+        return value.map_blocks(functools.partial(_from_chunk, op, name), meta=meta)
     try:
-        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
-            return np.asarray(value)
-        kind, ordinal = value.__dlpack_device__()
-        if kind in _HOST_DEVICES:
-            return _from_dlpack(value)
-        if kind not in dlpack.GPU_DEVICES:
-            raise ValueError(f"it is on the device {kind!r}, not the CPU or an NVIDIA GPU")
-        return dlpack.borrow(value, ordinal)
-    except (BufferError, MemoryError, OverflowError, TypeError, ValueError) as why:
-        raise_if_exhausted(op, why)
-        raise InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}") from why
+        return _reading.read(value)
+    except OpError:
+        raise
+    except Exception as why:
+        raise _unreadable(op, name, why) from why
 
 
-def _from_dlpack(value: Any) -> Array:
-    try:
-        return np.from_dlpack(value)
-    except (BufferError, RuntimeError):
-        # NumPy's DLPack has no bfloat16, which JAX shares by the array protocol.
-        return np.asarray(value)
+def _from_chunk(op: str, name: str, chunk: Any) -> Array:
+    (array,), _ = adopt(op, {name: chunk}, False)
+    if type(array) is DeviceView:
+        raise InvalidArgumentError(
+            f"{op}: `{name}` has chunks on {array.queue.device}, but they must be on the CPU"
+        )
+    return array
 
 
 def _from_torch(op: str, name: str, tensor: Any, has_gradient: bool) -> Array:
-    import torch
-
-    if has_gradient and (
-        (tensor.requires_grad and torch.is_grad_enabled())
-        or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-    ):
-        advice = "use `.detach()` or `torch.no_grad()`"
-        raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; {advice}")
-    if not (on_host := tensor.is_cpu) and not tensor.is_cuda:
-        raise InvalidArgumentError(
-            f"{op}: `{name}` is on the device {tensor.device}, not the CPU or an NVIDIA GPU"
-        )
-    if _is_instance(tensor, "torch.masked", "MaskedTensor"):
-        raise InvalidArgumentError(f"{op}: `{name}` is a masked tensor, whose mask would be lost")
     try:
-        if not on_host:
-            return pytorch().borrow(tensor)
-        plain = tensor.detach().resolve_conj().resolve_neg()
-        if plain.dtype == torch.bfloat16:
-            return np.from_dlpack(plain.view(torch.int16)).view(_dtypes.bfloat16())
-        return np.from_dlpack(plain)
+        if has_gradient and tensors().has_gradient(tensor):
+            advice = "use `.detach()` or `torch.no_grad()`"
+            raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; {advice}")
+        if not (is_cpu := tensor.is_cpu) and not tensor.is_cuda:
+            raise InvalidArgumentError(
+                f"{op}: `{name}` is on the device {tensor.device}, not the CPU or an NVIDIA GPU"
+            )
+        if is_instance(tensor, "torch.masked", "MaskedTensor"):
+            raise InvalidArgumentError(f"{op}: `{name}` is a masked tensor, whose mask would be lost")
+        tensor = tensors().unwrapped(tensor, not has_gradient)
+        return tensors().as_numpy(tensor) if is_cpu else pytorch().borrow(tensor)
     except OpError:
         raise
-    except (BufferError, RuntimeError, ValueError) as why:
-        raise InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}") from why
+    except Exception as why:
+        raise _unreadable(op, name, why) from why
+
+
+def _unreadable(op: str, name: str, why: Exception) -> InvalidArgumentError:
+    """Each library has exceptions of its own, which name neither the op nor the argument."""
+    raise_if_exhausted(op, why)
+    return InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}")
 
 
 def _to_torch(result: Array) -> Array:
-    import torch
-
     if type(result) is DeviceView:
+        import torch
+
         is_ours = type(result.queue) is OwnQueue
         return torch.from_dlpack(DeviceArray(result)) if is_ours else pytorch().as_tensor(result)
-    if is_lazy(result):
-        return result
-    result = np.asarray(result)
-    if _dtypes.name_of(result.dtype) == "bf16":
-        return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(result)
+    return result if is_lazy(result) else tensors().from_numpy(np.asarray(result))

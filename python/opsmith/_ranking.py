@@ -10,7 +10,20 @@ from ._cuda.detour import through_host
 from ._cuda.dlpack import Borrowed
 from ._cuda.view import DeviceView
 from ._face import as_flag, errors_of, numpy_face
-from ._foreign import Array, adopt, as_axis, as_index, as_is, is_lazy, may_overlap_itself, reshaped, scalar_if_0d
+from ._foreign import (
+    Array,
+    adopt,
+    as_axis,
+    as_index,
+    as_is,
+    is_lazy,
+    may_overlap_itself,
+    reshaped,
+    scalar_if_0d,
+    tensors,
+)
+from ._imported import is_instance
+from ._overrides import overrides
 from .errors import InvalidArgumentError, OpError
 
 _ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
@@ -79,6 +92,8 @@ def in_top_k(
 
 
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
+    if overrides(a, name):
+        return _by_its_own_method(name, a, axis, out, keepdims)
     (array,), restore = adopt(name, {"a": a}, False)
     rows = reshaped(array, (array.size,)) if axis is None or array.ndim == 0 else array
     along = 0 if axis is None else as_axis(name, axis, rows.ndim)
@@ -96,6 +111,18 @@ def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> 
     if out is None:
         return restore(scalar_if_0d(positions))
     _store(name, positions, rows.shape[along] - 1, out)
+    return out
+
+
+def _by_its_own_method(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
+    """That of a pandas Series skips missing values, and that of a `numpy.matrix` keeps two axes."""
+    axis = None if axis is None else as_index(name, "axis", axis)
+    options = {"keepdims": True} if as_flag(name, "keepdims", keepdims) else {}
+    with left_to_numpy(name):
+        positions = getattr(np, name)(a, axis, **options)
+    if out is None:
+        return positions
+    _store(name, np.asarray(positions), int(np.max(positions, initial=0)), out)
     return out
 
 
@@ -124,6 +151,9 @@ def _store(name: str, positions: Array, highest: int, out: Any) -> None:
         raise TypeError(
             f"{name}: `out` must be a writable array, for an `a` in memory, but is {type(out).__name__}"
         )
+    is_tensor = is_instance(out, "torch", "Tensor")
+    if is_tensor and not tensors().is_writable(out):
+        raise TypeError(f"{name}: `out` must be a tensor whose own memory holds its values")
     if target.dtype.kind not in "iu" or np.iinfo(target.dtype).max < highest:
         raise TypeError(f"{name}: `out` has dtype {target.dtype}, which cannot hold the index {highest}")
     if target.shape != positions.shape:
@@ -131,3 +161,5 @@ def _store(name: str, positions: Array, highest: int, out: Any) -> None:
     if may_overlap_itself(target):
         raise InvalidArgumentError(f"{name}: `out` must not overlap itself, but has strides {target.strides}")
     target[...] = positions
+    if is_tensor:
+        tensors().mark_written(out)

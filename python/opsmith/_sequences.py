@@ -107,7 +107,7 @@ def linspace(
 
 def _placed(op: str, device: str | None, **ends: Any) -> tuple[list[Any], Queue | None, Restore]:
     """Reads back the ends that are on a GPU, scalars as Python numbers, and finds where the sequence is made."""
-    foreign = {name: end for name, end in ends.items() if is_on_gpu(end)}
+    foreign = {name: end for name, end in ends.items() if is_on_gpu(op, name, end)}
     views, restore = adopt(op, foreign, hosts=foreign)
     for name, view in zip(foreign, views, strict=True):
         ends[name] = view.numpy() if view.ndim else view.numpy().item()

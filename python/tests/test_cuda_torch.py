@@ -115,3 +115,18 @@ def test_what_cannot_be_read_is_named():
         opsmith.matmul(OnGpu.of(COMPLEX), torch.as_tensor(COMPLEX))
     with pytest.raises(errors.InvalidArgumentError, match=r"argmax: `a` .*no dtype torch.float8_e5m2"):
         opsmith.argmax(OnGpu.empty((2,), torch.float8_e5m2))
+
+
+def test_a_storage_that_is_too_small_is_refused():
+    short = torch.ones(2, 2).as_subclass(OnGpu)
+    short.untyped_storage().resize_(8)
+    for function in linalg.det, raw_ops.MatrixDeterminant:
+        with pytest.raises(errors.InvalidArgumentError, match="needs 16 bytes, but its storage was resized to 8"):
+            function(short)
+
+
+def test_autograd_sees_a_write_to_out():
+    out = OnGpu.of(np.zeros((3, 4), np.int64))
+    before = out._version
+    assert_same(opsmith.argmax(OnGpu.of(ROWS), 2, out=out).read(), ROWS.argmax(2))
+    assert out._version > before

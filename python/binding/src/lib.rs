@@ -42,7 +42,7 @@ macro_rules! module {
             use $crate::__private::{Registry, pyo3};
 
             $(#[$($doc)*])*
-            #[pyo3::pymodule(crate = "::opsmith_python::__private::pyo3")]
+            #[pyo3::pymodule(crate = "::opsmith_python::__private::pyo3", gil_used = true)]
             fn $name(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
                 match Registry::new().with(&[$(<$op>::op()),+]) {
                     Ok(registry) => $crate::bind(module, &registry),
@@ -55,6 +55,9 @@ macro_rules! module {
 
 /// Gives `module` one function for each op of `registry`. It is for a `#[pymodule]` function of your own;
 /// [`module!`] writes one. Its types are those of PyO3 0.30, so a later PyO3 is a breaking release of this crate.
+///
+/// Declare that function with `gil_used = true`: the GIL is what keeps an array's shape still while it is read, and the
+/// pool unlocked while Python forks.
 ///
 /// `python -m opsmith.stubs MODULE` then prints the module's type stubs.
 ///

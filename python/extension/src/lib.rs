@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 /// Every built-in op, under the names of `tf.raw_ops`.
-#[pymodule]
+#[pymodule(gil_used = true)]
 fn raw_ops(module: &Bound<'_, PyModule>) -> PyResult<()> {
     opsmith_python::bind(module, &opsmith::registry::built_in())
 }

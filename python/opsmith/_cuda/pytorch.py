@@ -5,11 +5,11 @@ A tensor that `torch.from_dlpack` made would ignore `record_stream`, and the exc
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 
-from .. import _dtypes
+from .. import _dtypes, _torch
 from .._dtypes import DType
 from ..errors import ResourceExhaustedError
 from .dlpack import Borrowed
@@ -43,18 +43,17 @@ _queue = functools.lru_cache(256)(TorchQueue)
 
 
 def borrow(tensor: Any) -> DeviceView:
-    if tensor.is_conj() or tensor.is_neg():
-        tensor = tensor.detach().resolve_conj().resolve_neg()
+    if torch.compiler.is_dynamo_compiling():
+        return cast(DeviceView, torch.compiler.disable(borrow)(tensor))
+    tensor = _torch.stored(tensor)
     if (dtype := _FROM_TORCH.get(tensor.dtype)) is None:
         raise ValueError(f"opsmith has no dtype {tensor.dtype}")
-    if not (address := tensor.data_ptr()) and tensor.numel():
-        raise ValueError("it has no memory")
     ordinal = tensor.get_device()
     # Triton and PyTorch's compiler ask this way. `torch.cuda.current_stream` takes microseconds.
     queue = _queue(ordinal, torch._C._cuda_getCurrentRawStream(ordinal))
     # PyTorch now keeps the memory until this stream is done with it, even if it was allocated on another.
     tensor.record_stream(queue.torch_stream)
-    return DeviceView(queue, tensor, address, dtype, tuple(tensor.shape), tensor.stride())
+    return DeviceView(queue, tensor, tensor.data_ptr(), dtype, tuple(tensor.shape), tensor.stride())
 
 
 def attempt(launch: Callable[..., Any], inputs: tuple[Any, ...], *options: object) -> list[Any] | None:
@@ -62,9 +61,9 @@ def attempt(launch: Callable[..., Any], inputs: tuple[Any, ...], *options: objec
     queue, arguments = None, []
     for x in inputs:
         if isinstance(x, torch.Tensor):
-            if not x.is_cuda or x.requires_grad or torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
-                return None
             try:
+                if not x.is_cuda or x.requires_grad or _torch.has_gradient(x):
+                    return None
                 x = borrow(x)
             except (RuntimeError, ValueError):
                 return None

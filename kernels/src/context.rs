@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 ///
 /// The default shares work with rayon's current pool, on the widest instruction set that the processor has. On
 /// a GPU it uses the legacy default stream.
+///
+/// Every thread computes in the default floating-point mode, whatever its own, and gets its own back.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     threads: Threads,

@@ -2,6 +2,8 @@
 
 mod aliasing;
 mod exhaustion;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod float_mode;
 mod growth;
 mod ledger;
 mod panics;

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::error::{Error, Result};
+use opsmith_float_mode::DefaultMode;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
@@ -121,6 +122,7 @@ impl Context {
     ) -> Result<()> {
         let (first_error, busy) = (OnceLock::new(), AtomicUsize::new(threads));
         let work = || {
+            let _mode = DefaultMode::enter();
             let outcome = catch_unwind(AssertUnwindSafe(|| worker(shards)));
             if !matches!(outcome, Ok(Ok(()))) {
                 shards.next.fetch_max(shards.count, Ordering::Relaxed);
@@ -139,6 +141,10 @@ impl Context {
 
     /// Runs `work` on a thread of the pool, from where it can fork and join cheaply.
     pub(crate) fn in_pool<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let work = || {
+            let _mode = DefaultMode::enter();
+            work()
+        };
         match self.pool() {
             Some(pool) => pool.install(work),
             None => rayon::scope(|_| work()),

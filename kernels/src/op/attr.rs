@@ -2,7 +2,9 @@
 
 use super::spec::AttrKind;
 use crate::dtype::DType;
+use opsmith_float_mode::DefaultMode;
 use std::fmt;
+use std::hint::black_box;
 
 /// An attribute's value in a call through the registry.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +53,11 @@ impl AttrKind {
     /// The value as this kind holds it, if it can.
     pub(crate) fn admit(self, value: AttrValue<'_>) -> Option<AttrValue<'_>> {
         match (self, value) {
-            (Self::Float, AttrValue::Int(int)) => Some(AttrValue::Float(int as f64)),
+            (Self::Float, AttrValue::Int(int)) => {
+                let _mode = DefaultMode::enter();
+                // The conversion must not be moved out from under the guard.
+                Some(AttrValue::Float(black_box(black_box(int) as f64)))
+            }
             (Self::Count, AttrValue::Int(int)) => u32::try_from(int).is_ok().then_some(value),
             (Self::Bool, AttrValue::Bool(_))
             | (Self::Int, AttrValue::Int(_))

@@ -9,6 +9,7 @@ use crate::dtype::DType;
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyInput, AnyTensor, AnyViewMut, Layout};
+use opsmith_float_mode::DefaultMode;
 use opsmith_gpu::{Memory, Stream};
 
 /// How a call on some device gets its result.
@@ -125,6 +126,7 @@ impl Request<'_> {
 
     /// The route on a GPU, found with no device and no tensor.
     pub(super) fn survey(self, inputs: &[AnyInput<'_>]) -> Result<Route> {
+        let _mode = DefaultMode::enter();
         let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
         let instance = arguments.infer(&mut shapes)?;
         let outputs = Vec::from_iter(self.spec.outputs.iter().enumerate().map(|(index, output)| {

@@ -10,6 +10,7 @@ use crate::error::{Error, Result, ensure, listed};
 use crate::status::{Failure, Status};
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Layout, Shape};
+use opsmith_float_mode::DefaultMode;
 use opsmith_gpu::Stream;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 
@@ -165,6 +166,7 @@ impl Request<'_> {
         outputs: &mut [Option<AnyTensor>; MOST],
         statuses: Option<&mut Option<AnyTensor>>,
     ) -> Result<()> {
+        let _mode = DefaultMode::enter();
         let count = self.spec.outputs.len();
         let mut shapes = Shapes::BLANK;
         let mut attempt = || {
@@ -231,6 +233,7 @@ impl Request<'_> {
         mut statuses: Option<AnyViewMut<'_>>,
         special: Option<KernelFn>,
     ) -> Result<()> {
+        let _mode = DefaultMode::enter();
         let mut attempt = || {
             let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
             let instance = arguments.infer(&mut shapes)?;
@@ -268,6 +271,7 @@ impl Request<'_> {
 
     /// Hands each output's dtype and shape to `found`.
     pub(crate) fn infer(self, inputs: &[AnyInput<'_>], mut found: impl FnMut(usize, DType, Shape)) -> Result<Shapes> {
+        let _mode = DefaultMode::enter();
         let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
         arguments.infer(&mut shapes).map_err(|error| error.in_op(self.spec.name))?;
         for (index, output) in self.spec.outputs.iter().enumerate() {

@@ -1,14 +1,15 @@
 //! Eigenvalues and right eigenvectors of general matrices.
 
 use faer::linalg::evd::{ComputeEigenvectors, evd_cplx, evd_real, evd_scratch};
-use faer::linalg::matmul::matmul;
 use faer::{Accum, ColMut, MatMut, MatRef, Par, c64};
 
 use crate::field::Field;
+use crate::product::multiply;
 use crate::scaling::{exponent, shifted};
 use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, size};
 use crate::scratch::{Stack, at_least};
+use crate::threads::lend_to_faer;
 use crate::{Fault, Scratch};
 
 /// From this order, faer's blocked iteration is the faster one, even with the check that it needs.
@@ -86,13 +87,16 @@ fn is_second(schur: &Schur, value: c64) -> bool {
 fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c64]) -> Result<(), Fault> {
     let (n, no, yes) = (values.len(), ComputeEigenvectors::No, ComputeEigenvectors::Yes);
     let shift = exponent(schur.t.largest_part()).unwrap_or(0);
+    let cost = n.saturating_pow(3).saturating_mul(10);
     let outcome = if schur.is_real {
         let stack = stack.holding(evd_scratch::<f64>(n, no, yes, par, Default::default()))?;
         let [mut a, mut u] = schur.z.two_real();
         a.fill_with(|i, j| shifted(schur.t[(i, j)].re, -shift));
         let (re, im) = bytemuck::cast_slice_mut::<_, f64>(&mut schur.column[..n]).split_at_mut(n);
         let [re_view, im_view] = [&mut *re, &mut *im].map(|part| ColMut::from_slice_mut(part).as_diagonal_mut());
-        let outcome = evd_real(a.as_ref(), re_view, im_view, None, Some(u.as_mut()), par, stack, Default::default());
+        let outcome = lend_to_faer(par, cost, |par| {
+            evd_real(a.as_ref(), re_view, im_view, None, Some(u.as_mut()), par, stack, Default::default())
+        });
         // A conjugate pair has the real and imaginary parts of its first vector in two columns.
         let mut k = 0;
         while k < n {
@@ -111,7 +115,9 @@ fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c64]) -
         let stack = stack.holding(evd_scratch::<c64>(n, no, yes, par, Default::default()))?;
         schur.z.fill_with(|i, j| shifted(schur.t[(i, j)], -shift));
         let values = ColMut::from_slice_mut(values).as_diagonal_mut();
-        evd_cplx(schur.z.as_ref(), values, None, Some(schur.spare.as_mut()), par, stack, Default::default())
+        lend_to_faer(par, cost, |par| {
+            evd_cplx(schur.z.as_ref(), values, None, Some(schur.spare.as_mut()), par, stack, Default::default())
+        })
     };
     values.iter_mut().for_each(|value| *value = if outcome.is_ok() { shifted(*value, shift) } else { f64::NAN.into() });
     Ok(())
@@ -178,7 +184,7 @@ fn finish_vectors(schur: &mut Schur, values: &[c64]) {
 /// Whether the vectors in `spare` are eigenvectors of `t`, to a precision of about `epsilon`. NaN is not.
 fn have_small_residuals(schur: &mut Schur, par: Par, values: &[c64], epsilon: f64) -> bool {
     let norm = schur.t.columns().map(length).fold(0.0, f64::hypot);
-    matmul(schur.z.as_mut(), Accum::Replace, schur.t.as_ref(), schur.spare.as_ref(), 1.0.into(), par);
+    multiply(par, schur.z.as_mut(), Accum::Replace, schur.t.as_ref(), schur.spare.as_ref());
     values.iter().enumerate().all(|(k, &value)| {
         add_multiple(schur.z.column_mut(k), -value, schur.spare.column(k));
         length(schur.z.column(k)) <= 4.0 * values.len() as f64 * epsilon * norm

@@ -9,6 +9,7 @@ use crate::field::Field;
 use crate::headroom::check_headroom;
 use crate::product::{adjoint_if, multiply_conjugates};
 use crate::scaling::{apply_shift, normalize, power_of_two};
+use crate::threads::lend_to_faer;
 use crate::triangular::{solve_lower, solve_upper};
 use crate::{Fault, Scratch, svd};
 
@@ -41,8 +42,8 @@ fn solve_normal_equations<T: Field>(
     check_headroom::<T>(par, x.nrows().max(x.ncols()))?;
     multiply(par, gram.rb_mut(), (a, is_tall), (a, !is_tall));
     (0..p).for_each(|i| gram[(i, i)] = T::from_real(gram[(i, i)].widen().re + ridge));
-    cholesky_in_place(gram.rb_mut(), Default::default(), par, stack, Default::default())
-        .map_err(|_| Fault::NotPositiveDefinite)?;
+    let factor = |par| cholesky_in_place(gram.rb_mut(), Default::default(), par, stack, Default::default());
+    lend_to_faer(par, p.saturating_pow(3) / 6, factor).map_err(|_| Fault::NotPositiveDefinite)?;
     make_diagonal_real(gram.rb_mut());
 
     if is_tall {

@@ -8,8 +8,11 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 use crate::copy::{by_rows, column_blocks, prefers_rows};
 use crate::field::Field;
 use crate::headroom::{check_headroom, claim_packing_buffer};
-use crate::threads::{NARROWEST_BAND, band_width, share};
+use crate::threads::{NARROWEST_BAND, band_width, lend_to_faer, share};
 use crate::{Fault, Scratch, small_product};
+
+/// A product of fewer multiply-adds is done before another thread has woken.
+pub(crate) const WORTH_SHARING: usize = 1 << 17;
 
 pub(crate) fn matmul<T: Field>(
     s: &mut Scratch,
@@ -36,25 +39,43 @@ pub(crate) fn multiply<T: Field>(par: Par, out: MatMut<T>, accum: Accum, x: MatR
     multiply_conjugates(par, out, accum, (x, Conj::No), (y, Conj::No));
 }
 
+/// Takes `x y` from `out`, on bands as in [`multiply_conjugates`].
+pub(crate) fn subtract_product<T: Field>(par: Par, out: MatMut<T>, x: (MatRef<T>, Conj), y: MatRef<T>) {
+    in_bands(par, out, Accum::Add, x, (y, Conj::No), -one::<T>());
+}
+
 /// Gives each thread its own band of `out`, if those are large enough.
-pub(crate) fn multiply_conjugates<'a, T: Field>(
+pub(crate) fn multiply_conjugates<T: Field>(
+    par: Par,
+    out: MatMut<T>,
+    accum: Accum,
+    x: (MatRef<T>, Conj),
+    y: (MatRef<T>, Conj),
+) {
+    in_bands(par, out, accum, x, y, one());
+}
+
+fn in_bands<'a, T: Field>(
     par: Par,
     mut out: MatMut<T>,
     accum: Accum,
     (mut x, mut conj_x): (MatRef<'a, T>, Conj),
     (mut y, mut conj_y): (MatRef<'a, T>, Conj),
+    factor: T,
 ) {
-    let contiguous = if prefers_rows(out.rb()) { out.ncols() } else { out.nrows() };
-    let width = band_width::<T>(par, contiguous);
-    if width >= contiguous || out.nrows().min(out.ncols()) < NARROWEST_BAND {
-        return matmul_with_conj(out, accum, x, conj_x, y, conj_y, one(), par);
+    let cost = (out.nrows() * out.ncols()).saturating_mul(x.ncols());
+    let [by_rows, by_columns] = [out.nrows(), out.ncols()].map(|len| par.degree().min(len / NARROWEST_BAND));
+    let bands = by_rows.max(by_columns);
+    if bands <= 1 || cost < WORTH_SHARING {
+        return lend_to_faer(par, cost, |par| matmul_with_conj(out, accum, x, conj_x, y, conj_y, factor, par));
     }
-    // faer packs the factor that runs along the contiguous side, so each thread packs only its own part.
-    if !prefers_rows(out.rb()) {
+    // faer packs the factor that runs along the contiguous side, so with bands of that each thread packs only its part.
+    if by_rows > by_columns || (by_rows == by_columns && !prefers_rows(out.rb())) {
         (out, x, conj_x, y, conj_y) = (out.transpose_mut(), y.transpose(), conj_y, x.transpose(), conj_x);
     }
-    share(0..par.degree(), column_blocks(out, width), |_, (cols, band)| {
-        matmul_with_conj(band, accum, x, conj_x, y.get(.., cols), conj_y, one(), Par::Seq);
+    let width = band_width::<T>(Par::rayon(bands), out.ncols());
+    share(0..bands, column_blocks(out, width), |_, (cols, band)| {
+        matmul_with_conj(band, accum, x, conj_x, y.get(.., cols), conj_y, factor, Par::Seq);
     });
 }
 

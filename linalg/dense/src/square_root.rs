@@ -1,12 +1,11 @@
 //! The principal square root: Björck and Hammarling, "A Schur method for the square root of a matrix" (1983).
 
-use faer::linalg::matmul::matmul;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::traits::math_utils::one;
-use faer::{Accum, MatMut, MatRef, Par, c64};
+use faer::{Conj, MatMut, MatRef, Par, c64};
 
 use crate::copy::copy;
 use crate::field::Field;
+use crate::product::subtract_product;
 use crate::scaling::largest_part;
 use crate::schur::scalar::{ZERO, add_multiple, quotient, root, size};
 use crate::schur::{Schur, Square};
@@ -18,7 +17,7 @@ pub(crate) fn square_root<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, mut
     }
     let [mut residual] = s.pool.matrices([a.shape()])?;
     copy(residual.rb_mut(), a);
-    matmul(residual.rb_mut(), Accum::Add, out.rb(), out.rb(), -one::<T>(), par);
+    subtract_product(par, residual.rb_mut(), (out.rb(), Conj::No), out.rb());
     if largest_part(residual.rb()) > 4.0 * a.nrows() as f64 * T::EPSILON * largest_part(out.rb()).powi(2) {
         // If this fails, it leaves the first root.
         attempt(s, par, a, false, out).ok();

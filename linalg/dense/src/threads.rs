@@ -1,14 +1,22 @@
 //! Shares one matrix between threads in coarse pieces. faer's own threads meet at every product, which costs more than
 //! they gain until the order is in the thousands.
+//!
+//! A pool's threads may be in any floating-point mode, so each job sets the default one. faer's jobs cannot, so faer gets
+//! threads only from [`lend_to_faer`].
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use faer::Par;
+use opsmith_float_mode::DefaultMode;
+use rayon::ThreadPoolBuilder;
 
+use crate::headroom::claim_packing_buffer;
 use crate::register::padded;
 
 /// A product with fewer columns than this is slower for each.
 pub(crate) const NARROWEST_BAND: usize = 48;
+/// The multiply-adds that pay for starting a thread.
+const WORTH_STARTING: usize = 1 << 24;
 
 /// Splits `len` columns evenly between the threads, on cache lines. If that leaves each too few, they stay in one band.
 pub(crate) fn band_width<T>(par: Par, len: usize) -> usize {
@@ -26,7 +34,7 @@ pub(crate) fn on_each<State: Send>(mut states: impl Iterator<Item = State>, work
     let Some(own) = states.next() else { return };
     let Some(second) = states.next() else { return work(own) };
     rayon::in_place_scope(|scope| {
-        std::iter::once(second).chain(states).for_each(|state| scope.spawn(|_| work(state)));
+        std::iter::once(second).chain(states).for_each(|state| scope.spawn(|_| in_default_mode(|| work(state))));
         work(own);
     });
 }
@@ -40,4 +48,37 @@ pub(crate) fn share<State: Send, Job>(
     let jobs = Mutex::new(jobs);
     let next_job = || lock(&jobs).next();
     on_each(states, |mut state| std::iter::from_fn(next_job).for_each(|job| work(&mut state, job)));
+}
+
+/// Runs `second` on another thread, if one is free.
+pub(crate) fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
+    rayon::join(|| in_default_mode(first), || in_default_mode(second));
+}
+
+fn in_default_mode(job: impl FnOnce()) {
+    let _mode = DefaultMode::enter();
+    job();
+}
+
+/// Runs one of faer's routines, of about `cost` multiply-adds, on threads that are started for it while the caller's
+/// waits. A short routine runs on the caller's thread alone, as does one for which no threads can be had.
+pub(crate) fn lend_to_faer<R: Send>(par: Par, cost: usize, routine: impl FnOnce(Par) -> R + Send) -> R {
+    let (mut routine, mut result) = (Some(routine), None);
+    let mut run = |par| result = routine.take().map(|routine| routine(par));
+    let threads = par.degree().min(cost / WORTH_STARTING);
+    if threads <= 1 || !on_new_threads(threads, &mut run) {
+        run(Par::Seq);
+    }
+    result.expect("it ran once")
+}
+
+/// Whether `run` was called.
+fn on_new_threads(threads: usize, run: &mut (dyn FnMut(Par) + Send)) -> bool {
+    let par = Par::rayon(threads);
+    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("opsmith-faer-{index}"));
+    let outcome = builder.build_scoped(
+        |thread| in_default_mode(|| thread.run()),
+        |pool| pool.install(|| claim_packing_buffer(par).map(|()| run(par))),
+    );
+    matches!(outcome, Ok(Ok(())))
 }

@@ -1,16 +1,16 @@
 //! Triangular systems.
 
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place_with_conj;
-use faer::reborrow::ReborrowMut;
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::conj;
 use faer::{Conj, MatMut, MatRef, Par};
 
 use crate::copy::{by_rows, column_blocks, copy};
 use crate::field::Field;
 use crate::headroom::check_headroom;
-use crate::product::adjoint_if;
+use crate::product::{WORTH_SHARING, adjoint_if, subtract_product};
 use crate::scaling::{apply_shift, are_even, divide, make_safe};
-use crate::threads::{band_width, share};
+use crate::threads::{NARROWEST_BAND, band_width, share};
 use crate::{Fault, Scratch};
 
 pub(crate) fn solve<T: Field>(
@@ -55,11 +55,23 @@ pub(crate) fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj,
     }
     let width = band_width::<T>(par, x.ncols());
     if width >= x.ncols() {
-        return solve_lower_triangular_in_place_with_conj(lower, conjugate, x, par);
+        return by_halves(par, lower, conjugate, x);
     }
     share(0..par.degree(), column_blocks(x, width), |_, (_, band)| {
         solve_lower_triangular_in_place_with_conj(lower, conjugate, band, Par::Seq);
     });
+}
+
+/// For too few columns to share. The threads share the product between the halves.
+fn by_halves<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+    let half = lower.nrows() / 2;
+    if par.degree() == 1 || half < 2 * NARROWEST_BAND || (half * half).saturating_mul(x.ncols()) < WORTH_SHARING {
+        return solve_lower_triangular_in_place_with_conj(lower, conjugate, x, Par::Seq);
+    }
+    let ((first, _, between, second), (mut top, mut bottom)) = (lower.split_at(half, half), x.split_at_row_mut(half));
+    by_halves(par, first, conjugate, top.rb_mut());
+    subtract_product(par, bottom.rb_mut(), (between, conjugate), top.rb());
+    by_halves(par, second, conjugate, bottom);
 }
 
 /// Forward substitution with true divisions.

@@ -10,6 +10,7 @@ mod device;
 mod dlpack;
 mod dtype;
 mod error;
+mod float_mode;
 mod op;
 mod signals;
 mod signature;
@@ -67,6 +68,8 @@ pub fn bind(module: &Bound<'_, PyModule>, registry: &Registry) -> PyResult<()> {
     let ops = registry.ops().map(|op| Ok((op::NativeOp(op), signature::describe(module.py(), op)?)));
     let ops = ops.collect::<PyResult<Vec<_>>>()?;
     module.setattr("_available_threads", wrap_pyfunction!(threads::available, module)?)?;
+    module.setattr("_has_default_float_mode", wrap_pyfunction!(float_mode::is_default, module)?)?;
+    module.setattr("_in_default_float_mode", wrap_pyfunction!(float_mode::call_in_default, module)?)?;
     module.setattr("_NativeStream", module.py().get_type::<stream::NativeStream>())?;
     module.py().import("opsmith._binding")?.call_method1("install", (module, ops))?;
     Ok(())

@@ -2,6 +2,7 @@
 
 use crate::error;
 use opsmith::{Context, Error};
+use opsmith_float_mode::DefaultMode;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -34,6 +35,8 @@ fn pool(threads: usize) -> Result<Arc<ThreadPool>, rayon::ThreadPoolBuildError> 
     if let Some((pool, _)) = slot.as_ref().filter(|(pool, _)| pool.current_num_threads() == threads) {
         return Ok(pool.clone());
     }
+    // Threads inherit the mode, and an op's `large` function may give them jobs of its own.
+    let _mode = DefaultMode::enter();
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("opsmith-{index}")).build()?;
     Ok(slot.insert((Arc::new(pool), process)).0.clone())
 }

@@ -7,6 +7,7 @@ use crate::dtype::{Convert, DType, Element, Value, halves, with_dtype};
 use crate::error::Result;
 use crate::tensor::Layout;
 use crate::tensor::raw::{Home, Raw};
+use opsmith_float_mode::DefaultMode;
 use std::marker::PhantomData;
 
 /// A writable view of any dtype. No two of its elements share a place.
@@ -111,6 +112,7 @@ impl<'a> AnyViewMut<'a> {
     /// Copies `source`, which has the same shape, converting each element.
     pub(crate) fn assign(&mut self, source: &AnyView<'_>) {
         assert!(self.raw.layout.shape == source.shape() && [self.raw.home.device, source.device()] == [Device::Cpu; 2]);
+        let _mode = DefaultMode::enter();
         if self.assign_halves(source).is_some() {
             return;
         }

@@ -17,6 +17,7 @@ use super::scalar::{Double, add_multiple, length, over};
 use crate::Fault;
 use crate::scaling::exponent;
 use crate::scratch::Stack;
+use crate::threads::lend_to_faer;
 
 /// Up to this order, plain loops are done before faer's have started.
 const SMALL_ORDER: usize = 32;
@@ -45,10 +46,12 @@ pub(super) fn reduce<'a, W: Double>(
         stack.holding(temp_mat_scratch::<W>(block, n - 1).and(own.or(accumulate_scratch::<W>(n - 1, block, n))))?;
     let (mut factors, stack) = temp_mat_zeroed::<W, _, _>(block, n - 1, stack);
     let mut factors = factors.as_mat_mut();
-    hessenberg_in_place(a.as_mut(), factors.rb_mut(), par, stack, Default::default());
-    if let Some(z) = z {
-        accumulate(a.as_ref().get(1.., ..n - 1), factors.rb(), Conj::No, z.as_mut().get_mut(1.., 1..), par, stack);
-    }
+    lend_to_faer(par, n.saturating_pow(3).saturating_mul(2), |par| {
+        hessenberg_in_place(a.as_mut(), factors.rb_mut(), par, stack, Default::default());
+        if let Some(z) = z {
+            accumulate(a.as_ref().get(1.., ..n - 1), factors.rb(), Conj::No, z.as_mut().get_mut(1.., 1..), par, stack);
+        }
+    });
     (0..n - 2).for_each(|j| a.column_mut(j)[j + 2..].fill(W::zeroed()));
     Ok(())
 }

@@ -11,11 +11,11 @@ mod rotation;
 pub(crate) mod scalar;
 mod square;
 
-use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par, c64};
 
 use crate::Fault;
 use crate::field::Field;
+use crate::product::{adjoint_if, multiply, multiply_conjugates};
 use crate::scaling::{exponent, shifted};
 use crate::scratch::{SchurScratch, Stack, at_least};
 use balance::Balance;
@@ -154,9 +154,9 @@ impl<'a> Schur<'a> {
 
     /// Takes `t`, which is now a function of the triangle, back to the caller's basis, and scales it by `2^shift`.
     pub fn write_function<T: Field>(&mut self, par: Par, shift: i32, mut out: MatMut<T>) {
-        let one = c64::from(1.0);
-        matmul(self.spare.as_mut(), Accum::Replace, self.z.as_ref(), self.t.as_ref(), one, par);
-        matmul(self.t.as_mut(), Accum::Replace, self.spare.as_ref(), self.z.as_ref().adjoint(), one, par);
+        multiply(par, self.spare.as_mut(), Accum::Replace, self.z.as_ref(), self.t.as_ref());
+        let (left, right) = (adjoint_if(false, self.spare.as_ref()), adjoint_if(true, self.z.as_ref()));
+        multiply_conjugates(par, self.t.as_mut(), Accum::Replace, left, right);
         let places = || self.balance.order.iter().zip(&*self.balance.shifts);
         for (column, (&j, across)) in self.t.columns().zip(places()) {
             for (&x, (&i, down)) in column.iter().zip(places()) {

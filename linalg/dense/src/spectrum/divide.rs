@@ -16,6 +16,7 @@ use crate::copy::{column, column_mut, update};
 use crate::field::Field;
 use crate::scaling::{exponent, power_of_two};
 use crate::scratch::{Pool, at_least};
+use crate::threads;
 
 #[derive(Default)]
 pub(crate) struct DivideScratch {
@@ -142,7 +143,7 @@ impl<R: Field> Block<'_, R> {
         };
         if par.degree() > 1 && n >= WORTH_THREADS {
             let par = if par.degree() > 2 { Par::rayon(par.degree().div_ceil(2)) } else { Par::Seq };
-            rayon::join(|| solve(first, par, 0), || solve(second, par, rest));
+            threads::join(|| solve(first, par, 0), || solve(second, par, rest));
         } else {
             solve(first, Par::Seq, 0);
             solve(second, Par::Seq, rest);

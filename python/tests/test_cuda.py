@@ -128,6 +128,7 @@ def test_sequences_are_made_where_they_are_asked_for(gpu, strict):
     assert_same(opsmith.arange(five).numpy(), np.arange(5))
     assert_same(opsmith.arange(five, device="cpu"), np.arange(5))
     assert_same(opsmith.arange(3, 0, device="cuda").numpy(), np.arange(0))
+    assert_same(opsmith.linspace(-1, 1, 11, device="cuda").numpy(), np.linspace(-1, 1, 11))
     quarters = opsmith.linspace(0, 1, 4, endpoint=False, dtype="float32", device="cuda")
     assert_same(quarters.numpy(), np.float32([0, 0.25, 0.5, 0.75]))
 

@@ -7,6 +7,7 @@ import pytest
 from drawing import FIELDS, INTEGERS, assert_near, assert_same, batches, generators, layouts, orders, random
 from hypothesis import given
 from hypothesis import strategies as st
+from opsmith import raw_ops
 
 FLOATS = ["float16", ml_dtypes.bfloat16, "float32", "float64"]
 ORDERED = ["bool", *INTEGERS, *FLOATS]
@@ -152,10 +153,23 @@ def test_arange_at_the_edges():
 def test_linspace(start, stop, num, endpoint, dtype):
     (got, step), (wanted, spacing) = (xp.linspace(start, stop, num, endpoint, True, dtype) for xp in (opsmith, np))
     np.testing.assert_equal(step, spacing)
-    (assert_same if dtype == "int32" else assert_near)(got, wanted)
-    assert_same(got[:1], wanted[:1])
-    if endpoint:
-        assert_same(got[-1:], wanted[-1:])
+    assert_same(got, wanted)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_linspace_meets_zero_and_whole_numbers(dtype):
+    for start, stop, num in (-1, 1, 7), (-1, 1, 11), (1, -1, 21), (-1, 1, 101), (-2, 4, 11), (-3, 7, 31):
+        wanted = np.linspace(start, stop, num)
+        assert (wanted[1:-1] % 1 == 0).any()
+        assert_same(raw_ops.LinSpace(np.array(start, dtype), np.array(stop, dtype), num), wanted.astype(dtype))
+        assert_same(opsmith.linspace(start, stop, num, dtype=dtype), wanted.astype(dtype))
+        assert_same(opsmith.linspace(start, stop, num - 1, False, dtype=dtype), wanted[:-1].astype(dtype))
+        assert_same(opsmith.linspace([start], stop, num, dtype=dtype)[:, 0], wanted.astype(dtype))
+
+
+def test_linspace_at_the_ends_of_the_range():
+    assert opsmith.linspace(-1.5e308, 1.5e308, 11)[5] == 0
+    assert_same(opsmith.linspace(0, 1.5e-323, 20), np.linspace(0, 1.5e-323, 20))
 
 
 def test_linspace_between_arrays():

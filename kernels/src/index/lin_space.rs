@@ -7,10 +7,12 @@ use opsmith_macros::op;
 
 /// `num` evenly spaced numbers, the first exactly `start` and the last exactly `stop`.
 ///
-/// `num` must be positive; 1 gives `[start]`.
+/// `num` must be positive; 1 gives `[start]`. The numbers are those of `numpy.linspace`: they are worked out in `f64`
+/// whatever the dtype, and meet zero and the whole numbers wherever NumPy's do.
 ///
 /// ```
 /// assert_eq!(opsmith::lin_space(0.0, 1.0, 5)?.as_slice(), [0.0, 0.25, 0.5, 0.75, 1.0]);
+/// assert_eq!(opsmith::lin_space(-1.0, 1.0, 11)?[[5]], 0.0);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
 #[op(name = "LinSpace", law = divides_the_distance)]
@@ -22,8 +24,20 @@ pub fn lin_space<T: Float>(
 ) -> T {
     let last = num.to_float() - 1.0;
     let distance = stop - start;
-    let step = select(distance.is_finite(), distance / last, stop / last - start / last);
-    select(i.eq(T::zero()), start, select(i.eq(last), stop, i.mul_add(step, start)))
+    let step = distance / last;
+    // Rounding the product undoes the rounding of the step, which a fused multiply-add would carry into the sum.
+    let number = i * step + start;
+    // Few calls need more, and the others save a selection.
+    let underflows = step.eq(T::zero());
+    let loses_a_sign = start.eq(T::zero()) & T::one().copysign(start).lt(T::zero());
+    if (!step.is_finite() | underflows | loses_a_sign).maybe() {
+        let (half_start, half_stop) = (start * 0.5, stop * 0.5);
+        let in_halves = (i * ((half_stop - half_start) / last) + half_start) * 2.0;
+        let number = select(underflows, i / last * distance + start, select(step.is_finite(), number, in_halves));
+        select(i.eq(T::zero()), start, select(i.eq(last), stop, number))
+    } else {
+        select(i.eq(last), stop, number)
+    }
 }
 
 fn positive(num: i64) -> Result<usize> {

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
+from . import _float_mode
 from ._convert import placeholder
 from ._foreign import Array, is_lazy
 from ._operator import Kernel, Operator, Values
@@ -21,6 +22,7 @@ class _Task:
     inputs: Values
     """The host arguments, and `None` where a block goes."""
 
+    @_float_mode.in_default
     def __call__(self, *blocks: Array) -> tuple[Array, ...]:
         """Takes a block of each array, and then the positions that the blocks have along each batch axis."""
         rest = iter(blocks)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
-from . import _convert, _foreign
+from . import _convert, _float_mode, _foreign
 from ._cuda import detour
 from ._cuda.queue import Queue, named_queue, queue_of
 from ._dtypes import DType, name_of
@@ -52,6 +52,7 @@ class Operator:
         """Whether its first input can have this dtype."""
         return name_of(dtype) in self.signature.inputs[0].dtypes
 
+    @_float_mode.in_default
     def adopt_and_apply(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         """The outputs, and last the status, as the kind of array that the caller gave."""
         if inputs and _foreign.is_cuda_tensor(inputs[0]):
@@ -61,6 +62,7 @@ class Operator:
         inputs, restore = self.adopt(inputs)
         return list(map(restore, self.apply(inputs, attrs, with_status)))
 
+    @_float_mode.in_default
     def make_on(self, device: object, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         """The same, for a sequence on a named device."""
         queue, (inputs, restore) = named_queue(self.signature.name, device), self.adopt(inputs)

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from . import _float_mode
 from ._blame import left_to_numpy
 from ._built_in import OPS
 from ._cuda.detour import through_host
@@ -91,6 +92,7 @@ def in_top_k(
     return restore(scalar_if_0d(hits))
 
 
+@_float_mode.in_default
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
     if overrides(a, name):
         return _by_its_own_method(name, a, axis, out, keepdims)

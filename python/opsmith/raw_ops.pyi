@@ -191,7 +191,8 @@ def InTopKV2(predictions: Any, targets: Any, k: Any, *, name: str | None = None)
 def LinSpace(start: Any, stop: Any, num: Any, *, device: str | None = None, name: str | None = None) -> Any:
     """`num` evenly spaced numbers, the first exactly `start` and the last exactly `stop`.
 
-    `num` must be positive; 1 gives `[start]`.
+    `num` must be positive; 1 gives `[start]`. The numbers are those of `numpy.linspace`: they are worked out in `f64`
+    whatever the dtype, and meet zero and the whole numbers wherever NumPy's do.
 
     Args:
         start: a scalar of float16, bfloat16, float32, float64.

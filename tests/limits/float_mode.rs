@@ -99,7 +99,7 @@ fn assert_is_product(product: &Tensor<f64>, x: &Tensor<f64>, y: &Tensor<f64>) {
 
 #[test]
 fn products_too_narrow_for_even_bands() {
-    for [m, k, n] in [[2100, 2100, 1], [1, 2100, 2100], [700, 700, 20], [20, 700, 700], [40, 22_000, 40]] {
+    for [m, k, n] in [[2100, 2100, 1], [1, 2100, 2100], [700, 700, 20], [20, 700, 700], [40, 22_001, 30]] {
         let (x, y) = (matrix(m, k, |_, _| 0.1), matrix(k, n, |_, _| 0.3));
         assert_is_product(&on_pair("BatchMatMulV2", &x, &y), &x, &y);
     }

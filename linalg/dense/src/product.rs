@@ -2,13 +2,13 @@
 
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::traits::math_utils::one;
+use faer::traits::math_utils::{one, zero};
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 
 use crate::copy::{by_rows, column_blocks, prefers_rows};
 use crate::field::Field;
 use crate::headroom::{check_headroom, claim_packing_buffer};
-use crate::threads::{NARROWEST_BAND, band_width, lend_to_faer, share};
+use crate::threads::{NARROWEST_BAND, band_width, share};
 use crate::{Fault, Scratch, small_product};
 
 /// A product of fewer multiply-adds is done before another thread has woken.
@@ -44,7 +44,7 @@ pub(crate) fn subtract_product<T: Field>(par: Par, out: MatMut<T>, x: (MatRef<T>
     in_bands(par, out, Accum::Add, x, (y, Conj::No), -one::<T>());
 }
 
-/// Gives each thread its own band of `out`, if those are large enough.
+/// Gives each thread its own band of `out` if those are large enough, and otherwise its own terms of the sums.
 pub(crate) fn multiply_conjugates<T: Field>(
     par: Par,
     out: MatMut<T>,
@@ -64,10 +64,28 @@ fn in_bands<'a, T: Field>(
     factor: T,
 ) {
     let cost = (out.nrows() * out.ncols()).saturating_mul(x.ncols());
-    let [by_rows, by_columns] = [out.nrows(), out.ncols()].map(|len| par.degree().min(len / NARROWEST_BAND));
+    let threads = if cost < WORTH_SHARING { 1 } else { par.degree() };
+    let [by_rows, by_columns, by_terms] =
+        [out.nrows(), out.ncols(), x.ncols()].map(|n| threads.min(n / NARROWEST_BAND));
     let bands = by_rows.max(by_columns);
-    if bands <= 1 || cost < WORTH_SHARING {
-        return lend_to_faer(par, cost, |par| matmul_with_conj(out, accum, x, conj_x, y, conj_y, factor, par));
+    // Bands of a vector would cut each run of the matrix in memory, and take twice as long to read it.
+    let cuts_runs = (out.ncols() == 1 && !prefers_rows(x)) || (out.nrows() == 1 && prefers_rows(y));
+    if by_terms > 1
+        && (bands <= 1 || cuts_runs)
+        && let Some(mut sums) = partial_sums(by_terms, (x, conj_x), (y, conj_y), factor)
+    {
+        let (rows, len) = (out.nrows(), out.nrows() * out.ncols());
+        let (total, others) = sums.split_at_mut(len);
+        others.chunks(len).for_each(|part| total.iter_mut().zip(part).for_each(|(total, &term)| *total += term));
+        for (j, column) in total.chunks(rows).enumerate() {
+            for (i, &sum) in column.iter().enumerate() {
+                out[(i, j)] = if accum == Accum::Add { out[(i, j)] + sum } else { sum };
+            }
+        }
+        return;
+    }
+    if bands <= 1 {
+        return matmul_with_conj(out, accum, x, conj_x, y, conj_y, factor, Par::Seq);
     }
     // faer packs the factor that runs along the contiguous side, so with bands of that each thread packs only its part.
     if by_rows > by_columns || (by_rows == by_columns && !prefers_rows(out.rb())) {
@@ -77,6 +95,24 @@ fn in_bands<'a, T: Field>(
     share(0..bands, column_blocks(out, width), |_, (cols, band)| {
         matmul_with_conj(band, accum, x, conj_x, y.get(.., cols), conj_y, factor, Par::Seq);
     });
+}
+
+/// Column-major products, one from each thread's share of the terms. `None` if they do not fit in memory.
+fn partial_sums<T: Field>(
+    threads: usize,
+    (x, conj_x): (MatRef<T>, Conj),
+    (y, conj_y): (MatRef<T>, Conj),
+    factor: T,
+) -> Option<Vec<T>> {
+    let (rows, terms, columns, mut sums) = (x.nrows(), x.ncols(), y.ncols(), Vec::new());
+    sums.try_reserve_exact(threads * rows * columns).ok()?;
+    sums.resize(threads * rows * columns, zero());
+    share(0..threads, sums.chunks_mut(rows * columns).enumerate(), |_, (nth, sum)| {
+        let own = terms * nth / threads..terms * (nth + 1) / threads;
+        let sum = MatMut::from_column_major_slice_mut(sum, rows, columns);
+        matmul_with_conj(sum, Accum::Replace, x.get(.., own.clone()), conj_x, y.get(own, ..), conj_y, factor, Par::Seq);
+    });
+    Some(sums)
 }
 
 /// `a` or its adjoint, as a view and the conjugation that is still to be applied.

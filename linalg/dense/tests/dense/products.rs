@@ -10,7 +10,7 @@ use crate::support::*;
 
 test_fields!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
 
-const SHAPES: [[usize; 3]; 15] = [
+const SHAPES: [[usize; 3]; 18] = [
     [4, 1, 8],
     [9, 9, 9],
     [13, 6, 17],
@@ -26,6 +26,9 @@ const SHAPES: [[usize; 3]; 15] = [
     [101, 260, 19],
     [18, 90, 530],
     [261, 5, 150],
+    [1, 401, 340],
+    [340, 401, 1],
+    [30, 200, 25],
 ];
 
 /// Every layout of `x`, of `y` and of the output.

@@ -11,6 +11,7 @@ test_fields!(
     lu_is_stable,
     solve_and_inverse_are_stable,
     triangular_solve_is_stable,
+    threads_share_a_triangle_with_few_sides,
     solvers_work_at_the_ends_of_the_range,
     bad_pivots_are_faults,
     broadcast_inputs_work,
@@ -137,6 +138,17 @@ fn triangular_solve_is_stable<T: Field>() {
             assert_solves::<T>(&adjoint_if(adjoint, &triangle(&a, lower, c64::ZERO)), &x, &b, case);
         }
     });
+}
+
+fn threads_share_a_triangle_with_few_sides<T: Field>() {
+    const ORDER: usize = 731;
+    let mut random = Random(6);
+    let a = rounded::<T>(&dominant(&random.matrix::<T>(ORDER, ORDER)));
+    for (lower, adjoint, k) in [(true, false, 1), (true, true, 1), (false, false, 5), (false, true, 5)] {
+        let (b, mut caller) = (rounded::<T>(&random.matrix::<T>(ORDER, k)), Caller::new(Layout::Rows, Par::rayon(3)));
+        let x = caller.triangular_solve::<T>(&a, &b, lower, adjoint).unwrap();
+        assert_solves::<T>(&adjoint_if(adjoint, &triangle(&a, lower, c64::ZERO)), &x, &b, &format!("{k} sides"));
+    }
 }
 
 fn solvers_work_at_the_ends_of_the_range<T: Field>() {

@@ -46,8 +46,8 @@ pub mod __private {
     pub use crate::cuda::transfer::assign;
     pub use crate::driver::axis::{Position, carry_out};
     pub use crate::driver::{
-        Body, Driver, Entry, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, out_of_scratch,
-        parameter, ranked, run_lanes, store_mask,
+        Body, Driver, Entry, Finished, Io, Item, Load, Store, Tape, Walk, by_rank, each_item, load_mask, parameter,
+        run_lanes, store_mask,
     };
     pub use crate::dtype::sealed::Stored;
     pub use crate::dtype::sets::types;
@@ -57,8 +57,9 @@ pub mod __private {
     pub use crate::lane::dim::Long;
     pub use crate::lane::simd::{ScalarLane, parts, uninit_parts};
     pub use crate::lane::steps::{Step, Steps};
+    pub use crate::op::abandon::out_of_scratch;
     pub use crate::op::spec::*;
-    pub use crate::op::{Arguments, FromAttr, Launch, Op, Request, Shapes, typed};
+    pub use crate::op::{Arguments, FromAttr, Launch, Op, Request, Shapes, Special, typed};
     pub use crate::{
         AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Device, Input, Output, Place, Result, Row, Shape,
         Status, Tensor, dtype, lane, rank,

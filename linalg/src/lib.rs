@@ -23,5 +23,6 @@ pub static MATRIX_OPS: &[&opsmith_kernels::Op] = ops::TABLE;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::batch::{has_constant_orders, run_large, spread_columns};
+    pub use crate::mat::{Columns, Mat, Rows, Vector};
     pub use opsmith_kernels::__private::*;
 }

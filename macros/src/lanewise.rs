@@ -16,20 +16,20 @@ pub fn item(item: &mut Item, root: &Path) {
 }
 
 /// A spec's statements as one expression. `return` leaves only that, and `?` is rewritten if `checked`.
+///
+/// Rust lets no `break` or `continue` out of a block with a label, even one that a macro hides.
 pub fn block(statements: &[Stmt], root: &Path, checked: bool) -> TokenStream {
-    let (statements, returns) = rewritten(statements, root, checked);
-    let label = returns.then(label).into_iter();
-    quote!(#(#label:)* { #(#statements)* })
+    let (label, statements) = (label(), rewritten(statements, root, checked));
+    quote!(#label: { #(#statements)* })
 }
 
-/// The statements, and whether any of them returns.
-pub fn rewritten(statements: &[Stmt], root: &Path, checked: bool) -> (Vec<Stmt>, bool) {
-    let (mut statements, mut exits) = (statements.to_vec(), Exits { root, checked, returns: false });
+pub fn rewritten(statements: &[Stmt], root: &Path, checked: bool) -> Vec<Stmt> {
+    let (mut statements, mut exits) = (statements.to_vec(), Exits { root, checked });
     for statement in &mut statements {
         exits.visit_stmt_mut(statement);
         Inliner { root }.visit_stmt_mut(statement);
     }
-    (statements, exits.returns)
+    statements
 }
 
 fn label() -> Lifetime {
@@ -116,7 +116,6 @@ impl VisitMut for Inliner<'_> {
 struct Exits<'a> {
     root: &'a Path,
     checked: bool,
-    returns: bool,
 }
 
 impl VisitMut for Exits<'_> {
@@ -137,7 +136,6 @@ impl VisitMut for Exits<'_> {
             },
             Expr::Return(exit) => {
                 let value = &exit.expr;
-                self.returns = true;
                 quote!(break #label #value)
             }
             _ => return,

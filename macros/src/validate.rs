@@ -215,6 +215,12 @@ impl Review<'_> {
                 &arg.ty,
                 message,
             );
+            let is_shared_position = matches!(arg.role, Role::Position(_)) && spec.is_shared(arg);
+            self.require(
+                !is_shared_position,
+                &arg.name,
+                "`#[once]` cannot read the position, which no two items share",
+            );
             if let Role::Derived(expr) = &arg.role {
                 let of_main = |role: &Role| matches!(role, Role::Host { dtype: Dtype::Param(0) | Dtype::Real, .. });
                 let reads_it = spec.args.iter().any(|other| of_main(&other.role) && mentions(expr, &other.name));

@@ -10,3 +10,4 @@ mod panics;
 mod sample;
 mod sizes;
 mod stopping;
+mod unwritten;

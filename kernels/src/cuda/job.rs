@@ -131,7 +131,9 @@ impl Job<'_> {
 
     pub(super) fn launch(&self, kernel: Kernel, geometry: Geometry, words: &[u64]) -> Result<()> {
         // SAFETY: `compile` declared this layout, and the call ordered its tensors on the stream. Kernels are ours.
-        Ok(unsafe { kernel.launch(self.stream, geometry, &self.argument(words)) }?)
+        unsafe { kernel.launch(self.stream, geometry, &self.argument(words)) }?;
+        self.walk.launch.note_written();
+        Ok(())
     }
 
     /// The `Call` of `call.cuh`.

@@ -24,6 +24,7 @@ pub(crate) fn copied(from: &AnyView<'_>, dtype: DType, device: Device, context: 
 /// The shapes are equal. It waits only if one side is the host.
 pub fn assign(to: &mut AnyViewMut<'_>, from: &AnyView<'_>, context: &Context) -> Result<()> {
     let (source, target) = (*from.raw(), *to.raw());
+    assert!(source.layout.shape == target.layout.shape, "the shapes differ");
     let bytes = target.layout.count() * target.dtype.size();
     if bytes == 0 {
         return Ok(());

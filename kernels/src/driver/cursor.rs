@@ -3,12 +3,14 @@
 
 use super::shard::Shards;
 use super::transfer::{self, Items, MAX_LANES, Packing, from_words, to_word};
-use super::{Body, Tape, Walk};
+use super::{Body, Slots, Tape, Walk};
+use crate::cuda::trace::Trail;
 use crate::dtype::{Element, Value};
 use crate::lane::simd::{Lanes, Register, Tiles, Word, prefetch};
 use crate::lane::{Boolean, Float, Ring, Signed, Verdict, select};
 use crate::op::spec::MAX_OPERANDS;
 use crate::status::Status;
+use opsmith_gpu::program::Length;
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -24,6 +26,9 @@ pub unsafe trait Io {
     /// Whether a group of items is at hand.
     fn has_group(&self) -> bool;
     /// Moves on. True if there is a next group, and what `#[once]` statements read is the same for it.
+    ///
+    /// # Panics
+    /// If an output that was asked for has not been stored.
     fn advance(&mut self) -> bool;
     fn report(&mut self, verdict: Verdict<Self::Real>);
     /// Each item's place in a sequence.
@@ -51,6 +56,10 @@ pub unsafe trait Io {
     /// # Safety
     /// The tape is not used after the body returns.
     unsafe fn tape(&self, slot: usize) -> Tape;
+    /// Where a trace is about to write all `rows` of an output.
+    fn trail(&mut self, _slot: usize, _rows: Length, _width: usize) -> Trail {
+        unreachable!("only a trace stores row by row")
+    }
 }
 
 /// The processor's own prefetching keeps up with items of this size.
@@ -177,6 +186,7 @@ pub(super) struct Cursor<'a, 'walk, V, S> {
     /// Copies of the group's, which a store to an output cannot change. No slot is adjacent in an irregular group.
     regular: usize,
     adjacent: u32,
+    slots: Slots,
     marker: PhantomData<(V, S)>,
 }
 
@@ -199,10 +209,12 @@ impl<V: Register, S: Element> Cursor<'_, '_, V, S> {
             steady_in_run: true,
         };
         group.start::<V::Word, S>();
+        let slots = Slots::of::<B>(walk);
         let mut cursor =
-            Cursor::<V, S> { group: &mut group, travelled: 0, regular: 0, adjacent: 0, marker: PhantomData };
+            Cursor::<V, S> { group: &mut group, travelled: 0, regular: 0, adjacent: 0, slots, marker: PhantomData };
         cursor.follow_group();
         B::run(&mut cursor);
+        assert!(!cursor.has_group(), "the body returned before its last item");
     }
 
     #[inline(always)]
@@ -247,6 +259,7 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
     }
 
     fn advance(&mut self) -> bool {
+        self.slots.end_group();
         if self.travelled as usize + V::LANES < self.regular {
             self.travelled += V::LANES as isize;
             self.group.steady_in_run
@@ -283,6 +296,7 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
     }
 
     fn try_load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
+        self.slots.check_input(slot);
         let Some((start, step)) = self.group.regular(self.travelled, slot, lanes.len()) else {
             return false;
         };
@@ -298,7 +312,8 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
         let Some((start, step)) = self.group.regular(self.travelled, slot, lanes.len()) else {
             return false;
         };
-        // SAFETY: as in `try_load`; a body stores only to outputs, and these items are in this thread's shard.
+        self.slots.note_store(slot);
+        // SAFETY: as in `try_load`; these are an output's items, in this thread's shard.
         unsafe { V::store(|lane| start.wrapping_offset(lane as isize * step).cast(), Lanes::registers(lanes)) };
         if lanes.len() > WORDS_WORTH_PREFETCHING {
             self.group.prefetch(self.travelled, slot);
@@ -307,6 +322,7 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
     }
 
     fn try_load_number(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
+        self.slots.check_input(slot);
         let Some(start) = self.numbers(slot, lanes.len()) else { return false };
         for (part, lanes) in lanes.iter_mut().enumerate() {
             // SAFETY: the group's items are consecutive numbers of type `S`.
@@ -317,6 +333,7 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
 
     fn try_store_number(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
         let Some(start) = self.numbers(slot, lanes.len()) else { return false };
+        self.slots.note_store(slot);
         for lane in 0..V::LANES {
             // SAFETY: as in `try_load_number` and `try_store`.
             unsafe { start.add(lane).write(from_words(|part| lanes[part].0.words()[lane])) }
@@ -325,14 +342,17 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
     }
 
     fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) {
+        self.slots.check_input(slot);
         self.group.load(self.travelled, slot, Lanes::uninit_registers(lanes));
     }
 
     fn store(&mut self, slot: usize, lanes: &[Lanes<V>]) {
+        self.slots.note_store(slot);
         self.group.store(self.travelled, slot, Lanes::registers(lanes));
     }
 
     unsafe fn tape(&self, slot: usize) -> Tape {
+        self.slots.check_input(slot);
         // SAFETY: these are the port's items; the rest is the caller's promise.
         unsafe { Tape::new(&self.group.walk.ports[slot], self.group.items(self.travelled, slot)) }
     }
@@ -364,7 +384,6 @@ impl Group<'_> {
 
     #[inline(never)]
     fn store<V: Register>(&self, travelled: isize, slot: usize, lanes: &[V]) {
-        assert!(slot >= self.walk.launch.arguments.inputs.len());
         match self.regular(travelled, slot, lanes.len()).filter(|_| lanes.len() > 1) {
             Some((start, step)) => V::Isa::outlined(
                 #[inline(always)]

@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::Walk;
-use crate::dtype::{DType, Element};
+use crate::dtype::{DType, Element, with_dtype};
 use crate::error::Result;
 use crate::op::spec::{Role, TypeRef};
 use crate::status::Status;
@@ -92,8 +92,11 @@ impl Slot {
         Raw::on_host(*start, T::DTYPE, Layout { shape, strides })
     }
 
-    /// An output may be uninitialised, and safe code is about to see it.
+    /// An output may be uninitialised, and safe code is about to see it. Its copy holds the previous item.
     fn clear(&mut self) {
+        if let Some(copy) = &mut self.copy {
+            with_dtype!(copy.dtype(), T => copy.view_mut().fill(T::default()));
+        }
         let place = &self.place;
         // SAFETY: the elements of an item of an output, in this thread's shard; zero bits are valid for every dtype.
         unsafe {
@@ -115,7 +118,9 @@ pub fn each_item<State: Default + Send>(
     share_items(walk, cost, &|visit| {
         let mut state = State::default();
         visit(&mut |item| work(&mut state, item))
-    })
+    })?;
+    walk.launch.note_written();
+    Ok(())
 }
 
 type Work<'a> = &'a mut (dyn FnMut(&Item<'_>) -> Result<Status> + Send);

@@ -6,13 +6,15 @@ use super::shard::Shards;
 use super::{Io, Walk};
 use crate::cuda::trace::{Staging, Tracer, numbers};
 use crate::dtype::Element;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lane::simd::{Isa, Pair, Register, Vector, Word, for_vectors, for_wide_vectors, parts, uninit_parts};
 use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, select};
 use crate::op::spec::Extent;
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// What the function round a body returns, so that a `return` that a macro hides from `#[op]` does not compile.
+pub struct Finished;
 
 /// An op's body for one family of dtypes and one choice of constant dimensions, as `#[op]` emits it.
 ///
@@ -20,6 +22,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 pub trait Body {
     /// The constant among the named dimensions.
     const DIMS: &'static [Option<usize>];
+    const INPUTS: usize;
+    const OUTPUTS: usize;
 
     /// Runs on every group that `io` has.
     fn run<I: Io>(io: &mut I);
@@ -29,7 +33,7 @@ pub trait Body {
     }
 
     fn on_symbols<W: Word>(walk: &Walk<'_>, staging: &Staging) {
-        Self::run(&mut Tracer::<W>::new(walk, staging));
+        Tracer::<W>::run::<Self>(walk, staging);
     }
 
     for_vectors! {
@@ -171,29 +175,16 @@ impl Walk<'_> {
     }
 }
 
-struct OutOfScratch(usize);
-
-/// Leaves a body whose matrices do not fit in memory. The call gives `ResourceExhausted`.
-#[cold]
-pub fn out_of_scratch(bytes: usize) -> ! {
-    resume_unwind(Box::new(OutOfScratch(bytes)))
-}
-
 /// `cost` is the arithmetic of one item.
 pub fn run_lanes(walk: &Walk<'_>, cost: usize, entry: Entry) -> Result<()> {
     let cost = cost.saturating_add(walk.traffic().saturating_mul(2));
     walk.launch.context.share(walk.count, cost, entry.items, &|shards| {
         // SAFETY: an `Entry` is made only for an instruction set that was detected.
-        catch_unwind(AssertUnwindSafe(|| unsafe { (entry.run)(walk, shards) })).map_err(|panic| {
-            match panic.downcast() {
-                Ok(bytes) => {
-                    let OutOfScratch(bytes) = *bytes;
-                    Error::exhausted(format_args!("cannot allocate {bytes} bytes of scratch"))
-                }
-                Err(panic) => resume_unwind(panic),
-            }
-        })
-    })
+        unsafe { (entry.run)(walk, shards) };
+        Ok(())
+    })?;
+    walk.launch.note_written();
+    Ok(())
 }
 
 /// A number that is the same for the whole call: the `index`th of the inputs and then the attributes.

@@ -11,13 +11,14 @@ mod items;
 #[doc(hidden)]
 mod lanes;
 mod shard;
+mod slots;
 mod transfer;
 #[doc(hidden)]
 mod walk;
 
 pub use cursor::Io;
 pub use items::{Item, each_item};
-pub use lanes::{Body, Entry, Load, Store, load_mask, out_of_scratch, parameter, run_lanes, store_mask};
+pub use lanes::{Body, Entry, Finished, Load, Store, load_mask, parameter, run_lanes, store_mask};
 pub use transfer::Tape;
-pub use walk::{Driver, Walk, by_rank, ranked};
-pub(crate) use {transfer::Packing, walk::Port};
+pub use walk::{Driver, Walk, by_rank};
+pub(crate) use {slots::Slots, transfer::Packing, walk::Port, walk::ranked};

@@ -83,7 +83,7 @@ pub trait Driver {
 }
 
 /// The kernel for rank `R`: it folds the call, and all ranks share what follows.
-pub fn ranked<D: Driver, const PORTS: usize, const R: usize>(launch: &Launch<'_>) -> Result<()> {
+pub(crate) fn ranked<D: Driver, const PORTS: usize, const R: usize>(launch: &Launch<'_>) -> Result<()> {
     let mut ports = [Port::UNUSED; PORTS];
     let mut walk = Walk::unfolded(launch, &mut ports);
     walk.fold::<R>();

@@ -83,7 +83,7 @@ impl Request<'_> {
         let verdict = (self.spec.fallible && flags.is_none()).then(|| Verdict::new(stream)).transpose()?;
         let target = Target::Cuda { stream, first_failure: verdict.as_ref().map_or(0, |verdict| verdict.0.address()) };
         let launch = Launch::new(self, target, instance, inputs, shapes, outputs, flags.as_ref());
-        launch.run_general()?;
+        launch.run(None)?;
         match verdict {
             _ if launch.is_declined() => self.through_host(instance, inputs, shapes, outputs, statuses),
             Some(verdict) => launch.first_failure_as_error(verdict.read(stream)?),
@@ -142,7 +142,7 @@ impl Request<'_> {
             return Err(Error::exhausted("an output has more elements than can be counted"));
         }
         let launch = Launch::new(self, Target::Survey, instance, inputs, &shapes, &outputs, None);
-        launch.run_general()?;
+        launch.run(None)?;
         Ok(if launch.is_declined() { Route::ThroughHost } else { Route::Direct })
     }
 }

@@ -1,23 +1,25 @@
 //! Runs a checked call: finds memory for the outputs, launches the kernel, and reports failed items.
 #![expect(unsafe_code)]
 
+use super::abandon::unless_abandoned;
 use super::spec::{Extent, Instance, KernelFn, Kind, Spec};
 use super::{Arguments, AttrValue, Shapes};
 use crate::context::Context;
 use crate::device::Device;
+use crate::driver::{Driver, ranked};
 use crate::dtype::{Convert, DType, Value, with_dtype};
 use crate::error::{Error, Result, ensure, listed};
 use crate::status::{Failure, Status};
 use crate::tensor::raw::Raw;
-use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Layout, Shape};
+use crate::tensor::{AnyInput, AnyTensor, AnyView, AnyViewMut, Layout, MAX_RANK, Shape};
 use opsmith_float_mode::DefaultMode;
 use opsmith_gpu::Stream;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 
 /// A checked call whose outputs exist, as a kernel sees it.
 ///
-/// The outputs may be uninitialised, and one may be the very memory of an input of the same shape. A driver that
-/// returns `Ok` has written every element of every item that did not fail.
+/// The outputs may be uninitialised, and one may be the very memory of an input of the same shape. They count as
+/// written only once a driver says so, whatever the kernel returns.
 pub struct Launch<'a> {
     pub arguments: Arguments<'a>,
     pub shapes: &'a Shapes,
@@ -29,6 +31,20 @@ pub struct Launch<'a> {
     /// The lowest failing item's index, above a byte for its cause.
     first_failure: AtomicU64,
     declined: AtomicBool,
+    written: AtomicBool,
+}
+
+/// A kernel for a caller's fixed sizes.
+#[derive(Clone, Copy)]
+pub struct Special(KernelFn);
+
+impl Special {
+    /// # Safety
+    /// `#[op]` wrote `D` for the op that it will run, which has `PORTS` inputs and outputs.
+    #[inline]
+    pub unsafe fn new<D: Driver, const PORTS: usize>() -> Self {
+        Self(ranked::<D, PORTS, MAX_RANK>)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +80,28 @@ impl<'a> Launch<'a> {
         statuses: Option<&'a Raw>,
     ) -> Self {
         let (arguments, context, general) = (request.arguments(inputs), request.context, instance.by_rank[shapes.rank]);
-        let (first_failure, declined) = (AtomicU64::new(u64::MAX), AtomicBool::new(false));
-        Self { arguments, shapes, context, target, general, outputs, statuses, first_failure, declined }
+        let (first_failure, declined, written) = (AtomicU64::new(u64::MAX), false.into(), false.into());
+        Self { arguments, shapes, context, target, general, outputs, statuses, first_failure, declined, written }
+    }
+
+    /// If it gives `Ok`, the outputs are written, or else a device has declined or was only surveyed.
+    #[inline]
+    pub(super) fn run(&self, special: Option<Special>) -> Result<()> {
+        let kernel = special.map_or(self.general, |special| special.0);
+        unless_abandoned(|| kernel(self))?;
+        let is_excused = match self.target {
+            Target::Cpu => false,
+            Target::Cuda { .. } => self.is_declined(),
+            Target::Survey => true,
+        };
+        assert!(is_excused || self.written.load(Ordering::Relaxed), "the kernel returned before it wrote its outputs");
+        Ok(())
+    }
+
+    /// For a driver that has written, or queued the writing of, every element of every item that did not fail.
+    #[inline]
+    pub(crate) fn note_written(&self) {
+        self.written.store(true, Ordering::Relaxed);
     }
 
     /// Whether the tensors are out of the CPU's reach.
@@ -159,7 +195,7 @@ impl<'a> Launch<'a> {
 }
 
 impl Request<'_> {
-    /// Allocates `outputs`, and `statuses` if they are wanted.
+    /// Allocates `outputs`, and `statuses` if they are wanted. Owned `inputs` are then only fit to be dropped.
     pub(crate) fn run<const MOST: usize>(
         self,
         inputs: &mut [AnyInput<'_>],
@@ -231,7 +267,7 @@ impl Request<'_> {
         inputs: &[AnyInput<'_>],
         outputs: &mut [AnyViewMut<'_>],
         mut statuses: Option<AnyViewMut<'_>>,
-        special: Option<KernelFn>,
+        special: Option<Special>,
     ) -> Result<()> {
         let _mode = DefaultMode::enter();
         let mut attempt = || {
@@ -292,7 +328,7 @@ impl Request<'_> {
     pub(super) fn launch(
         self,
         instance: &Instance,
-        special: Option<KernelFn>,
+        special: Option<Special>,
         inputs: &[AnyInput<'_>],
         shapes: &Shapes,
         outputs: &[AnyViewMut<'_>],
@@ -302,7 +338,7 @@ impl Request<'_> {
             return Ok(());
         }
         let launch = Launch::new(self, Target::Cpu, instance, inputs, shapes, outputs, statuses);
-        special.unwrap_or(launch.general)(&launch)?;
+        launch.run(special)?;
         match (launch.first_failure.load(Ordering::Relaxed), statuses) {
             (u64::MAX, _) => {}
             (first, None) => launch.first_failure_as_error(first)?,

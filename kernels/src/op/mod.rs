@@ -1,5 +1,6 @@
 //! An op as data, and the path of a call through it: check, infer, allocate, run.
 
+pub(crate) mod abandon;
 mod attr;
 mod call;
 mod device;
@@ -22,5 +23,5 @@ pub use signature::{Attribute, Batching, Op, Parameter};
 
 pub use attr::FromAttr;
 pub(crate) use execute::Target;
-pub use execute::{Launch, Request};
+pub use execute::{Launch, Request, Special};
 pub use infer::{Arguments, Shapes};

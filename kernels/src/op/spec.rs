@@ -153,7 +153,10 @@ pub fn again<T>(derive: impl FnOnce() -> Result<T>) -> T {
 }
 
 impl Spec {
-    pub const fn into_op(self) -> Op {
+    /// # Safety
+    /// `#[op]` wrote it. The drivers trust its inference, and its kernels to fit its tables.
+    #[expect(unsafe_code)]
+    pub const unsafe fn into_op(self) -> Op {
         Op(self)
     }
 }

@@ -1,7 +1,6 @@
 //! What the typed form of an op forwards to, so that little of it is compiled in the caller's crate.
 
-use super::execute::Request;
-use super::spec::KernelFn;
+use super::execute::{Request, Special};
 use super::{AttrValue, Op};
 use crate::context::Context;
 use crate::device::{Device, Place};
@@ -79,17 +78,23 @@ impl<'a> Request<'a> {
         Self { device: Some(device).filter(|&device| device != Device::Cpu), ..self }
     }
 
-    pub fn tensors<const N: usize>(self, inputs: &mut [AnyInput<'_>]) -> Result<[Option<AnyTensor>; N]> {
+    /// It takes the inputs, since the outputs may take their memory.
+    #[inline]
+    pub fn tensors<const INPUTS: usize, const N: usize>(
+        self,
+        mut inputs: [AnyInput<'_>; INPUTS],
+    ) -> Result<[Option<AnyTensor>; N]> {
         let mut outputs = [const { None }; N];
-        self.run(inputs, &mut outputs, None).map(|()| outputs)
+        self.run(&mut inputs, &mut outputs, None).map(|()| outputs)
     }
 
-    pub fn tensors_and_statuses<const N: usize>(
+    #[inline]
+    pub fn tensors_and_statuses<const INPUTS: usize, const N: usize>(
         self,
-        inputs: &mut [AnyInput<'_>],
+        mut inputs: [AnyInput<'_>; INPUTS],
     ) -> Result<([Option<AnyTensor>; N], Option<AnyTensor>)> {
         let (mut outputs, mut statuses) = ([const { None }; N], None);
-        self.run(inputs, &mut outputs, Some(&mut statuses)).map(|()| (outputs, statuses))
+        self.run(&mut inputs, &mut outputs, Some(&mut statuses)).map(|()| (outputs, statuses))
     }
 
     #[inline]
@@ -98,7 +103,7 @@ impl<'a> Request<'a> {
         inputs: &[AnyInput<'_>],
         outputs: &mut [AnyViewMut<'_>],
         statuses: Option<AnyViewMut<'_>>,
-        special: Option<KernelFn>,
+        special: Option<Special>,
     ) -> Result<()> {
         self.run_into(inputs, outputs, statuses, special)
     }

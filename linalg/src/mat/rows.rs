@@ -134,14 +134,13 @@ impl<T: Ring, N: Dim, C: Dim> Store for Rows<T, N, C> {
     /// It has been `detached`.
     fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
         if const { T::Real::TRACED } {
-            let (output, mut steps) = (
-                Trail::Slot { slot, across: false, parts: 1 + usize::from(T::COMPLEX) },
-                Steps::new(self.dims.0, false),
-            );
+            let output = io.trail(slot, self.dims.0.length(), self.dims.1.get());
+            let mut steps = Steps::new(self.dims.0, false);
             while let Some(step) = steps.next(&mut None::<T>) {
                 output.write(step, &mut self.at(step));
             }
-        } else if let Source::Held(held, _) = self.source {
+        } else {
+            let Source::Held(held, _) = self.source else { unreachable!("detached rows are held") };
             held.store(io, slot);
         }
     }

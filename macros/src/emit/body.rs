@@ -1,10 +1,13 @@
 //! The author's body, wrapped in the loads, stores and loops of its kind of op.
+//!
+//! Nothing of the author's takes part in those. Methods are called by their paths, since a trait in scope could stand in
+//! for one, and the types that are loaded and stored are ours, whatever their names mean where the spec is written.
 
 use super::{host, tuple};
 use crate::lanewise;
 use crate::spec::{Arg, AttrKind, Dtype, Extent, Kind, Role, Spec, Value};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident};
 use syn::Ident;
 
 /// `__body`, generic over the lane, the rank and the named dimensions.
@@ -19,7 +22,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
                 generics,
                 quote!(__walk: &__opsmith::Walk<'_>),
                 quote!(__walk),
-                quote!(__opsmith::Result<()>),
+                quote!(__opsmith::Result<__opsmith::Finished>),
                 along_axis(spec),
             )
         }
@@ -30,7 +33,8 @@ pub fn emit(spec: &Spec) -> TokenStream {
                 _ => set.clone(),
             };
             let parameter = quote!(__io: &mut impl __opsmith::Io<Real = #main::Real>);
-            (quote!(#main: __opsmith::lane::#bound), parameter, quote!(__io.walk()), quote!(()), on_lanes(spec))
+            let (generics, walk) = (quote!(#main: __opsmith::lane::#bound), quote!(__opsmith::Io::walk(__io)));
+            (generics, parameter, walk, quote!(__opsmith::Finished), on_lanes(spec))
         }
     };
     let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg, &walk)?)));
@@ -39,7 +43,6 @@ pub fn emit(spec: &Spec) -> TokenStream {
     quote! {
         #(#attrs)*
         #[inline(always)]
-        #[allow(clippy::unused_unit)]
         fn __body<#generics, const #rank: usize, #(#dims: __opsmith::lane::Dim),*>(#parameter) -> #result {
             #[allow(unused_imports)]
             use __opsmith::lane::{Boolean as _, Dim as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
@@ -103,16 +106,35 @@ fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
     }
 }
 
-fn item_type(spec: &Spec, value: &Value) -> TokenStream {
-    let element = element(spec, value.dtype, &value.element);
+/// An item's type in the author's words, which the compiler then matches with [`our_type`].
+fn written_type(spec: &Spec, value: &Value) -> TokenStream {
+    contained(value, value.container.as_ref(), element(spec, value.dtype, &value.element))
+}
+
+/// The type that the author's words were taken to mean.
+fn our_type(spec: &Spec, value: &Value) -> TokenStream {
+    let main = &spec.types[0].ident;
+    let element = match (value.dtype, spec.kind()) {
+        (Dtype::Param(0), _) => quote!(#main),
+        (Dtype::Real, _) => quote!(__opsmith::lane::Real<#main>),
+        (Dtype::Bool, Kind::Axis) => quote!(__opsmith::types::bool),
+        (Dtype::Bool, _) => quote!(__opsmith::lane::Mask<#main>),
+        (Dtype::Int, Kind::Element | Kind::Sequence | Kind::Matrix) => quote!(__opsmith::lane::Int<#main>),
+        (dtype, _) => element(spec, dtype, &value.element),
+    };
+    let name = value.container.as_ref().and_then(|path| path.segments.last());
+    contained(value, name.map(|name| quote!(__opsmith::#name)), element)
+}
+
+fn contained(value: &Value, container: Option<impl ToTokens>, element: TokenStream) -> TokenStream {
     let extents = value.core.iter().map(|extent| match extent {
         Extent::Named(dim) => quote!(#dim),
         Extent::Fixed(length) => quote!(__opsmith::lane::Const<#length>),
     });
-    value.container.as_ref().map_or_else(|| element.clone(), |container| quote!(#container<#element, #(#extents),*>))
+    container.map_or_else(|| element.clone(), |container| quote!(#container<#element, #(#extents),*>))
 }
 
-fn result_type(spec: &Spec) -> TokenStream {
+fn result_type(spec: &Spec, item_type: fn(&Spec, &Value) -> TokenStream) -> TokenStream {
     tuple(spec.outputs.iter().map(|output| match (item_type(spec, &output.value), &output.wanted_if) {
         (ty, None) => ty,
         (ty, Some(_)) => quote!(Option<#ty>),
@@ -121,14 +143,17 @@ fn result_type(spec: &Spec) -> TokenStream {
 
 fn along_axis(spec: &Spec) -> TokenStream {
     let handles = spec.tensors().map(|(arg, tensor)| {
-        let (name, ty, slot) = (&arg.name, item_type(spec, &tensor.value), spec.slot(&arg.name));
-        quote!(let #name = <#ty>::in_slot(#slot);)
+        let (name, slot) = (&arg.name, spec.slot(&arg.name));
+        let (written, ours) = (written_type(spec, &tensor.value), our_type(spec, &tensor.value));
+        quote!(let #name: #written = <#ours>::in_slot(#slot);)
     });
-    let (gives, body) = (result_type(spec), lanewise::block(&spec.body, &spec.options.root, false));
+    let (written, ours) = (result_type(spec, written_type), result_type(spec, our_type));
+    let body = lanewise::block(&spec.body, &spec.options.root, false);
     quote! {
         #(#handles)*
+        let _: Option<#written> = None::<#ours>;
         let __plan = #body;
-        __opsmith::carry_out::<__Stored, #gives, __ON_DEVICE>(__plan, __walk)
+        __opsmith::carry_out::<__Stored, #ours, __ON_DEVICE>(__plan, __walk)
     }
 }
 
@@ -137,79 +162,92 @@ fn on_lanes(spec: &Spec) -> TokenStream {
     let loads =
         |shared: bool| spec.args.iter().filter(move |arg| spec.is_shared(arg) == shared).map(|arg| load(spec, arg));
     let (shared, own) = (loads(true), loads(false));
-    let (once, _) = lanewise::rewritten(&spec.once, root, spec.checked.is_some());
-    let (ty, body) = (result_type(spec), lanewise::block(&spec.body, root, spec.checked.is_some()));
+    let once = lanewise::rewritten(&spec.once, root, spec.checked.is_some());
+    let (ty, body) = (result_type(spec, written_type), lanewise::block(&spec.body, root, spec.checked.is_some()));
     let results =
         Vec::from_iter((0..spec.outputs.len()).map(|index| Ident::new(&format!("result{index}"), Span::mixed_site())));
     let pattern = tuple(results.iter().map(ToTokens::to_token_stream));
-    let stores = spec.outputs.iter().zip(&results).enumerate().map(|(index, (output, result))| {
-        let slot = spec.inputs().count() + index;
-        let store = match output.value.dtype {
-            Dtype::Bool => quote!(__opsmith::store_mask::<#main::Real>(#result, __io, #slot)),
-            _ => quote!(__opsmith::Store::store(#result, __io, #slot)),
-        };
-        match output.wanted_if.as_ref().and_then(|switch| spec.attr_index(switch)) {
-            None => quote!(#store;),
-            Some(switch) => quote! {
-                if __io.walk().launch.arguments.attr::<bool>(#switch) {
-                    let Some(#result) = #result else { panic!("the body gave `None` for an output that was asked for") };
-                    #store;
-                }
-            },
-        }
-    });
     let long = spec.outputs.iter().zip(&results).filter(|(output, _)| output.value.is_in("Rows"));
     let detached = long.map(|(output, result)| match output.wanted_if {
-        None => quote!(let #result = #result.detached();),
-        Some(_) => quote!(let #result = #result.map(|rows| rows.detached());),
+        None => quote!(let #result = __opsmith::Rows::detached(#result);),
+        Some(_) => quote! {
+            let #result = if let Some(rows) = #result { Some(__opsmith::Rows::detached(rows)) } else { None };
+        },
     });
+    let stores = results.iter().enumerate().map(|(index, result)| store(spec, index, result));
     // Naming the author's `Checked` keeps their import of it in use.
     let [start, branch, report] = spec.checked.as_ref().map_or_else(Default::default, |checked| {
         [
             quote!(#[allow(unused_mut)] let mut #verdict = __opsmith::Verdict::<#main::Real>::clean();),
             quote!(#[allow(unused_mut)] let mut #verdict = #verdict; let _: Option<#checked<#main>> = None;),
-            quote!(__io.report(#verdict);),
+            quote!(__opsmith::Io::report(__io, #verdict);),
         ]
     });
+    // The label keeps a `break` or `continue` in the `#[once]` statements from compiling, as the body's own does.
     quote! {
-        while __io.has_group() {
-            #start
-            #(#shared)*
-            #(#once)*
-            loop {
-                #branch
-                #(#own)*
-                let #pattern: #ty = #body;
-                #(#detached)*
-                #(#stores)*
-                #report
-                if !__io.advance() {
-                    break;
+        while __opsmith::Io::has_group(__io) {
+            'once: {
+                #start
+                #(#shared)*
+                #(#once)*
+                loop {
+                    #branch
+                    #(#own)*
+                    let #pattern: #ty = #body;
+                    #(#detached)*
+                    #(#stores)*
+                    #report
+                    if !__opsmith::Io::advance(__io) {
+                        break 'once;
+                    }
                 }
             }
         }
+        __opsmith::Finished
     }
 }
 
 fn load(spec: &Spec, arg: &Arg) -> TokenStream {
     let (name, mutability, slot) = (&arg.name, &arg.mutability, spec.slot(&arg.name));
     let (ty, value) = match &arg.role {
-        Role::Position(_) => (arg.ty.to_token_stream(), quote!(__io.position())),
+        Role::Position(_) => (arg.ty.to_token_stream(), quote!(__opsmith::Io::position(__io))),
         Role::Tensor(tensor) if tensor.value.dtype == Dtype::Bool => {
-            (item_type(spec, &tensor.value), quote!(__opsmith::load_mask(__io, #slot)))
+            (written_type(spec, &tensor.value), quote!(__opsmith::load_mask(__io, #slot)))
         }
         Role::Tensor(tensor) => {
             let sides = (0..2).map(|side| match tensor.value.core.get(side).unwrap_or(&Extent::Fixed(1)) {
                 Extent::Named(dim) => quote!(#dim),
                 Extent::Fixed(length) => quote!(__opsmith::lane::Const::<#length>),
             });
-            let ty = item_type(spec, &tensor.value);
-            let load =
-                if tensor.value.is_in("Columns") { quote!(<#ty>::load_columns) } else { quote!(__opsmith::Load::load) };
-            (ty, quote!(#load(__io, #slot, #(#sides),*)))
+            let ours = our_type(spec, &tensor.value);
+            let load = match tensor.value.is_in("Columns") {
+                true => quote!(<#ours>::load_columns),
+                false => quote!(<#ours as __opsmith::Load<_, _>>::load),
+            };
+            (written_type(spec, &tensor.value), quote!(#load(__io, #slot, #(#sides),*)))
         }
         _ if mutability.is_some() => (quote!(_), quote!(#name)),
         _ => return TokenStream::new(),
     };
     quote!(let #mutability #name: #ty = #value;)
+}
+
+fn store(spec: &Spec, index: usize, result: &Ident) -> TokenStream {
+    let (main, output, slot) = (&spec.types[0].ident, &spec.outputs[index], spec.inputs().count() + index);
+    let ours = our_type(spec, &output.value);
+    let store = match output.value.dtype {
+        Dtype::Bool => quote!(__opsmith::store_mask::<#main::Real>(#result, __io, #slot);),
+        _ => quote!(<#ours as __opsmith::Store>::store(#result, __io, #slot);),
+    };
+    // The `Io` objects to a `None` that was asked for.
+    match output.wanted_if.as_ref().and_then(|switch| spec.attr_index(switch)) {
+        None => store,
+        Some(switch) => quote! {
+            if __opsmith::Arguments::attr::<bool>(&__opsmith::Io::walk(__io).launch.arguments, #switch) {
+                if let Some(#result) = #result {
+                    #store
+                }
+            }
+        },
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::spec::{Arg, AttrKind, Dtype, Role, Spec, mentions};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 
 /// Binds what `code` mentions, from `__arguments` and `__shapes`. A tensor's name stands for its shape.
 pub fn bindings(spec: &Spec, code: &impl ToTokens) -> TokenStream {
@@ -26,7 +26,7 @@ pub fn value(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
         Role::Host { .. } => quote!(__arguments.host::<i64>(#slot)),
         Role::Attr(attr) => {
             let (index, ty) = (spec.attr_index(&arg.name), attr_type(attr.kind, &quote!('_)));
-            quote!(__arguments.attr::<#ty>(#index))
+            quote!(__opsmith::Arguments::attr::<#ty>(__arguments, #index))
         }
         Role::Derived(_) | Role::Position(_) => return None,
     })

@@ -3,7 +3,6 @@
 use super::{host, table};
 use crate::spec::{Dtype, Handover, Kind, Role, Spec, mentions};
 use proc_macro2::TokenStream;
-use quote::quote;
 
 /// Orders that get a kernel with constant dimensions. From about 8 up, a run-time order is as fast.
 const CONSTANT_ORDERS: [usize; 3] = [2, 3, 4];
@@ -29,6 +28,7 @@ pub fn shared(spec: &Spec) -> TokenStream {
         return cost;
     }
     let lane = if set == "Float" { quote!(__I::Real) } else { quote!(__F::Lane<__I::Real>) };
+    let (inputs, outputs) = (spec.inputs().count(), spec.outputs.len());
     let fixed = has_fixed_form(spec).then(|| {
         quote! {
             struct __Fixed<__T, #(#dims),*>(::core::marker::PhantomData<(__T, #(#dims),*)>);
@@ -52,10 +52,12 @@ pub fn shared(spec: &Spec) -> TokenStream {
             for __Body<__F, __R, #(#dims),*>
         {
             const DIMS: &'static [Option<usize>] = &[#(#dims::FIXED),*];
+            const INPUTS: usize = #inputs;
+            const OUTPUTS: usize = #outputs;
 
             #[inline(always)]
             fn run<__I: __opsmith::Io>(__io: &mut __I) {
-                __body::<#lane, __R, #(#dims),*>(__io)
+                __body::<#lane, __R, #(#dims),*>(__io);
             }
         }
 
@@ -86,7 +88,7 @@ pub fn driver(spec: &Spec) -> TokenStream {
         Kind::Axis => {
             let lane =
                 if spec.types[0].set == "Float" { quote!(__opsmith::ScalarLane<#stored::Word>) } else { quote!(#main) };
-            quote!(__body::<#main, #lane, false, __R, #(#dynamic),*>(__walk))
+            quote!(__body::<#main, #lane, false, __R, #(#dynamic),*>(__walk).map(|_| ()))
         }
         Kind::Element => on_lanes(quote!(__opsmith::Entry::widest::<#body, #stored::Word, #main>(__walk))),
         // A position may need more digits than the dtype has.
@@ -158,7 +160,7 @@ fn on_device(spec: &Spec) -> TokenStream {
             if __walk.launch.shapes.cooperative {
                 let (__arguments, __shapes) = (&__walk.launch.arguments, __walk.launch.shapes);
                 #bindings
-                return __walk.on_device(#run);
+                return __opsmith::Walk::on_device(__walk, #run);
             }
         }
     });

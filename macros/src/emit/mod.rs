@@ -3,6 +3,11 @@
 //! Everything but the typed function and its options struct goes in an anonymous const. Names in there start with two
 //! underscores, so that they hide nothing from the author's own expressions.
 
+/// The variables that it declares are out of the author's reach, since they lead to uninitialised outputs.
+macro_rules! quote {
+    ($($tokens:tt)*) => { ::quote::quote_spanned!(::proc_macro2::Span::mixed_site()=> $($tokens)*) };
+}
+
 mod body;
 mod host;
 mod kernel;
@@ -11,7 +16,6 @@ mod typed;
 
 use crate::spec::Spec;
 use proc_macro2::TokenStream;
-use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Error, Ident, Visibility};
 

@@ -4,7 +4,7 @@ use super::host::{self, attr_value};
 use super::{body, kernel, typed};
 use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec, mentions};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Expr, Ident, Lit, Meta};
 
@@ -30,7 +30,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
     let (driver, rules, typed, ports) =
         (kernel::driver(spec), host::rules(spec), typed::erased_call(spec), ports(spec));
     quote! {
-        static __OP: __opsmith::Op = __opsmith::Spec::into_op(__opsmith::Spec {
+        const __SPEC: __opsmith::Spec = __opsmith::Spec {
             name: #name,
             doc: #doc,
             kind: #kind,
@@ -57,7 +57,10 @@ pub fn emit(spec: &Spec) -> TokenStream {
                 }
             }),
             law: #law,
-        });
+        };
+
+        // SAFETY: it is the spec above, whose author's expressions stay outside this block.
+        static __OP: __opsmith::Op = unsafe { __opsmith::Spec::into_op(__SPEC) };
     }
 }
 

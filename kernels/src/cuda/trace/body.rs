@@ -103,12 +103,8 @@ impl Outline {
     }
 
     fn launch(&self, job: Job<'_>, Traced { kernel, threads, rounds, spools }: &Traced) -> Result<()> {
-        let rows = |length: Length| match length {
-            Length::Fixed(rows) => rows,
-            Length::Dim(dim) => job.walk.dims[dim],
-        };
-        let lanes =
-            spools.iter().map(|&(length, lanes)| rows(length).saturating_mul(lanes)).fold(0, usize::saturating_add);
+        let lanes = spools.iter().map(|&(rows, lanes)| job.walk.length(rows).saturating_mul(lanes));
+        let lanes = lanes.fold(0, usize::saturating_add);
         let scratch = (lanes > 0).then(|| job.scratch(&[job.walk.count, lanes, self.width])).transpose()?;
         let words =
             numbers::after([scratch.as_ref().map_or(0, |it| it.address() as u64), 0, 0], &job.walk.launch.arguments);

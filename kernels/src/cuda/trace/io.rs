@@ -1,11 +1,11 @@
 //! Records a body's loads and stores.
 
-use super::{Symbolic, replace};
-use crate::driver::{Io, Packing, Port, Tape, Walk};
+use super::{Symbolic, Trail, replace};
+use crate::driver::{Body, Io, Packing, Port, Slots, Tape, Walk};
 use crate::lane::simd::Word;
 use crate::lane::{Ring, Verdict};
 use opsmith_gpu::WARP;
-use opsmith_gpu::program::{Symbol, Type, define, statement};
+use opsmith_gpu::program::{Length, Symbol, Type, define, statement};
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -91,12 +91,15 @@ pub struct Tracer<'a, W> {
     walk: &'a Walk<'a>,
     staging: &'a Staging,
     has_group: bool,
+    slots: Slots,
     marker: PhantomData<W>,
 }
 
-impl<'a, W> Tracer<'a, W> {
-    pub(crate) fn new(walk: &'a Walk<'a>, staging: &'a Staging) -> Self {
-        Self { walk, staging, has_group: true, marker: PhantomData }
+impl<'a, W: Word> Tracer<'a, W> {
+    pub(crate) fn run<B: Body + ?Sized>(walk: &'a Walk<'a>, staging: &'a Staging) {
+        let mut tracer = Self { walk, staging, has_group: true, slots: Slots::of::<B>(walk), marker: PhantomData };
+        B::run(&mut tracer);
+        assert!(!tracer.has_group, "the body returned before its last item");
     }
 }
 
@@ -114,6 +117,7 @@ unsafe impl<W: Word> Io for Tracer<'_, W> {
     }
 
     fn advance(&mut self) -> bool {
+        self.slots.end_group();
         self.has_group = false;
         false
     }
@@ -140,16 +144,25 @@ unsafe impl<W: Word> Io for Tracer<'_, W> {
     }
 
     fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Symbolic<W>>]) {
+        self.slots.check_input(slot);
         let symbols = self.staging.load(&self.walk.ports[slot], slot);
         assert!(lanes.len() == symbols.len(), "a body's matrix differs from its spec's shape");
         lanes.iter_mut().zip(symbols).for_each(|(lane, symbol)| *lane = MaybeUninit::new(Symbolic::of(symbol)));
     }
 
     fn store(&mut self, slot: usize, lanes: &[Symbolic<W>]) {
+        self.slots.note_store(slot);
         self.staging.store(&self.walk.ports[slot], slot, &Vec::from_iter(lanes.iter().map(|lane| lane.0)));
     }
 
     unsafe fn tape(&self, _: usize) -> Tape {
         unreachable!("a trace reads rows from a `Trail`")
+    }
+
+    fn trail(&mut self, slot: usize, rows: Length, width: usize) -> Trail {
+        self.slots.note_store(slot);
+        let (port, rows) = (&self.walk.ports[slot], self.walk.length(rows));
+        assert!((rows, width) == (port.rows, port.cols), "a body's result differs from its spec's shape");
+        Trail::Slot { slot, across: false, parts: port.parts() }
     }
 }

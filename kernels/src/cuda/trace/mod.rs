@@ -14,9 +14,10 @@ pub use lanes::Symbolic;
 pub use trail::Trail;
 
 use super::job::Job;
+use crate::driver::Walk;
 use crate::lane::State;
 use crate::op::AttrValue;
-use opsmith_gpu::program::Symbol;
+use opsmith_gpu::program::{Length, Symbol};
 
 /// The variables of a state, in order.
 #[inline(never)]
@@ -36,6 +37,15 @@ fn replace(state: &mut impl State, change: &mut dyn FnMut(usize, Symbol) -> Symb
 /// The source that gives lanes their types.
 fn lane_source(width: usize) -> String {
     format!("using Real = f{};\n{}", 8 * width, include_str!("../source/lane.cuh"))
+}
+
+impl Walk<'_> {
+    fn length(&self, length: Length) -> usize {
+        match length {
+            Length::Fixed(length) => length,
+            Length::Dim(dim) => self.dims[dim],
+        }
+    }
 }
 
 impl Job<'_> {

@@ -4,15 +4,15 @@ use super::{lane_source, numbers, replace, symbols};
 use crate::cuda::axis::{ROWS, Sharing};
 use crate::cuda::job::Job;
 use crate::cuda::memo::Memo;
-use crate::driver::Walk;
+use crate::driver::{Finished, Walk};
 use crate::error::Result;
 use crate::lane::{Float, State};
 use opsmith_gpu::Kernel;
 use opsmith_gpu::program::{define, in_hand, record, statement};
 
 /// Runs the body of an axis op, whose lanes need a program to go into.
-pub fn plan_on_device(walk: &Walk<'_>, body: fn(&Walk<'_>) -> Result<()>) -> Result<()> {
-    record(|| body(walk)).1.unwrap_or_else(|| walk.launch.decline())
+pub fn plan_on_device(walk: &Walk<'_>, body: fn(&Walk<'_>) -> Result<Finished>) -> Result<()> {
+    record(|| body(walk).map(drop)).1.unwrap_or_else(|| walk.launch.decline())
 }
 
 pub(crate) fn run<T: Float, S: State + Copy>(

@@ -25,6 +25,12 @@ pub struct RanksWithin {
 
 #[lanewise]
 impl FewerAbove {
+    fn check_targets(&self, walk: &Walk<'_>) -> Result<()> {
+        let inputs = walk.launch.arguments.spec.inputs;
+        assert!(self.targets != self.slot && !inputs[self.targets].is_host(), "the targets are a tensor of positions");
+        Ok(())
+    }
+
     /// `ahead` counts for one row and target, or gives `None` to make the row false.
     fn decide<T: Ordered>(self, walk: &Walk<'_>, ahead: impl Fn(&[T], usize) -> Option<i64> + Sync) -> Result<()> {
         walk.each_run(2, 1, |run, spare: &mut Vec<T>| {
@@ -45,6 +51,10 @@ impl FewerAbove {
 impl<T: Ordered> Plan<T> for FewerAbove {
     type Gives = bool;
 
+    fn check(&self, walk: &Walk<'_>) -> Result<()> {
+        self.check_targets(walk)
+    }
+
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         let limit = self.limit;
         self.decide(walk, |row: &[T], target| {
@@ -60,6 +70,10 @@ impl<T: Ordered> Plan<T> for FewerAbove {
 #[lanewise]
 impl<T: Float> Plan<T> for RanksWithin {
     type Gives = bool;
+
+    fn check(&self, walk: &Walk<'_>) -> Result<()> {
+        self.count.check_targets(walk)
+    }
 
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         let [masked, nan] = [f64::NEG_INFINITY, f64::NAN].map(|x| T::from_value(Value::Float(x)).key::<true>());

@@ -13,7 +13,7 @@ mod search;
 mod short;
 mod top;
 
-use super::Walk;
+use super::{Finished, Walk};
 use crate::cuda::job::Job;
 use crate::error::Result;
 use crate::lane::{Dim, Dyn, Float, State};
@@ -55,7 +55,7 @@ pub struct Position {
     slot: usize,
 }
 
-/// What an axis op's body returns, for stored elements `D`.
+/// What an axis op's body returns, for stored elements `D`. It writes all of the outputs that it `Gives`.
 #[diagnostic::on_unimplemented(message = "the body of an axis op must end in a method of `Row`, not `{Self}`")]
 pub trait Plan<D> {
     /// The spec's return type.
@@ -74,14 +74,24 @@ pub trait Plan<D> {
 
 #[doc(hidden)]
 #[inline(always)]
-pub fn carry_out<D, Gives, const ON_DEVICE: bool>(plan: impl Plan<D, Gives = Gives>, walk: &Walk<'_>) -> Result<()> {
+pub fn carry_out<D, Gives, const ON_DEVICE: bool>(
+    plan: impl Plan<D, Gives = Gives>,
+    walk: &Walk<'_>,
+) -> Result<Finished> {
     plan.check(walk)?;
-    if const { ON_DEVICE } { walk.on_device(|job| plan.run_on_device(job)) } else { plan.run(walk) }
+    if const { ON_DEVICE } {
+        walk.on_device(|job| plan.run_on_device(job))?;
+    } else {
+        plan.run(walk)?;
+        walk.launch.note_written();
+    }
+    Ok(Finished)
 }
 
 impl<T, N: Dim> Row<T, N> {
     #[doc(hidden)]
     pub fn in_slot(slot: usize) -> Self {
+        assert!(slot == 0, "an op's row is its first input");
         Self { slot, marker: PhantomData }
     }
 
@@ -107,7 +117,8 @@ impl<T, N: Dim> Row<T, N> {
         count::RanksWithin { count: self.has_fewer_above(target, limit), ties }
     }
 
-    /// The row whose element `i` is this one's element `sources[i]`.
+    /// The row whose element `i` is this one's element `sources[i]`. It is an error if a source is outside the row, or
+    /// they are not as many as the result is long.
     pub fn gather<K: Dim, S: AsRef<[usize]> + Sync>(self, sources: S) -> permute::Gather<T, K, S> {
         permute::Gather { slot: self.slot, sources, marker: PhantomData }
     }

@@ -13,18 +13,22 @@ pub struct Gather<T, K, S> {
     pub(super) marker: PhantomData<(T, K)>,
 }
 
+impl<T, K, S: AsRef<[usize]>> Gather<T, K, S> {
+    /// The list that is checked is the one that is used, since `as_ref` may give another each time.
+    fn sources(&self, walk: &Walk<'_>) -> Result<&[usize]> {
+        let (sources, len) = (self.sources.as_ref(), walk.row_len(self.slot));
+        ensure!(sources.iter().all(|&source| source < len), "the positions {sources:?} are not all below {len}");
+        let (given, wanted) = (sources.len(), walk.row_len(walk.ports.len() - 1));
+        ensure!(given == wanted, "`gather` has {given} positions for a result of {wanted} elements");
+        Ok(sources)
+    }
+}
+
 impl<D: Element, T, K, S: AsRef<[usize]>> Plan<D> for Gather<T, K, S> {
     type Gives = Row<T, K>;
 
-    fn check(&self, walk: &Walk<'_>) -> Result<()> {
-        let (sources, len) = (self.sources.as_ref(), walk.row_len(self.slot));
-        ensure!(sources.iter().all(|&source| source < len), "the positions {sources:?} are not all below {len}");
-        assert!(sources.len() == walk.row_len(walk.ports.len() - 1), "the count differs from the spec's output");
-        Ok(())
-    }
-
     fn run(self, walk: &Walk<'_>) -> Result<()> {
-        let (slot, sources) = (self.slot, self.sources.as_ref());
+        let (slot, sources) = (self.slot, self.sources(walk)?);
         walk.each_run(2, 1, |run, (): &mut ()| {
             let (plane, mut output) = (run.input::<D>(slot), run.output(0));
             for item in 0..run.items {
@@ -35,6 +39,6 @@ impl<D: Element, T, K, S: AsRef<[usize]>> Plan<D> for Gather<T, K, S> {
     }
 
     fn run_on_device(self, job: Job<'_>) -> Result<()> {
-        axis::gather(job, self.sources.as_ref())
+        axis::gather(job, self.sources(job.walk)?)
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{Typed, dtype_of, number};
 use crate::emit::{camel_case, kernel, table, tuple};
-use crate::spec::{Arg, Dtype, Extent, Kind, MAX_RANK, Role, Spec};
+use crate::spec::{Arg, Dtype, Extent, Kind, Role, Spec};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::format_ident;
 use syn::Ident;
 
 /// The largest order at which a caller's fixed-size types get a kernel of their own, which lives on the stack.
@@ -57,8 +57,7 @@ impl Typed<'_> {
         });
         quote! {
             #(#widened)*
-            #[allow(unused_mut)]
-            let mut __inputs = [#(#inputs),*];
+            let __inputs = [#(#inputs),*];
             let __request = __opsmith::Request::typed(&__OP, self.context, &self.attrs).on(self.device);
         }
     }
@@ -84,7 +83,8 @@ impl Typed<'_> {
         let (main, ports, largest) = (&spec.types[0].ident, table::ports(spec), LARGEST_FIXED_ORDER);
         quote! {
             if const { true #(&& matches!(<#dims as __opsmith::lane::Dim>::FIXED, Some(..=#largest)))* } {
-                Some(__opsmith::ranked::<__Fixed<#main, #(#dims),*>, #ports, #MAX_RANK> as __opsmith::KernelFn)
+                // SAFETY: the driver and the number of ports are this op's.
+                Some(unsafe { __opsmith::Special::new::<__Fixed<#main, #(#dims),*>, #ports>() })
             } else {
                 None
             }
@@ -147,7 +147,7 @@ impl Typed<'_> {
                 /// As [`run`](Self::run), except that a failed item is not one.
                 pub fn run_with_status<#generics>(&self, #(#parameters),*) -> __opsmith::Result<(#result, #statuses)> {
                     #lend
-                    let ([#(#found),*], __statuses) = __request.tensors_and_statuses(&mut __inputs)?;
+                    let ([#(#found),*], __statuses) = __request.tensors_and_statuses(__inputs)?;
                     Ok((#typed, __opsmith::typed::tensor(__statuses)?))
                 }
 
@@ -175,7 +175,7 @@ impl Typed<'_> {
                 /// If an argument is refused, an item fails, memory runs out, the call is cancelled or the device fails.
                 pub fn run<#generics>(&self, #(#parameters),*) -> __opsmith::Result<#result> {
                     #lend
-                    let [#(#found),*] = __request.tensors(&mut __inputs)?;
+                    let [#(#found),*] = __request.tensors(__inputs)?;
                     Ok(#typed)
                 }
 

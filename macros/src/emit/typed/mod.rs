@@ -9,7 +9,6 @@ pub use forms::erased_call;
 use super::{camel_case, table, tuple};
 use crate::spec::{Arg, Attr, Dtype, Role, Spec};
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
 use syn::Ident;
 
 struct Typed<'a> {

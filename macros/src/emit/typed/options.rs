@@ -4,7 +4,7 @@ use super::Typed;
 use crate::emit::host::{attr_type, attr_value};
 use crate::spec::{Arg, Kind};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::format_ident;
 use syn::Ident;
 
 impl Typed<'_> {

@@ -5,7 +5,7 @@ use crate::emit::host::attr_type;
 use crate::emit::{camel_case, table};
 use crate::spec::{Arg, Dtype, Kind, MAX_RANK, Output, Role, TypeParam};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 
 impl Typed<'_> {
     pub(super) fn element(&self, dtype: Dtype, defaults: bool) -> TokenStream {

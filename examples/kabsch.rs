@@ -8,7 +8,7 @@ use opsmith::body::*;
 #[op(outputs(rotation, shift), cost = 30 * N + 800)]
 fn kabsch<T: Float>(from: Rows<T, N, 3>, to: Rows<T, N, 3>) -> Checked<(Mat<T, 3, 3>, Vector<T, 3>)> {
     let (start, end) = (centroid(&from), centroid(&to));
-    let spread = (&from, &to).fold(Mat::zeros(Const, Const), |sum, (p, q)| sum + (q - &end).outer(p - &start));
+    let spread = (&from, &to).sum(Mat::zeros(Const, Const), |(p, q)| (q - &end).outer(p - &start));
     let SvdFactors { u, v, .. } = spread.svd()?;
     // If the best fit is a reflection, turning the weakest direction round costs least.
     let is_reflection = (&u * v.t()).determinant().lt(0.0);
@@ -19,7 +19,7 @@ fn kabsch<T: Float>(from: Rows<T, N, 3>, to: Rows<T, N, 3>) -> Checked<(Mat<T, 3
 
 #[lanewise]
 fn centroid<T: Float, N: Dim>(points: &Rows<T, N, 3>) -> Vector<T, 3> {
-    points.fold(Mat::zeros(Const, Const), |sum, point| sum + point) / points.count() as T
+    points.sum(Mat::zeros(Const, Const), |point| point) / points.count() as T
 }
 
 fn main() -> opsmith::Result<()> {

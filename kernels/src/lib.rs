@@ -55,6 +55,7 @@ pub mod __private {
     pub use crate::dtype::{DType, Element};
     pub use crate::lane::checked::Verdict;
     pub use crate::lane::dim::Long;
+    pub use crate::lane::pairwise::{BLOCK, Pairwise, SHORT_SUM};
     pub use crate::lane::simd::{ScalarLane, parts, uninit_parts};
     pub use crate::lane::steps::{Step, Steps};
     pub use crate::op::abandon::out_of_scratch;

@@ -17,6 +17,8 @@ mod math;
 #[doc(hidden)]
 pub(crate) mod notation;
 mod operators;
+#[doc(hidden)]
+pub(crate) mod pairwise;
 mod plain;
 pub(crate) mod simd;
 #[doc(hidden)]

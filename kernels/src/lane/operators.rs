@@ -10,11 +10,7 @@ macro_rules! derived_operators {
         impl<$($generics)*> std::iter::Sum for $lane {
             #[inline(always)]
             fn sum<Terms: Iterator<Item = Self>>(terms: Terms) -> Self {
-                let mut sum = <Self as $crate::lane::Ring>::zero();
-                for term in terms {
-                    sum += term;
-                }
-                sum
+                $crate::lane::pairwise::sum(terms)
             }
         }
     };

@@ -394,6 +394,11 @@ pub trait Float: Field<Real = Self> + Signed {
     fn to_bits(self) -> Self::Int;
     #[doc(hidden)]
     fn from_bits(bits: Self::Int) -> Self;
+    /// Calls `work` out of line, but with this lane's vector instructions.
+    #[doc(hidden)]
+    fn outlined(work: impl FnOnce()) {
+        work();
+    }
     /// The value of one of the `ITEMS`.
     #[doc(hidden)]
     fn item(&self, index: usize) -> f64;

@@ -2,6 +2,9 @@
 
 use super::prelude::*;
 use super::scaling::largest;
+use crate::mat::long::{long_sum, may_be_long};
+use opsmith_kernels::__private::SHORT_SUM;
+use opsmith_kernels::lane::Dyn;
 use std::ops::Range;
 
 /// A series of reflections `H = I - τ v vᴴ` of vectors with `L` entries, with room for `K` of them.
@@ -45,11 +48,11 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
         if !self.is_needed(k) {
             return entry(k + SKIP).re();
         }
-        let v = &mut self.packed.row_mut(k)[k + SKIP..];
+        let (len, v) = (self.packed.dims().1, &mut self.packed.row_mut(k)[k + SKIP..]);
         for (i, place) in v.iter_mut().enumerate() {
             *place = entry(k + SKIP + i);
         }
-        let (mut tail, mut up) = (squared_tail(v), T::Real::one());
+        let (mut tail, mut up) = (squared_tail(len, v), T::Real::one());
         let (square, least) = (v[0].re().mul_add(v[0].re(), tail), T::Real::MIN_POSITIVE / T::Real::EPSILON.powi(2));
         let in_range = square.gt(least.into()) & square.lt((1.0 / least).into());
         if (!in_range).maybe() {
@@ -58,7 +61,7 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
             for entry in v.iter_mut() {
                 *entry = entry.scale(down);
             }
-            tail = squared_tail(v);
+            tail = squared_tail(len, v);
         }
 
         let (head, nothing_to_do) = (v[0], tail.eq(Ring::zero()));
@@ -111,6 +114,10 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
     ) {
         let (v, first, len) = (self.packed.row(k), k + SKIP, self.packed.cols());
         assert!(len == if SIDE == ROWS { matrix.cols() } else { matrix.rows() });
+        if const { may_be_long::<L, Const<1>>() } && len > SHORT_SUM {
+            let (between, along) = if SIDE == ROWS { (matrix.cols(), 1) } else { (1, matrix.cols()) };
+            return reflect_long(&v[first..], tau, matrix.entries_mut(), vectors, first * along, (between, along));
+        }
         sums(
             self.packed.dims().1,
             matrix,
@@ -129,12 +136,36 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
     }
 }
 
-/// The squares of all but the real part of the first entry.
+/// As `reflect`, for a `v` so long that running sums would drift. It stays out of line, so that all reflections share it.
+///
+/// Vector 0 meets the 1 of `v` at `start`. The distances are those `between` vectors and `along` one.
 #[lanewise]
-fn squared_tail<T: Field>(v: &[T]) -> T::Real {
-    let mut sum = if T::COMPLEX { v[0].im() * v[0].im() } else { T::Real::zero() };
-    for entry in &v[1..] {
-        sum = if T::COMPLEX { sum + entry.abs_squared() } else { entry.re().mul_add(entry.re(), sum) };
-    }
-    sum
+fn reflect_long<T: Field>(
+    v: &[T],
+    tau: T,
+    entries: &mut [T],
+    vectors: Range<usize>,
+    start: usize,
+    (between, along): (usize, usize),
+) {
+    T::Real::outlined(move || {
+        for vector in vectors {
+            let a = &mut entries[start + vector * between..];
+            let dims = (Dyn::with_length(v.len()), Const::<1>);
+            let step = -(tau * long_sum(dims, a[0], 1..v.len(), |i, sum| v[i].conj().mul_add(a[i * along], sum)));
+            a[0] += step;
+            for i in 1..v.len() {
+                a[i * along] = step.mul_add(v[i], a[i * along]);
+            }
+        }
+    });
+}
+
+/// The squares of all but the real part of the first entry. `v` lies along `dim`.
+#[lanewise]
+fn squared_tail<T: Field>(dim: impl Dim, v: &[T]) -> T::Real {
+    let head = if T::COMPLEX { v[0].im() * v[0].im() } else { T::Real::zero() };
+    long_sum((dim, Const::<1>), head, 1..v.len(), |i, sum| {
+        if T::COMPLEX { sum + v[i].abs_squared() } else { v[i].re().mul_add(v[i].re(), sum) }
+    })
 }

@@ -3,9 +3,11 @@
 //! Each has one implementation for any right side, so that a wrong one gets the message of a trait of ours.
 
 use super::Mat;
+use super::long::{long_product, may_be_long};
 use super::loops::sums;
+use opsmith_kernels::__private::SHORT_SUM;
 use opsmith_kernels::__private::notation::{Literal, Scalar};
-use opsmith_kernels::lane::{Dim, Field, Ring};
+use opsmith_kernels::lane::{Const, Dim, Field, Ring};
 use opsmith_macros::lanewise;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -65,6 +67,10 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     fn product<K: Dim>(&self, other: &Mat<T, impl Dim, K>) -> Mat<T, R, K> {
         assert!(self.cols() == other.rows(), "the inner dimensions differ");
         let mut product = Mat::zeros(self.dims().0, other.dims().1);
+        if const { may_be_long::<C, Const<1>>() } && self.cols() > SHORT_SUM {
+            long_product(product.entries_mut(), self.entries(), other.entries(), self.cols());
+            return product;
+        }
         for i in 0..self.rows() {
             sums(
                 other.dims().1,

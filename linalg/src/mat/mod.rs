@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod blocks;
+pub(crate) mod long;
 pub(crate) mod loops;
 mod norms;
 mod plain;
@@ -15,6 +16,7 @@ pub use rows::{Columns, Rows};
 pub use storage::Mat;
 pub use sweep::Sweep;
 
+use long::long_sum;
 use opsmith_kernels::__private::gpu::program::Symbol;
 use opsmith_kernels::lane::{Const, Dim, Lanewise, Mask, Ring, State, select};
 use opsmith_macros::lanewise;
@@ -57,11 +59,8 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
 
     /// The sum of all entries.
     pub fn sum(&self) -> T {
-        let mut sum = T::zero();
-        for &entry in self.entries() {
-            sum += entry;
-        }
-        sum
+        let entries = self.entries();
+        long_sum(self.dims(), T::zero(), 0..entries.len(), |at, sum| sum + entries[at])
     }
 
     /// Swaps rows `upper < lower` in the items that `mask` picks.

@@ -1,6 +1,7 @@
 //! The sizes of vectors, and of matrices taken as vectors. NaN propagates through all of them.
 
 use super::Mat;
+use super::long::long_sum;
 use opsmith_kernels::lane::{Dim, Field, Float, Mask, Ring, Signed, select};
 use opsmith_macros::lanewise;
 
@@ -14,11 +15,8 @@ impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
 
     /// The sum of the entries' squared moduli.
     pub fn norm_squared(&self) -> T::Real {
-        let mut sum = T::Real::zero();
-        for entry in self.entries() {
-            sum += entry.abs_squared();
-        }
-        sum
+        let entries = self.entries();
+        long_sum(self.dims(), T::Real::zero(), 0..entries.len(), |at, sum| sum + entries[at].abs_squared())
     }
 
     /// The sum of the entries' moduli.

@@ -1,6 +1,7 @@
 //! The products of vectors, and the trace.
 
 use super::arithmetic::SameShape;
+use super::long::long_sum;
 use super::{Mat, Vector};
 use opsmith_kernels::lane::{Const, Dim, Ring};
 use opsmith_macros::lanewise;
@@ -9,11 +10,8 @@ use opsmith_macros::lanewise;
 impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// The sum of the products of the entries in each place. Those of `self` are conjugated.
     pub fn dot(&self, other: impl SameShape<T, R, C>) -> T {
-        let (other, mut sum) = (self.alike(&other).entries(), T::zero());
-        for (at, entry) in self.entries().iter().enumerate() {
-            sum = entry.conj().mul_add(other[at], sum);
-        }
-        sum
+        let (own, other) = (self.entries(), self.alike(&other).entries());
+        long_sum(self.dims(), T::zero(), 0..own.len(), |at, sum| own[at].conj().mul_add(other[at], sum))
     }
 }
 
@@ -40,10 +38,6 @@ impl<T: Ring> Vector<T, Const<3>> {
 impl<T: Ring, N: Dim> Mat<T, N, N> {
     /// The sum of the diagonal.
     pub fn trace(&self) -> T {
-        let mut sum = T::zero();
-        for i in 0..self.order() {
-            sum += self[(i, i)];
-        }
-        sum
+        long_sum((self.dims().0, Const::<1>), T::zero(), 0..self.order(), |i, sum| sum + self[(i, i)])
     }
 }

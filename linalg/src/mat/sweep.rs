@@ -1,8 +1,9 @@
 //! Loops over a long dimension, which a device runs as loops and never unrolls.
 
-use super::{Rows, Vector};
+use super::long::two_sum;
+use super::{Mat, Rows, Vector};
 use opsmith_kernels::__private::{Step, Steps};
-use opsmith_kernels::lane::{Dim, Float, Ring, Signed, State, select};
+use opsmith_kernels::lane::{Dim, Field, Float, Ring, Signed, State, select};
 use opsmith_macros::lanewise;
 
 /// `&Rows`, or a tuple of up to four sweeps of equal length, whose rows come as tuples. It is sealed.
@@ -35,7 +36,25 @@ pub trait Sweep: Copy + sealed::Sealed {
         state
     }
 
-    /// The same over each item's first `count` rows. The others may hold anything, NaN included.
+    /// Adds each row's `term` to `start`. Unlike a sum by [`fold`](Self::fold), it does not drift with the number of rows.
+    fn sum<T: Field<Real = Self::Real>, R: Dim, C: Dim>(
+        self,
+        start: Mat<T, R, C>,
+        term: impl Fn(Self::Row) -> Mat<T, R, C> + Sync,
+    ) -> Mat<T, R, C> {
+        // A traced loop has no room for a tree of sums, so each addition's rounding error joins the next term.
+        let nothing = Mat::zeros(start.dims().0, start.dims().1);
+        let summed = self.fold((start, nothing), |(mut sum, mut lost), row| {
+            let owed = &lost + term(row);
+            for (at, &owed) in owed.entries().iter().enumerate() {
+                (sum.entries_mut()[at], lost.entries_mut()[at]) = two_sum(sum.entries()[at], owed);
+            }
+            (sum, lost)
+        });
+        summed.0
+    }
+
+    /// As [`fold`](Self::fold), over each item's first `count` rows. The others may hold anything, NaN included.
     fn fold_first<S: State<Real = Self::Real>>(
         self,
         count: <Self::Real as Float>::Int,

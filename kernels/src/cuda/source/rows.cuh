@@ -49,14 +49,28 @@ struct Task {
     }
   }
 
-  // Merges the group's states, and hands the whole row's to `finish` in one thread.
+  // How many states the first launch left for this task.
+  INLINE i64 partial_count() const { return is_merging && is_live ? segments : 0; }
+
+  // Merges this thread's share of some of those into `state`.
+  template <class State, class Merge>
+  INLINE State with_partials(const Call& call, State state, Merge merge, i64 from, i64 to) const {
+    const State* partial = reinterpret_cast<State*>(partials) + item;
+    for (i64 other = from + member; other < to; other += GROUP) state = merge(state, partial[other * call.count]);
+    return state;
+  }
+
+  // Takes in all of them, and then does as `pool`.
   template <class State, class Merge, class Finish>
   INLINE void conclude(const Call& call, State state, Merge merge, Finish finish) const {
+    pool(call, with_partials(call, state, merge, 0, partial_count()), merge, finish);
+  }
+
+  // Merges the group's states, and hands the whole row's to `finish` in one thread.
+  template <class State, class Merge, class Finish>
+  INLINE void pool(const Call& call, State state, Merge merge, Finish finish) const {
     static_assert(sizeof(State) <= STATE_BYTES);
     State* partial = reinterpret_cast<State*>(partials) + item;
-    if (is_merging && is_live) {
-      for (i64 other = member; other < segments; other += GROUP) state = merge(state, partial[other * call.count]);
-    }
 #pragma unroll 1
     for (int distance = 1; distance < GROUP && distance < WARP; distance *= 2) {
       state = merge(state, shuffled(state, [&](u32 word) { return __shfl_xor_sync(WHOLE_WARP, word, distance); }));

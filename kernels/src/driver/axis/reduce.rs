@@ -5,13 +5,14 @@ use crate::cuda::{job::Job, trace};
 use crate::driver::Walk;
 use crate::dtype::{self, Value};
 use crate::error::Result;
+use crate::lane::pairwise::Pairwise;
 use crate::lane::{Float, State};
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
 
 /// Partial results kept side by side, which the compiler can put in vector registers.
 const WAYS: usize = 16;
-/// Elements merged before their result joins the total, which slows the growth of rounding errors.
+/// Elements merged before their result joins the others, pairwise, so that rounding errors do not grow with the row.
 const STRETCH: usize = 64 * WAYS;
 
 pub struct Reduce<T, S, Lift, Merge, Finish> {
@@ -37,14 +38,19 @@ where
 
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         let Self { slot, start, lift, merge, finish, .. } = self;
+        // A reference to a closure is called through a shim, which may stay out of line.
+        let merge = |a, b| merge(a, b);
         walk.each_run(8, 1, |run, spare: &mut Vec<D>| {
             let (plane, mut output) = (run.input::<D>(slot), run.output(0));
             for item in 0..run.items {
-                let mut total = start;
+                let (mut earlier, mut subtotal) = (Pairwise::default(), start);
                 for first in (0..plane.len()).step_by(STRETCH) {
+                    if first > 0 {
+                        earlier.push(std::mem::replace(&mut subtotal, start), merge);
+                    }
                     let stretch = plane.part(item..item + 1, first..plane.len().min(first + STRETCH));
                     let (chunks, rest) = stretch.row_in(0, spare)?.as_chunks::<WAYS>();
-                    let (mut partials, mut subtotal) = ([start; WAYS], start);
+                    let mut partials = [start; WAYS];
                     for chunk in chunks {
                         for way in 0..WAYS {
                             partials[way] = merge(partials[way], lift(T::constant(chunk[way].to_value())));
@@ -56,8 +62,8 @@ where
                     for element in rest {
                         subtotal = merge(subtotal, lift(T::constant(element.to_value())));
                     }
-                    total = merge(total, subtotal);
                 }
+                let total = earlier.total(subtotal, merge);
                 output.put(item, 0, D::from_value(Value::Float(finish(total).item(0))));
             }
             Ok(())

@@ -1,6 +1,6 @@
 //! The lane traits on top of a register.
 
-use super::{Register, Word};
+use super::{Register, Tiles, Word};
 use crate::driver::Tape;
 use crate::dtype::Value;
 use crate::lane::{
@@ -161,6 +161,10 @@ impl<V: Register> Float for Lanes<V> {
 
     fn from_bits(bits: Ints<V>) -> Self {
         Self(bits.0)
+    }
+
+    fn outlined(work: impl FnOnce()) {
+        V::Isa::outlined(work);
     }
 
     fn item(&self, index: usize) -> f64 {

@@ -9,9 +9,8 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprBinary, ExprCall, ExprMethodCall, Ident, Item, Lit, Path, Stmt, Type, UnOp, parse_quote};
 
-/// Methods of lanes whose arguments are lanes too.
-const ON_LANES: [&str; 14] =
-    ["lt", "le", "gt", "ge", "eq", "ne", "max", "min", "clamp", "powf", "atan2", "hypot", "mul_add", "copysign"];
+/// Methods of lanes whose arguments are lanes too, other than those that take bounds.
+const ON_LANES: [&str; 11] = ["lt", "le", "gt", "ge", "eq", "ne", "powf", "atan2", "hypot", "mul_add", "copysign"];
 
 /// Adaptors of which we have a version that is sure to be inlined.
 const INLINED: [&str; 4] = ["map", "fold", "for_each", "sum"];
@@ -89,6 +88,17 @@ impl Notation<'_> {
         }
     }
 
+    /// An argument of `min`, `max` or `clamp`.
+    fn as_bound(&self, expr: &mut Expr, side: TokenStream) {
+        let span = generated(expr.span());
+        let (side, bound) = (self.support(span, quote!(Side::#side)), self.support(span, quote!(Whole::bound)));
+        match literal(expr) {
+            Some(Lit::Int(_)) => *expr = parse(quote_spanned!(span=> #bound(#expr, #side))),
+            None if is_constant(expr) => *expr = parse(quote_spanned!(span=> (#expr).__as_bound(#side))),
+            _ => self.as_lane(expr),
+        }
+    }
+
     fn as_condition(&self, expr: &mut Expr) {
         if may_be_mask(expr) {
             self.wrap(expr, quote!(holds));
@@ -142,6 +152,11 @@ impl Notation<'_> {
             self.as_length(value);
         }
         let span = generated(to.span());
+        // Left to itself, an integer literal would be an `i32`.
+        let value = match literal(value) {
+            Some(Lit::Int(_)) => &parse(quote_spanned!(span=> ::core::convert::identity::<i128>(#value))),
+            _ => &*value,
+        };
         if of_lane && last == "Int" {
             let int = method(value, "to_int");
             Some(parse(quote_spanned!(span=> ::core::convert::identity::<#to>(#int))))
@@ -180,8 +195,14 @@ impl Notation<'_> {
         }
         if INLINED.iter().any(is) {
             **receiver = method(receiver, "__inlined");
-        } else if ON_LANES.iter().any(is) {
-            args.iter_mut().for_each(|arg| self.as_lane(arg));
+        }
+        for (index, arg) in args.iter_mut().enumerate() {
+            match (name.to_string().as_str(), index) {
+                ("max" | "clamp", 0) => self.as_bound(arg, quote!(Lower)),
+                ("min", 0) | ("clamp", 1) => self.as_bound(arg, quote!(Upper)),
+                _ if ON_LANES.iter().any(is) => self.as_lane(arg),
+                _ => {}
+            }
         }
         None
     }

@@ -198,6 +198,11 @@ impl Spec {
         self.attrs().position(|(arg, _)| arg.name == *name)
     }
 
+    /// Its place among the inputs and then the attributes.
+    pub fn number_index(&self, name: &Ident) -> Option<usize> {
+        self.slot(name).or_else(|| Some(self.inputs().count() + self.attr_index(name)?))
+    }
+
     pub fn dim_index(&self, name: &Ident) -> Option<usize> {
         self.dims.iter().position(|dim| dim == name)
     }
@@ -213,6 +218,11 @@ impl Spec {
 
     pub fn is_each(&self, dim: &Ident) -> bool {
         self.options.is_each && self.options.independent.as_ref() == Some(dim)
+    }
+
+    /// Whether any statement reads an argument.
+    pub fn is_read(&self, arg: &Arg) -> bool {
+        self.once.iter().chain(&self.body).any(|statement| mentions(statement, &arg.name))
     }
 
     /// Whether the `#[once]` statements read an argument.

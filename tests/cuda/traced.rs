@@ -99,6 +99,31 @@ fn reductions_take_every_layout() {
     }
 }
 
+#[op]
+fn long_sums<T: Float>(rows: Rows<T, N, 1>) -> Vector<T, 1> {
+    let sum = rows.sum(Mat::zeros(Const, Const), |row| row);
+    sum.map(|x| (1..400).map(|i| x / i as T).sum())
+}
+
+#[op]
+fn plain_sum<T: Float>(#[along(0)] x: Row<T, N>) -> T {
+    x.reduce(T::zero(), |x| x, |a, b| a + b, |sum| sum)
+}
+
+#[test]
+fn long_sums_do_not_drift() {
+    if lacks_gpu() {
+        return;
+    }
+    let rows = filled::<f32>(&[3, 5000, 1], noise);
+    assert_same_bits(&LongSums::new().context(&STRICT).run(rows.to(GPU).unwrap()).unwrap(), &long_sums(&rows).unwrap());
+
+    // Rows that interleave get a thread for each segment.
+    let tenths = filled::<f32>(&[250_000, 16], |_| 0.1).to(GPU).unwrap();
+    let sums = PlainSum::new().context(&STRICT).run(tenths).unwrap().to(Cpu).unwrap();
+    assert!(sums.as_slice().iter().all(|sum| (sum / 25_000.0 - 1.0).abs() < 2e-6), "{sums:?}");
+}
+
 #[test]
 fn what_is_too_large_to_trace_goes_through_the_host() {
     if lacks_gpu() {

@@ -5,9 +5,11 @@ mod exhaustion;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod float_mode;
 mod growth;
+mod integers;
 mod ledger;
 mod panics;
 mod sample;
 mod sizes;
 mod stopping;
+mod sums;
 mod unwritten;

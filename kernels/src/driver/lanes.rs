@@ -5,10 +5,10 @@ use super::cursor::Cursor;
 use super::shard::Shards;
 use super::{Io, Walk};
 use crate::cuda::trace::{Staging, Tracer, numbers};
-use crate::dtype::Element;
+use crate::dtype::{Element, Value};
 use crate::error::Result;
 use crate::lane::simd::{Isa, Pair, Register, Vector, Word, for_vectors, for_wide_vectors, parts, uninit_parts};
-use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, select};
+use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, fit, select};
 use crate::op::spec::Extent;
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
@@ -188,12 +188,16 @@ pub fn run_lanes(walk: &Walk<'_>, cost: usize, entry: Entry) -> Result<()> {
 }
 
 /// A number that is the same for the whole call: the `index`th of the inputs and then the attributes.
+///
+/// Inference has refused one that does not fit, unless it stands for a limit or the body never reads it.
 #[lanewise]
 pub fn parameter<T: Ring>(walk: &Walk<'_>, index: usize) -> T {
     if const { T::Real::TRACED } {
         numbers::parameter(index)
     } else {
-        T::constant(walk.launch.arguments.number(index).expect("the spec has a number there"))
+        let number = walk.launch.arguments.number(index).expect("the spec has a number there");
+        let is_integer = const { T::LIMITS.1 < i128::MAX };
+        T::constant(if is_integer { Value::Int(fit::saturated::<T>(number.int())) } else { number })
     }
 }
 

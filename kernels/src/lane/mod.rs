@@ -13,6 +13,7 @@ mod control;
 pub(crate) mod dim;
 #[doc(hidden)]
 pub(crate) mod family;
+pub(crate) mod fit;
 mod math;
 #[doc(hidden)]
 pub(crate) mod notation;

@@ -16,9 +16,15 @@ macro_rules! derived_operators {
     };
     (integer [$($generics:tt)*] $lane:ty) => {
         derived_operators!(ring [$($generics)*] $lane);
-        derived_operators!(@constant [$($generics)*] $lane, i64: Add add AddAssign add_assign |x, c| x + Self::from(c));
-        derived_operators!(@constant [$($generics)*] $lane, i64: Sub sub SubAssign sub_assign |x, c| x - Self::from(c));
-        derived_operators!(@constant [$($generics)*] $lane, i64: Mul mul MulAssign mul_assign |x, c| x * Self::from(c));
+        derived_operators!(@constant [$($generics)*] $lane, i64: Add add AddAssign add_assign |x, c| {
+            x + Self::constant(Value::Int(c.into()))
+        });
+        derived_operators!(@constant [$($generics)*] $lane, i64: Sub sub SubAssign sub_assign |x, c| {
+            x - Self::constant(Value::Int(c.into()))
+        });
+        derived_operators!(@constant [$($generics)*] $lane, i64: Mul mul MulAssign mul_assign |x, c| {
+            x * Self::constant(Value::Int(c.into()))
+        });
     };
     (field [$($generics:tt)*] $lane:ty) => {
         derived_operators!(ring [$($generics)*] $lane);

@@ -67,6 +67,9 @@ pub trait Ring:
 {
     /// Whether it has an imaginary part.
     const COMPLEX: bool = false;
+    /// The least and the greatest integer that `constant` takes.
+    #[doc(hidden)]
+    const LIMITS: (i128, i128) = (i128::MIN, i128::MAX);
 
     /// 0.
     fn zero() -> Self {
@@ -134,7 +137,10 @@ pub trait Signed: Ring {
     }
 }
 
-/// One integer per item. Constants are `Int::<T>::from(3)`, which saturates, or plain `3` to the right of an operator.
+/// One integer per item. Constants are `Int::<T>::from(3)`, or plain `3` to the right of an operator.
+///
+/// One that does not fit the lane ends the call with an error. In `from`, `i64::MIN` and `i64::MAX` stand for the lane's
+/// own limits.
 #[lanewise]
 pub trait Integer:
     Signed

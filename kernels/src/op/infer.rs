@@ -5,6 +5,7 @@ use super::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, MAX_DIMS, 
 use super::{AttrValue, Op};
 use crate::dtype::{DType, Element, Value};
 use crate::error::{Error, Result, ensure, listed};
+use crate::lane::fit;
 use crate::tensor::{AnyInput, MAX_RANK, Shape};
 
 const INDEX_DTYPES: &[DType] = &crate::__members!(Index => T => T::DTYPE);
@@ -57,6 +58,18 @@ impl<'a> Arguments<'a> {
             Some(AttrValue::Float(float)) => Some(Value::Float(float)),
             Some(_) => None,
         }
+    }
+
+    /// Refuses a [`number`](Self::number) that a body gets as an integer lane as wide as `W`, if it does not fit.
+    #[inline]
+    pub fn check_fit<W>(&self, index: usize, name: &str) -> Result<()> {
+        let (least, greatest) = const { fit::limits::<W>() };
+        let number = self.number(index).expect("the spec has a number there");
+        let fits = match number {
+            Value::Int(int) => (least..=greatest).contains(&int) || fit::is_limit(int as i64),
+            _ => number.re().is_infinite() || (least as f64..=greatest as f64).contains(&number.re()),
+        };
+        if fits { Ok(()) } else { Err(fit::misfit::<W>(format_args!("`{name}` = {number}"))) }
     }
 
     #[inline]

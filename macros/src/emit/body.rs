@@ -73,7 +73,7 @@ pub fn is_plain(spec: &Spec, arg: &Arg) -> bool {
 /// The type and value of an argument that is the same for every item.
 fn constant(spec: &Spec, arg: &Arg, walk: &TokenStream) -> Option<(TokenStream, TokenStream)> {
     let (ty, value) = (arg.ty.to_token_stream(), host::value(spec, arg));
-    let index = spec.slot(&arg.name).or_else(|| Some(spec.inputs().count() + spec.attr_index(&arg.name)?));
+    let index = spec.number_index(&arg.name);
     let as_lane = quote!(__opsmith::parameter(#walk, #index));
     Some(match &arg.role {
         Role::Tensor(_) | Role::Position(_) => return None,

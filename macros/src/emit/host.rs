@@ -1,8 +1,10 @@
 //! The names that a spec's host-side expressions can use: `dims`, `check`, `when`, `derived` and `position`.
 
-use crate::spec::{Arg, AttrKind, Dtype, Role, Spec, mentions};
+use crate::parse::type_name;
+use crate::spec::{Arg, Attr, AttrKind, Dtype, Kind, Role, Spec, mentions};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
+use syn::ext::IdentExt;
 
 /// Binds what `code` mentions, from `__arguments` and `__shapes`. A tensor's name stands for its shape.
 pub fn bindings(spec: &Spec, code: &impl ToTokens) -> TokenStream {
@@ -95,5 +97,28 @@ pub fn rules(spec: &Spec) -> TokenStream {
         .iter()
         .map(|it| &it.when)
         .map(|when| step(when, quote!(__shapes.cooperative = #when;)));
-    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#cooperative)* Ok(()))
+    let fits = spec.args.iter().filter_map(|arg| check_fit(spec, arg));
+    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#cooperative)* #(#fits)* Ok(()))
+}
+
+/// Refuses a host argument or an attribute that is too large for the integer lane in which the body reads it.
+fn check_fit(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
+    let (main, name) = (&spec.types[0].ident, arg.name.unraw().to_string());
+    let is_integer = match &arg.role {
+        Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } if spec.kind() != Kind::Axis => quote!(true),
+        Role::Attr(Attr { kind: AttrKind::Int { lane: true }, .. }) => quote!(true),
+        Role::Attr(_) if type_name(&arg.ty).is_some_and(|ty| *main == ty) => {
+            quote!(!<#main as __opsmith::Element>::DTYPE.is_inexact())
+        }
+        _ => return None,
+    };
+    let word = if spec.kind() == Kind::Sequence { quote!(f64) } else { quote!(<#main as __opsmith::Stored>::Word) };
+    let index = spec.number_index(&arg.name);
+    spec.is_read(arg).then(|| {
+        quote! {
+            if const { #is_integer } && !__shapes.large {
+                __opsmith::Arguments::check_fit::<#word>(__arguments, #index, #name)?;
+            }
+        }
+    })
 }

@@ -2,7 +2,7 @@
 
 use super::host::{self, attr_value};
 use super::{body, kernel, typed};
-use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec, mentions};
+use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::ext::IdentExt;
@@ -22,10 +22,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
     let (low, high) = ranks(spec);
     let (labels, fallible, law) = (&spec.options.labels, spec.checked.is_some(), optional(spec.options.law.as_ref()));
     let (on_cuda, takes_rank) = (spec.options.on_cuda, spec.rank_param.is_some());
-    let has_plain_values = spec
-        .args
-        .iter()
-        .any(|arg| body::is_plain(spec, arg) && spec.body.iter().chain(&spec.once).any(|it| mentions(it, &arg.name)));
+    let has_plain_values = spec.args.iter().any(|arg| body::is_plain(spec, arg) && spec.is_read(arg));
     let (main, set) = (&spec.types[0].ident, &spec.types[0].set);
     let (driver, rules, typed, ports) =
         (kernel::driver(spec), host::rules(spec), typed::erased_call(spec), ports(spec));

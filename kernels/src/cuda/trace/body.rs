@@ -48,9 +48,11 @@ impl Outline {
     }
 
     fn is_small(&self, walk: &Walk<'_>) -> bool {
-        let dims = 0..walk.launch.arguments.spec.dims.len();
+        let mut dims = 0..walk.launch.arguments.spec.dims.len();
         let mut short_ports = walk.ports.iter().enumerate().filter(|(slot, _)| !self.is_long(walk, *slot));
-        dims.filter(|dim| self.long >> dim & 1 == 0).all(|dim| walk.dims[dim] <= MOST_ENTRIES)
+        // A kernel could not report that a count of rows does not fit its lane.
+        let most_rows = if self.width < size_of::<i64>() { i32::MAX as usize } else { usize::MAX };
+        dims.all(|dim| walk.dims[dim] <= if self.long >> dim & 1 == 1 { most_rows } else { MOST_ENTRIES })
             && short_ports.all(|(_, port)| port.rows.saturating_mul(port.cols) <= MOST_ENTRIES)
     }
 

@@ -4,7 +4,7 @@ use crate::driver::Tape;
 use crate::dtype::Value;
 use crate::lane::simd::Word;
 use crate::lane::{
-    Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, real_field,
+    Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, real_field,
 };
 use opsmith_gpu::program::{Symbol, Type, constant, define};
 use std::marker::PhantomData;
@@ -209,17 +209,19 @@ impl<W: Word> Float for Symbolic<W> {
 
 impl<W: Word> From<i64> for SymbolicInt<W> {
     fn from(value: i64) -> Self {
-        Self::constant(Value::Int(value.into()))
+        fit::exact_or_limit(value)
     }
 }
 
 impl<W: Word> Ring for SymbolicInt<W> {
+    const LIMITS: (i128, i128) = fit::limits::<W>();
+
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         self * factor + addend
     }
 
     fn constant(value: Value) -> Self {
-        Self::of(constant(Type::Int, W::from_int_saturating(value.int()).int() as u64))
+        Self::of(constant(Type::Int, fit::exact::<W>(value.int()).int() as u64))
     }
 
     fn counting(first: usize) -> Self {

@@ -2,14 +2,17 @@
 
 mod adaptors;
 mod conditions;
+mod integers;
 mod numbers;
 
 pub use conditions::{Equality, Inequality, Logic, holds};
-pub use numbers::{Fractional, Literal, Scalar, Whole, from};
+pub use integers::{Side, Whole};
+pub use numbers::{Fractional, Literal, Scalar, from};
 
 /// Every body has these in scope.
 pub mod methods {
     pub use super::adaptors::{OnArray as _, OnIterator as _, OnOption as _, OnOthers as _};
-    pub use super::numbers::{Cast as _, NamedFloat as _, NamedOther as _};
+    pub use super::integers::{Cast as _, OtherBound as _, WholeBound as _};
+    pub use super::numbers::{NamedFloat as _, NamedOther as _};
     pub use crate::lane::{Boolean as _, Dim as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
 }

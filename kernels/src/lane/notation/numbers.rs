@@ -1,7 +1,6 @@
 //! Plain numbers among lanes.
 
-use crate::dtype::Value;
-use crate::lane::{Field, Float, Ring};
+use crate::lane::{Field, Ring};
 use opsmith_macros::lanewise;
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -97,49 +96,8 @@ impl Fractional for f64 {
     }
 }
 
-/// The same for an integer literal.
-pub trait Whole {
-    fn whole(literal: i128) -> Self;
-}
-
-#[lanewise]
-impl<T: Ring> Whole for T {
-    fn whole(literal: i128) -> T {
-        T::constant(Value::Int(literal))
-    }
-}
-
 /// The same for a named constant, whose type the macros do not know.
 #[lanewise]
 pub fn from<X: From<Named>, Named>(constant: Named) -> X {
     X::from(constant)
 }
-
-/// What lanes have for `as`, on plain numbers.
-pub trait Cast {
-    fn to_float<R: Float>(self) -> R;
-    fn to_int<I: From<i64>>(self) -> I;
-}
-
-macro_rules! plain_numbers {
-    ($($number:ty)*) => {$(
-        #[lanewise]
-        impl Whole for $number {
-            fn whole(literal: i128) -> Self {
-                literal as Self
-            }
-        }
-
-        #[lanewise]
-        impl Cast for $number {
-            fn to_float<R: Float>(self) -> R {
-                R::from(self as f64)
-            }
-
-            fn to_int<I: From<i64>>(self) -> I {
-                I::from(self as i64)
-            }
-        }
-    )*};
-}
-plain_numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);

@@ -4,7 +4,7 @@ use super::{Register, Tiles, Word};
 use crate::driver::Tape;
 use crate::dtype::Value;
 use crate::lane::{
-    Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, operators,
+    Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, operators,
     real_field,
 };
 use opsmith_gpu::program::Symbol;
@@ -191,18 +191,20 @@ derived_operators!(integer [V: Register] Ints<V>);
 #[lanewise]
 impl<V: Register> From<i64> for Ints<V> {
     fn from(value: i64) -> Self {
-        Self::constant(Value::Int(value.into()))
+        fit::exact_or_limit(value)
     }
 }
 
 #[lanewise]
 impl<V: Register> Ring for Ints<V> {
+    const LIMITS: (i128, i128) = fit::limits::<V::Word>();
+
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         self * factor + addend
     }
 
     fn constant(value: Value) -> Self {
-        Self(V::splat(V::Word::from_int_saturating(value.int())))
+        Self(V::splat(fit::exact(value.int())))
     }
 
     fn counting(first: usize) -> Self {

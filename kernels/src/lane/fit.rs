@@ -1,0 +1,54 @@
+//! Plain integers on their way into lanes of 32 or 64 bits, where one that does not fit is an error.
+
+use super::Ring;
+use super::simd::Word;
+use crate::dtype::Value;
+use crate::error::Error;
+use crate::op::abandon::abandon;
+use opsmith_macros::lanewise;
+
+/// The least and the greatest integer as wide as `W`.
+pub(crate) const fn limits<W>() -> (i128, i128) {
+    let greatest = (1 << (8 * size_of::<W>() - 1)) - 1;
+    (!greatest, greatest)
+}
+
+/// The limits of `i64` stand for those of any lane.
+#[inline(always)]
+pub(crate) fn is_limit(int: i64) -> bool {
+    int == i64::MIN || int == i64::MAX
+}
+
+#[cold]
+pub(crate) fn misfit<W>(subject: impl std::fmt::Display) -> Error {
+    let (bits, (least, greatest)) = (8 * size_of::<W>(), limits::<W>());
+    let range = format_args!("which have {bits} bits for this dtype, and go from {least} to {greatest}");
+    Error::invalid(format_args!("{subject} does not fit the body's integers, {range}"))
+}
+
+#[cold]
+#[inline(never)]
+fn refuse<W>(int: i128) -> ! {
+    abandon(misfit::<W>(int))
+}
+
+/// Ends the call with an error unless it fits.
+#[lanewise]
+pub(crate) fn exact<W: Word>(int: i128) -> W {
+    let (least, greatest) = const { limits::<W>() };
+    if int < least || int > greatest {
+        refuse::<W>(int);
+    }
+    W::from_int(int as i64)
+}
+
+/// What `From<i64>` does.
+#[lanewise]
+pub(crate) fn exact_or_limit<T: Ring>(int: i64) -> T {
+    T::constant(Value::Int(if is_limit(int) { saturated::<T>(int.into()) } else { int.into() }))
+}
+
+#[lanewise]
+pub(crate) fn saturated<T: Ring>(int: i128) -> i128 {
+    int.max(T::LIMITS.0).min(T::LIMITS.1)
+}

@@ -22,7 +22,10 @@ use std::mem::MaybeUninit;
 pub unsafe trait Io {
     type Real: Float;
 
-    fn walk(&self) -> &Walk<'_>;
+    /// It does not borrow the `Io`, so a body can hold a text attribute while it stores.
+    fn walk<'w>(&self) -> &'w Walk<'w>
+    where
+        Self: 'w;
     /// Whether a group of items is at hand.
     fn has_group(&self) -> bool;
     /// Moves on. True if there is a next group, and what `#[once]` statements read is the same for it.
@@ -250,7 +253,10 @@ impl Group<'_> {
 unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
     type Real = Lanes<V>;
 
-    fn walk(&self) -> &Walk<'_> {
+    fn walk<'w>(&self) -> &'w Walk<'w>
+    where
+        Self: 'w,
+    {
         self.group.walk
     }
 

@@ -108,7 +108,10 @@ impl<'a, W: Word> Tracer<'a, W> {
 unsafe impl<W: Word> Io for Tracer<'_, W> {
     type Real = Symbolic<W>;
 
-    fn walk(&self) -> &Walk<'_> {
+    fn walk<'w>(&self) -> &'w Walk<'w>
+    where
+        Self: 'w,
+    {
         self.walk
     }
 

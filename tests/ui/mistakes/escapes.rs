@@ -1,5 +1,5 @@
 //! Ways round the loads and stores that `#[op]` puts about a body.
-#![allow(unreachable_code)]
+#![allow(unreachable_code, unused_variables)]
 
 use opsmith::body::*;
 
@@ -64,12 +64,15 @@ fn stretches<T: Float>(x: Vector<T, N>) -> T {
     x.sum()
 }
 
-// Mistake: a position that is read only once.
-#[op]
-fn stands_still<T: Float>(#[position(3)] i: T, #[host] step: T) -> T {
-    #[once]
-    let offset = i * step;
-    offset
+// The compiler reports no unknown name in a module where a macro has failed.
+mod refused {
+    // Mistake: a position that is read only once.
+    #[opsmith::op]
+    fn stands_still<T: Float>(#[position(3)] i: T, #[host] step: T) -> T {
+        #[once]
+        let offset = i * step;
+        offset
+    }
 }
 
 mod renamed {

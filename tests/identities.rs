@@ -3,6 +3,8 @@
 #[expect(dead_code, reason = "its measures of error are for the factorisations")]
 mod awkward;
 
+use std::cmp::Ordering;
+
 use awkward::{FAMILIES, Family, Source, epsilon, grids, stacked};
 use opsmith::dtype::{DType, c128};
 use opsmith::law::Grid;
@@ -203,6 +205,92 @@ fn bad_scaling_costs_the_eigenvalues_nothing() {
     }
 }
 
+/// Requires the real eigenvalues `wanted`, each to some `roundings` of itself, and the same ones with vectors.
+#[track_caller]
+fn assert_keeps_each_value(dtype: DType, a: Grid, wanted: &[f64], roundings: f64, case: impl std::fmt::Debug) {
+    let a = [Source::new(dtype).rounded(&a)];
+    let [alone, with_vectors] = [false, true].map(|with_vectors| eigenpairs(dtype, &a, with_vectors)[0].remove(0));
+    assert_eq!(alone, with_vectors, "{dtype}, {case:?}");
+    assert_eigenpairs(dtype, &a, &case);
+    let ratios = alone.map(|k, _, value| value * wanted[k].recip().into());
+    assert_near(dtype, &ratios, &ratios.map(|_, _, _| 1.0), roundings, case);
+}
+
+#[test]
+fn a_companion_matrix_keeps_its_small_roots() {
+    for (dtype, n) in FIELDS.into_iter().flat_map(|dtype| (2..=7).map(move |n| (dtype, n))) {
+        let roots = Vec::from_iter((1..=n).map(|k| -(10_f64.powi(k as i32 - n as i32))));
+        let mut coefficients = vec![0.0; n + 1];
+        coefficients[0] = 1.0;
+        for (root, k) in roots.iter().flat_map(|root| (1..=n).rev().map(move |k| (root, k))) {
+            coefficients[k] -= root * coefficients[k - 1];
+        }
+        let entry = |i: usize, j: usize| if i == 0 { -coefficients[j + 1] } else { f64::from(i == j + 1) };
+        assert_keeps_each_value(dtype, Grid::from_fn(n, n, entry), &roots, 16.0, "first row");
+        let reversed = Grid::from_fn(n, n, |i, j| entry(n - 1 - i, n - 1 - j));
+        assert_keeps_each_value(dtype, reversed, &roots, 16.0, "last row");
+    }
+}
+
+#[test]
+fn a_huge_diagonal_entry_erases_no_other_eigenvalue() {
+    for (dtype, n) in FIELDS.into_iter().flat_map(|dtype| [3, 6, 50].map(|n| (dtype, n))) {
+        for pinned in [0, n / 2, n - 1] {
+            // Without that row and column it is the identity plus a constant.
+            let a =
+                Grid::from_fn(n, n, |i, j| if (i, j) == (pinned, pinned) { 1e30 } else { 0.25 + f64::from(i == j) });
+            let mut wanted = vec![1.0; n - 2];
+            wanted.extend([1.0 + 0.25 * (n - 1) as f64, 1e30]);
+            assert_keeps_each_value(dtype, a, &wanted, 4.0, pinned);
+        }
+    }
+}
+
+#[test]
+fn a_graded_matrix_keeps_its_small_eigenvalues_in_any_order() {
+    // The variances are so far apart that the eigenvalues are the pivots, from the largest variance down.
+    let (deviations, wanted) = ([1e-9, 1.0, 1e9], [2e-18 / 3.0, 0.75, 1e18]);
+    for dtype in FIELDS {
+        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+            let correlation = |i: usize, j: usize| if i == j { 1.0 } else { 0.5 };
+            let a = Grid::from_fn(3, 3, |i, j| correlation(i, j) * deviations[order[i]] * deviations[order[j]]);
+            assert_keeps_each_value(dtype, a, &wanted, 4.0, order);
+        }
+        // No row is small here, since the small block is coupled to the others on both sides.
+        let blocks = [[2.0, 1.0], [1.0, 2.0]];
+        let chain = Grid::from_fn(6, 6, |i, j| match (i / 2).cmp(&(j / 2)) {
+            Ordering::Equal => blocks[i % 2][j % 2] * [1.0, 1e-20, 0.5][i / 2],
+            Ordering::Less => 0.25,
+            Ordering::Greater => 0.0,
+        });
+        assert_keeps_each_value(dtype, chain, &[1e-20, 3e-20, 0.5, 1.0, 1.5, 3.0], 4.0, "chain");
+    }
+}
+
+#[test]
+fn eigenvalues_do_not_depend_on_whether_vectors_are_wanted() {
+    for (dtype, n) in FIELDS.into_iter().flat_map(|dtype| ORDERS.map(|n| (dtype, n))) {
+        let source = &mut Source::new(dtype);
+        for kind in [Kind::Random, Kind::Defective, Kind::Repeated, Kind::BadlyScaled, Kind::Cyclic, Kind::Hollow] {
+            let matrices = source.batch(n, |source| source.square(kind, n));
+            let [alone, with_vectors] = [false, true].map(|wanted| eigenpairs(dtype, &matrices, wanted).remove(0));
+            assert_eq!(alone, with_vectors, "{dtype}, order {n}, {kind:?}");
+        }
+    }
+}
+
+/// Its zero eigenvalues come out as conjugate pairs that are too small for single precision.
+#[test]
+fn a_chessboard_has_real_vectors_for_its_real_eigenvalues() {
+    for n in 28..=50 {
+        let a = [Grid::from_fn(n, n, |i, j| ((i + j) % 2) as f64)];
+        assert_eigenpairs(DType::F32, &a, "chessboard");
+        let found = eigenpairs(DType::F32, &a, true);
+        let (e, v) = (&found[0][0], &found[1][0]);
+        assert_eq!(v.map(|_, k, z| if e[(k, 0)].im == 0.0 { z.im } else { 0.0 }).norm(), 0.0, "order {n}");
+    }
+}
+
 #[test]
 fn a_repeated_eigenvalue_has_independent_vectors() {
     for (dtype, n) in FIELDS.into_iter().flat_map(|dtype| ORDERS.map(|n| (dtype, n))) {
@@ -362,6 +450,23 @@ fn a_fast_decay_does_not_drown_a_slow_one() {
             });
             assert_near(dtype, &apply(Exponential::op(), dtype, &[a])[0], &wanted, 1.0, rate);
         }
+    }
+}
+
+#[test]
+fn the_exponential_keeps_a_tiny_entry_opposite_a_huge_one() {
+    for (dtype, n) in FIELDS.into_iter().flat_map(|dtype| [2, 3, 5, 36].map(|n| (dtype, n))) {
+        let (source, huge) = (&mut Source::new(dtype), scales(dtype)[1]);
+        let graded = |a: &Grid, first: f64| {
+            let factor = |k: usize| if k == 0 { first } else { 1.0 };
+            a.map(|i, j, entry| entry * (factor(i) / factor(j)).into())
+        };
+        let even = source.square(Kind::Random, n);
+        let together = apply(Exponential::op(), dtype, &[graded(&even, huge), even.clone(), graded(&even, 1.0 / huge)]);
+        let alone = apply(Exponential::op(), dtype, &[even]).remove(0);
+        assert_eq!(together[1], alone, "{dtype}, order {n}");
+        assert_near(dtype, &graded(&together[0], 1.0 / huge), &alone, 2.0 * alone.norm(), "first row");
+        assert_near(dtype, &graded(&together[2], huge), &alone, 2.0 * alone.norm(), "first column");
     }
 }
 

@@ -20,8 +20,9 @@ const MOST_KEPT_BYTES: usize = 32 << 20;
 #[derive(Default)]
 struct Memory {
     scratch: Scratch,
-    /// A matrix that was taken out of its lane, and its results.
-    item: Vec<faer::c64>,
+    /// A matrix that was taken out of its lane, and its results, in either precision.
+    single: Vec<faer::c32>,
+    double: Vec<faer::c64>,
 }
 
 thread_local!(static KEPT: Cell<Option<Memory>> = const { Cell::new(None) });
@@ -224,12 +225,30 @@ pub(crate) fn eig_in_lanes<R: Float>(
     values: &mut [Complex<R>],
     vectors: &mut [Complex<R>],
 ) {
-    let (n, mut memory) = (values.len(), Borrowed::default());
-    let (Memory { scratch, item }, len) = (&mut memory.0, (2 * n + 1) * n);
-    if item.try_reserve(len.saturating_sub(item.len())).is_err() {
-        out_of_scratch(len * size_of::<faer::c64>());
+    let (mut memory, lanes) = (Borrowed::default(), (pending, input, values, vectors));
+    let Memory { scratch, single, double } = &mut memory.0;
+    // The solver must know the precision of its results, in which a conjugate pair may come out real.
+    if R::EPSILON > f64::EPSILON {
+        let narrow = |[re, im]: [f64; 2]| faer::c32::new(re as f32, im as f32);
+        eig_of_items(scratch, single, narrow, |z| [z.re.into(), z.im.into()], lanes);
+    } else {
+        eig_of_items(scratch, double, |[re, im]| faer::c64::new(re, im), |z| [z.re, z.im], lanes);
     }
-    item.resize(len, faer::c64::ZERO);
+}
+
+fn eig_of_items<R: Float, E: Dense<Complex = E>>(
+    scratch: &mut Scratch,
+    item: &mut Vec<E>,
+    join: fn([f64; 2]) -> E,
+    split: fn(E) -> [f64; 2],
+    (pending, input, values, vectors): (&mut R, &[R], &mut [Complex<R>], &mut [Complex<R>]),
+) {
+    let n = values.len();
+    let len = (2 * n + 1) * n;
+    if item.try_reserve(len.saturating_sub(item.len())).is_err() {
+        out_of_scratch(len * size_of::<E>());
+    }
+    item.resize(len, join([0.0; 2]));
     let ((a, results), mut last) = (item.split_at_mut(n * n), None);
     for lane in 0..R::ITEMS {
         if pending.item(lane) == 0.0 {
@@ -239,7 +258,7 @@ pub(crate) fn eig_in_lanes<R: Float>(
         let is_same = |other| input.iter().all(|part| part.item(lane).to_bits() == part.item(other).to_bits());
         let outcome = last.filter(|&(other, _)| is_same(other)).map(|(_, outcome)| outcome).unwrap_or_else(|| {
             for (entry, parts) in a.iter_mut().zip(input.chunks_exact(input.len() / (n * n))) {
-                *entry = faer::c64::new(parts[0].item(lane), parts.get(1).map_or(0.0, |im| im.item(lane)));
+                *entry = join([parts[0].item(lane), parts.get(1).map_or(0.0, |im| im.item(lane))]);
             }
             let (e, v) = results.split_at_mut(n);
             let (a, e) = (MatRef::from_row_major_slice(a, n, n), MatMut::from_row_major_slice_mut(e, n, 1));
@@ -252,9 +271,10 @@ pub(crate) fn eig_in_lanes<R: Float>(
             Err(Fault::OutOfMemory) => out_of_scratch(3 * n * n * size_of::<faer::c64>()),
             Err(_) => {}
         }
-        for (place, result) in values.iter_mut().chain(&mut *vectors).zip(&*results) {
-            place.re.set_item(lane, result.re);
-            place.im.set_item(lane, result.im);
+        for (place, &result) in values.iter_mut().chain(&mut *vectors).zip(&*results) {
+            let [re, im] = split(result);
+            place.re.set_item(lane, re);
+            place.im.set_item(lane, im);
         }
     }
 }

@@ -289,7 +289,7 @@ def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[T
 def MatrixLogarithm(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
     """The principal logarithm of a complex matrix: its eigenvalues have imaginary parts in `(-π, π]`.
 
-    A matrix that is singular or not finite fails.
+    A matrix that is singular or not finite fails, and so does one whose logarithm would be lost in rounding.
 
     Args:
         input: an array of complex64, complex128.
@@ -366,7 +366,8 @@ def MatrixSquareRoot(input: Any, *, return_status: Literal[False] = False, name:
     """The principal square root: its eigenvalues have positive real parts, or lie on the upper imaginary axis.
 
     A real matrix has a real root, and fails if it has an eigenvalue that is negative by more than rounding explains. A
-    matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too.
+    matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too, as does
+    one whose root would be lost in rounding.
 
     Args:
         input: an array of float16, bfloat16, float32, float64, complex64, complex128.

@@ -69,6 +69,21 @@ def test_eig_in_double_precision_is_rounded_once():
         assert_same(got, wide.astype(np.complex64))
 
 
+def test_a_stable_system_stays_stable_when_vectors_are_wanted():
+    poles = -np.geomspace(1e-7, 10, 9)
+    a = scipy.linalg.companion(np.poly(poles))
+    values, vectors = linalg.eig(a)
+    np.testing.assert_allclose(values, poles, rtol=1e-10)
+    assert_same(values, linalg.eigvals(a))
+    assert abs(a @ vectors - vectors * values).max() < 1e-13
+
+
+@pytest.mark.parametrize("n", range(28, 50))
+def test_real_eigenvalues_keep_the_whole_of_their_vectors(n):
+    chessboard = (np.indices((n, n)).sum(0) % 2).astype(np.float32)
+    np.testing.assert_allclose(np.linalg.norm(linalg.eig(chessboard).eigenvectors, axis=0), 1, rtol=1e-5)
+
+
 def test_eig_is_real_when_the_whole_batch_is():
     stretch, turn, broken = (
         np.float32([[2, 1], [0, -3]]),
@@ -169,6 +184,21 @@ def test_the_root_of_a_singular_covariance_is_real(dtype):
     covariances = points @ adjoint(points)
     root = linalg.sqrtm(covariances)
     assert_near(root @ root, covariances, 6)
+
+
+def test_a_defective_negative_eigenvalue_has_a_complex_root_and_logarithm():
+    a = scipy.linalg.companion(np.poly([-2, -2, -2]))
+    root, logarithm = linalg.sqrtm(a), linalg.logm(a)
+    np.testing.assert_allclose(root @ root, a, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(scipy.linalg.expm(logarithm), a, rtol=0, atol=1e-11)
+    np.testing.assert_allclose(
+        [root.trace(), logarithm.trace()], 3 * np.array([np.sqrt(-2 + 0j), np.log(-2 + 0j)])
+    )
+
+
+def test_a_hidden_nilpotent_matrix_has_no_root():
+    with pytest.raises(np.linalg.LinAlgError, match="sqrtm: `A` is singular"):
+        linalg.sqrtm([[5, -3, 2], [15, -9, 6], [10, -6, 4]])
 
 
 def test_functions_name_a_matrix_that_fails():

@@ -8,12 +8,18 @@ use crate::copy::{column, column_mut, copy};
 use crate::field::Field;
 use crate::product::multiply;
 use crate::scaling::{apply_shift, exponent, largest_part, shifted};
+use crate::scratch::at_least;
 use crate::{Fault, Scratch};
 
 /// How the exponential of a small matrix is summed, on every path.
 pub mod taylor {
     /// Below this norm, the terms after degree 9 are lost in single precision, and those after 16 in double.
     pub const RADIUS: f64 = 0.78;
+
+    /// With up to this many squarings, scaling costs even the smallest normal number only a few digits.
+    pub const HARMLESS_SQUARINGS: i32 = 8;
+    /// Balancing may stop anywhere. Each pass takes about the square root of what is left to gain.
+    pub const MOST_BALANCING_PASSES: u32 = 32;
 
     /// The square root of the degree, which is how many terms Paterson and Stockmeyer's scheme takes at a time.
     pub const fn stride(epsilon: f64) -> usize {
@@ -32,14 +38,19 @@ pub mod taylor {
     };
 }
 
-pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
+pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
     let (n, stride) = (a.nrows(), taylor::stride(T::EPSILON));
     let square = (n, n);
     let [mut x, mut next, mut excess, powers @ ..] =
         s.pool.matrices([square, square, (n, 1), square, square, square, (n, n * (stride - 3))])?;
     let (mut powers, excess) = (powers, column_mut(excess.rb_mut(), 0));
     copy(powers[0].rb_mut(), a);
-    let squarings = squarings(powers[0].rb())?;
+    let (mut squarings, shifts) = (squarings_for(powers[0].rb())?, at_least(&mut s.shifts, n)?);
+    let is_balanced = squarings > taylor::HARMLESS_SQUARINGS && would_underflow(powers[0].rb(), squarings);
+    if is_balanced {
+        balance(powers[0].rb_mut(), shifts);
+        squarings = squarings_for(powers[0].rb())?;
+    }
     apply_shift(powers[0].rb_mut(), -squarings);
     for k in 1..stride {
         let (lower, higher) = powers.split_at_mut(k);
@@ -77,12 +88,44 @@ pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out
         }
         std::mem::swap(&mut x, &mut next);
     }
-    copy(out, x.rb());
+    if is_balanced {
+        (0..n).for_each(|j| (0..n).for_each(|i| out[(i, j)] = shifted(x[(i, j)], shifts[i] - shifts[j])));
+    } else {
+        copy(out, x.rb());
+    }
     Ok(())
 }
 
+/// Underflow is the only harm in bad scaling, since products round alike under any diagonal similarity.
+fn would_underflow<T: Field>(a: MatRef<T>, squarings: i32) -> bool {
+    let is_lost = |x: &T| exponent(x.magnitude()).is_some_and(|own| own - squarings <= -T::MAX_EXPONENT);
+    (0..a.ncols()).any(|j| column(a, j).iter().any(is_lost))
+}
+
+/// Evens out each row with its column, but shrinks neither below 1 or their diagonal element, which would gain nothing.
+/// Element `(i, j)` is multiplied by `2^(shifts[j] - shifts[i])`.
+#[cold]
+fn balance<T: Field>(mut a: MatMut<T>, shifts: &mut [i32]) {
+    shifts.fill(0);
+    for _ in 0..taylor::MOST_BALANCING_PASSES {
+        let mut changed = false;
+        for (k, total) in shifts.iter_mut().enumerate() {
+            let level = |line: MatRef<T>| exponent(largest_part(line).max(1.0)).unwrap_or(0);
+            let shift = (level(a.rb().subrows(k, 1)) - level(a.rb().subcols(k, 1))) / 2;
+            for i in (0..a.nrows()).filter(|&i| i != k) {
+                (a[(i, k)], a[(k, i)]) = (shifted(a[(i, k)], shift), shifted(a[(k, i)], -shift));
+            }
+            *total += shift;
+            changed |= shift != 0;
+        }
+        if !changed {
+            return;
+        }
+    }
+}
+
 /// How often a column-major matrix must be halved to bring its 1-norm within the radius.
-fn squarings<T: Field>(a: MatRef<T>) -> Result<i32, Fault> {
+fn squarings_for<T: Field>(a: MatRef<T>) -> Result<i32, Fault> {
     let largest = largest_part(a);
     if !largest.is_finite() {
         return Err(Fault::NotFinite);

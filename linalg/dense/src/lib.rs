@@ -24,6 +24,7 @@ mod cholesky;
 mod copy;
 mod determinant;
 mod eig;
+mod eigenvectors;
 mod eigh;
 mod elimination;
 mod exponential;
@@ -34,6 +35,7 @@ mod least_squares;
 mod logarithm;
 mod lu;
 mod pipeline;
+mod principal;
 mod product;
 mod qr;
 mod reflectors;
@@ -67,7 +69,7 @@ pub enum Fault {
     NotFinite,
     /// An iteration reached its cap.
     NotConverged,
-    /// A real matrix has no real principal square root.
+    /// A square root or a logarithm would not be real, or is lost in rounding so near the negative axis.
     NegativeEigenvalue,
     /// Working memory could not be allocated.
     OutOfMemory,
@@ -194,7 +196,7 @@ pub trait Dense: Product {
     /// Writes the exponential.
     fn exponential(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
 
-    /// Writes the principal logarithm, or for a real type its real part.
+    /// Writes the principal logarithm.
     fn logarithm(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
 
     /// Writes the principal square root. A zero eigenvalue with too few eigenvectors is `Singular`.

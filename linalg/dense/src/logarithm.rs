@@ -6,11 +6,13 @@ use std::f64::consts::LN_2;
 use faer::{MatMut, MatRef, Par, c64};
 
 use crate::determinant::log_determinant;
+use crate::exponential::exponential;
 use crate::field::Field;
+use crate::principal::{Evaluated, Function, evaluate};
 use crate::scaling::shifted;
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, size};
 use crate::schur::{Schur, Square};
-use crate::square_root::triangular_root;
+use crate::square_root::{Zeros, growth, triangular_root};
 use crate::{Fault, Scratch};
 
 /// Gauss and Legendre's rule on [-1, 1], as nodes and weights. Applied to `log(1 + x) = ∫ x / (1 + u x) du` over
@@ -28,46 +30,77 @@ const QUADRATURE: [(f64, f64); 7] = [
 const RADIUS: f64 = 0.25;
 /// Near the identity each root halves the distance, so this many suffice from any finite one.
 const MOST_ROOTS: i32 = 1100;
+/// Far more than the relative error of the Schur form.
+const BLUR: f64 = 1024.0 * f64::EPSILON;
 
 pub(crate) fn logarithm<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
-    let n = a.nrows();
-    if n == 0 {
+    if a.nrows() == 0 {
         return Ok(());
     }
-    // Elimination finds the exact zeros that an iteration would blur.
-    let (sign, _) = log_determinant(s, par, a)?;
-    let mut schur = Schur::principal(&mut s.schur, &mut s.stack, par, a, true)?;
-    if sign == T::zeroed() || (0..n).any(|k| schur.t[(k, k)] == ZERO) {
+    // Elimination finds the exact zeros that an iteration would blur, but bad scaling can make it find false ones.
+    if log_determinant(s, par, a)?.0 == T::zeroed()
+        && Schur::principal(&mut s.schur, &mut s.stack, par, a, true)?.is_nearly_singular(BLUR)
+    {
         return Err(Fault::Singular);
     }
-
-    let (diagonal, work) = schur.column.split_at_mut(n);
-    for (k, logarithm) in diagonal.iter_mut().enumerate() {
-        let value = schur.t[(k, k)];
-        *logarithm = c64::new(length(&[value]).ln() - f64::from(schur.shift) * LN_2, value.arg());
-    }
-    let roots = approach_identity(&mut schur.t)?;
-    (0..n).for_each(|k| schur.t[(k, k)] -= 1.0);
-    approximate(&schur.t, &mut schur.spare, work);
-    // Only the diagonal suffers from subtracting the identity, and it is known.
-    schur.t.fill_with(|i, j| if i == j { diagonal[i] } else { shifted(schur.spare[(i, j)], roots) });
-    schur.write_function(par, 0, out);
-    Ok(())
+    evaluate::<Logarithm, T>(s, par, a, out)
 }
 
-/// Takes square roots until `t` is within `RADIUS` of the identity, and counts them.
-fn approach_identity(t: &mut Square<c64>) -> Result<i32, Fault> {
-    for roots in 0..MOST_ROOTS {
-        let distance = |j: usize| t.column(j)[..j].iter().map(|&x| size(x)).sum::<f64>() + size(t[(j, j)] - 1.0);
-        if (0..t.order()).all(|j| distance(j) <= RADIUS) {
-            return Ok(roots);
+struct Logarithm;
+
+impl Function for Logarithm {
+    /// The residual is enough to tell a defective zero.
+    const MOST_GROWTH_IF_SINGULAR: f64 = f64::INFINITY;
+
+    fn of_triangle<T: Field>(schur: &mut Schur) -> Result<Evaluated, Fault> {
+        if T::IS_REAL && schur.has_negative() {
+            return Err(Fault::NegativeEigenvalue);
         }
-        if !t.largest_part().is_finite() {
-            break;
+        let (n, norm) = (schur.t.order(), schur.t.norm());
+        for k in 0..n {
+            let modulus = length(&[schur.t[(k, k)]]);
+            if modulus == 0.0 {
+                return Err(Fault::Singular);
+            }
+            schur.column[k] = c64::new(modulus.ln() - f64::from(schur.shift) * LN_2, schur.angle(k));
         }
-        triangular_root(t, |_| 0.0)?;
+        let (mut roots, mut of_first_root) = (0, 1.0);
+        while !is_near_identity(&schur.t) {
+            if roots == MOST_ROOTS || !schur.t.largest_part().is_finite() {
+                // The logarithm is out of range, which the checks will find.
+                break;
+            }
+            triangular_root(schur, Zeros::default())?;
+            if roots == 0 {
+                of_first_root = growth(norm, schur.t.norm());
+            }
+            roots += 1;
+        }
+
+        let (diagonal, work) = schur.column.split_at_mut(n);
+        (0..n).for_each(|k| schur.t[(k, k)] -= 1.0);
+        approximate(&schur.t, &mut schur.spare, work);
+        // Only the diagonal suffers from subtracting the identity, and it is known.
+        schur.t.fill_with(|i, j| if i == j { diagonal[i] } else { shifted(schur.spare[(i, j)], roots) });
+        Ok(Evaluated { shift: 0, growth: of_first_root * (1.0 + schur.t.norm()) })
     }
-    Err(Fault::NotConverged)
+
+    fn rescale(mut x: MatMut<c64>, shift: i32) {
+        (0..x.nrows()).for_each(|k| x[(k, k)] += f64::from(shift) * LN_2);
+    }
+
+    fn undo(s: &mut Scratch, par: Par, x: MatRef<c64>, a: MatMut<c64>) -> Result<(), Fault> {
+        exponential(s, par, x, a)
+    }
+
+    fn partner<'m>(_: MatRef<'m, c64>, a: MatRef<'m, c64>) -> MatRef<'m, c64> {
+        a
+    }
+}
+
+fn is_near_identity(t: &Square<c64>) -> bool {
+    let distance = |j: usize| t.column(j)[..j].iter().map(|&x| size(x)).sum::<f64>() + size(t[(j, j)] - 1.0);
+    (0..t.order()).all(|j| distance(j) <= RADIUS)
 }
 
 /// Writes `log(1 + x)` for a small upper triangle.

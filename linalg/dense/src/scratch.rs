@@ -17,6 +17,8 @@ pub struct Scratch {
     pub(crate) stack: Stack,
     pub(crate) lu: LuScratch,
     pub(crate) schur: SchurScratch,
+    /// Those that balance a matrix for its exponential.
+    pub(crate) shifts: Vec<i32>,
     /// The order of eigenvalues.
     pub(crate) ranks: Vec<usize>,
     /// Those of a tridiagonal or bidiagonal matrix.
@@ -50,8 +52,10 @@ impl Scratch {
 #[derive(Default)]
 pub(crate) struct SchurScratch {
     pub matrices: Pool,
-    pub order: Vec<usize>,
+    pub indices: Vec<usize>,
     pub shifts: Vec<i32>,
+    pub reaches: Vec<f64>,
+    pub lifted: Vec<bool>,
 }
 
 /// LU factors have memory of their own, because they outlive the `solve` that made them.

@@ -1,54 +1,63 @@
 //! The principal square root: Björck and Hammarling, "A Schur method for the square root of a matrix" (1983).
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, MatRef, Par, c64};
+use faer::{Accum, MatMut, MatRef, Par, c64};
 
-use crate::copy::copy;
 use crate::field::Field;
-use crate::product::subtract_product;
-use crate::scaling::largest_part;
-use crate::schur::scalar::{ZERO, add_multiple, quotient, root, size};
-use crate::schur::{Schur, Square};
+use crate::principal::{Evaluated, Function, evaluate};
+use crate::product::multiply;
+use crate::scaling::apply_shift;
+use crate::schur::Schur;
+use crate::schur::scalar::{ZERO, add_multiple, quotient, size};
 use crate::{Fault, Scratch};
 
-pub(crate) fn square_root<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
-    if a.nrows() == 0 || !attempt(s, par, a, true, out.rb_mut())? {
-        return Ok(());
-    }
-    let [mut residual] = s.pool.matrices([a.shape()])?;
-    copy(residual.rb_mut(), a);
-    subtract_product(par, residual.rb_mut(), (out.rb(), Conj::No), out.rb());
-    if largest_part(residual.rb()) > 4.0 * a.nrows() as f64 * T::EPSILON * largest_part(out.rb()).powi(2) {
-        // If this fails, it leaves the first root.
-        attempt(s, par, a, false, out).ok();
-    }
-    Ok(())
+/// Zero eigenvalues that are coupled by up to this many rounding errors still count as having their eigenvectors.
+const MOST_CONDITION: f64 = 1024.0;
+
+pub(crate) fn square_root<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
+    if a.nrows() == 0 { Ok(()) } else { evaluate::<SquareRoot, T>(s, par, a, out) }
 }
 
-/// Writes the root, and says whether scaling may have spoilt it.
-fn attempt<T: Field>(
-    s: &mut Scratch,
-    par: Par,
-    a: MatRef<T>,
-    with_scaling: bool,
-    out: MatMut<T>,
-) -> Result<bool, Fault> {
-    let mut schur = Schur::principal(&mut s.schur, &mut s.stack, par, a, with_scaling)?;
-    if T::IS_REAL {
-        refuse_negative_eigenvalues(&mut schur, T::EPSILON)?;
+struct SquareRoot;
+
+impl Function for SquareRoot {
+    /// Rounding turns a nilpotent block of order 2 into one whose root grows by about `1 / √ε`.
+    const MOST_GROWTH_IF_SINGULAR: f64 = 1e5;
+
+    fn of_triangle<T: Field>(schur: &mut Schur) -> Result<Evaluated, Fault> {
+        let is_clamped = T::IS_REAL && schur.has_negative();
+        if is_clamped {
+            refuse_negative_eigenvalues(schur, T::EPSILON)?;
+        }
+        let (zeros, norm) = (move_zeros_last(schur, T::EPSILON), schur.t.norm());
+        // There may be a complex root, with the eigenvalues as they were.
+        triangular_root(schur, zeros).map_err(|fault| if is_clamped { Fault::NegativeEigenvalue } else { fault })?;
+        Ok(Evaluated { shift: -schur.shift / 2, growth: growth(norm, schur.t.norm()) })
     }
-    let (first_zero, noise) = move_zeros_last(&mut schur, T::EPSILON);
-    triangular_root(&mut schur.t, |i| if i < first_zero { 0.0 } else { noise })?;
-    schur.write_function(par, -schur.shift / 2, out);
-    Ok(schur.balance.may_harm())
+
+    fn rescale(x: MatMut<c64>, shift: i32) {
+        apply_shift(x, shift / 2);
+    }
+
+    fn undo(_: &mut Scratch, par: Par, x: MatRef<c64>, a: MatMut<c64>) -> Result<(), Fault> {
+        multiply(par, a, Accum::Replace, x, x);
+        Ok(())
+    }
+
+    fn partner<'m>(x: MatRef<'m, c64>, _: MatRef<'m, c64>) -> MatRef<'m, c64> {
+        x
+    }
+}
+
+/// By how much squaring a root magnifies its rounding errors, at most.
+pub(crate) fn growth(norm: f64, norm_of_root: f64) -> f64 {
+    norm_of_root * (norm_of_root / norm.max(f64::MIN_POSITIVE))
 }
 
 /// One that rounding the input could have made negative becomes zero, as in a singular covariance matrix.
 fn refuse_negative_eigenvalues(schur: &mut Schur, epsilon: f64) -> Result<(), Fault> {
     for k in 0..schur.t.order() {
-        let value = schur.t[(k, k)];
-        if value.im == 0.0 && value.re < 0.0 {
-            if -value.re > schur.noise(k, epsilon) {
+        if schur.is_negative(k) {
+            if -schur.t[(k, k)].re > schur.noise(k, epsilon) {
                 return Err(Fault::NegativeEigenvalue);
             }
             schur.t[(k, k)] = ZERO;
@@ -57,34 +66,54 @@ fn refuse_negative_eigenvalues(schur: &mut Schur, epsilon: f64) -> Result<(), Fa
     Ok(())
 }
 
-/// Gathers the eigenvalues that may be zero, if there are several: between them, the principal root is then zero too.
-/// Gives the place of the first, and the error that elements between them may have.
-fn move_zeros_last(schur: &mut Schur, epsilon: f64) -> (usize, f64) {
-    let n = schur.t.order();
-    let may_be_zero = |schur: &Schur, k: usize| size(schur.t[(k, k)]) <= schur.noise(k, f64::EPSILON);
-    let (mut first_zero, mut noise) = (n, 0.0_f64);
-    if (0..n).filter(|&k| may_be_zero(schur, k)).count() >= 2 {
-        let from_exchanges = n as f64 * f64::EPSILON * schur.t.largest_part();
-        for k in (0..n).rev() {
-            if may_be_zero(schur, k) {
-                first_zero -= 1;
-                noise = noise.max(schur.noise(k, epsilon)).max(if k < first_zero { from_exchanges } else { 0.0 });
-                (k..first_zero).for_each(|k| schur.exchange(k));
-            }
-        }
-    }
-    (first_zero, noise)
+/// The eigenvalues at the end of a triangle that may all be zero.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Zeros {
+    count: usize,
+    /// The error that the elements between them may have.
+    noise: f64,
+    /// The same, if their invariant subspace is ill-conditioned.
+    most_noise: f64,
 }
 
-/// Replaces an upper triangle with its root. `noise` gives the error that the elements of a row may have.
-pub(crate) fn triangular_root(t: &mut Square<c64>, noise: impl Fn(usize) -> f64) -> Result<(), Fault> {
-    for j in 0..t.order() {
-        t[(j, j)] = root(t[(j, j)]);
+/// Gathers the eigenvalues that may be zero, if there are several: between them, the principal root is then zero too.
+fn move_zeros_last(schur: &mut Schur, epsilon: f64) -> Zeros {
+    let (n, mut zeros) = (schur.t.order(), Zeros::default());
+    if !schur.has_several_zeros() {
+        return zeros;
+    }
+    let from_turning = n as f64 * f64::EPSILON * schur.t.norm();
+    for k in (0..n).rev() {
+        if schur.may_be_zero(k) {
+            zeros.count += 1;
+            let (own, place) = (schur.noise(k, epsilon), n - zeros.count);
+            if own > 0.0 || k < place {
+                zeros.noise = zeros.noise.max(own).max(from_turning);
+                zeros.most_noise = zeros.noise + MOST_CONDITION * from_turning;
+            }
+            (k..place).for_each(|k| schur.exchange(k));
+        }
+    }
+    zeros
+}
+
+/// Replaces the triangle with its root.
+pub(crate) fn triangular_root(schur: &mut Schur, zeros: Zeros) -> Result<(), Fault> {
+    let n = schur.t.order();
+    schur.root_the_diagonal();
+    for j in 0..n {
         for i in (0..j).rev() {
-            let (done, column) = t.two_columns(i, j);
+            let (done, column) = schur.t.two_columns(i, j);
             let (rest, sum) = (column[i], done[i] + column[j]);
+            let noise = if i < n - zeros.count {
+                0.0
+            } else if sum == ZERO {
+                zeros.most_noise
+            } else {
+                zeros.noise
+            };
             // Noise over the roots of smaller noise would be far from the root of zero.
-            let solved = if size(rest) <= noise(i) && size(rest) >= 16.0 * sum.norm_sqr() {
+            let solved = if size(rest) <= noise && size(rest) >= 16.0 * sum.norm_sqr() {
                 ZERO
             } else if sum == ZERO {
                 return Err(Fault::Singular);

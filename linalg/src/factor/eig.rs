@@ -1,5 +1,5 @@
 //! The general eigenproblem. Lanes solve the ordinary matrices, and the rest go one at a time to `opsmith-dense`, which
-//! permutes, balances, takes exceptional shifts and tells repeated eigenvalues apart.
+//! permutes, balances, keeps small eigenvalues, takes exceptional shifts and tells repeated eigenvalues apart.
 
 use super::prelude::*;
 use super::sort::{sort, swap_vectors};
@@ -9,6 +9,10 @@ use opsmith_kernels::dtype::Complex;
 
 /// A matrix needs balancing if a row and its column differ in size by more than this.
 const MOST_IMBALANCE: f64 = 16.0;
+/// An entry, or a row with its column, is small below this part of the largest entry.
+const SMALL_ENTRY: f64 = 1.0 / 256.0;
+/// An eigenvalue below this part of the largest entry has lost over three digits on lanes.
+const SMALL_VALUE: f64 = 1.0 / 2048.0;
 
 /// The eigenvalues, and the eigenvectors if they are wanted.
 type Eigenpairs<R, N> = (Vector<Complex<R>, N>, Option<Mat<Complex<R>, N, N>>);
@@ -26,10 +30,13 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             }
         }
         let is_plain = scaled.is_even_and_coupled();
-        let ((triangle, mut basis), mut is_solved) = scaled.schur(with_vectors, is_plain, real);
+        let ((triangle, mut basis), converged) = scaled.schur(with_vectors, is_plain, real);
         let mut values = triangle.diagonal();
+        // The same items leave with vectors and without, so that they get the same eigenvalues.
+        let mut is_solved = converged & are_apart(&values) & !self.has_graded_value(&values, scale);
         if let Some(basis) = &mut basis {
-            is_solved = is_solved & substitute(&triangle, basis) & tidy(&values, basis, real);
+            substitute(&triangle, basis);
+            is_solved = is_solved & tidy(&values, basis, real);
         }
         sort_by_modulus(&mut values, &mut basis);
 
@@ -48,7 +55,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         (values, vectors)
     }
 
-    /// The items that need no balancing, and have no eigenvalue that a permutation would expose exactly.
+    /// The items that need no balancing, are not graded, and have no eigenvalue that a permutation would expose exactly.
     fn is_even_and_coupled(&self) -> Mask<T> {
         let (n, mut is_plain) = (self.order(), Mask::<T>::from(true));
         for k in 0..if n > 1 { n } else { 0 } {
@@ -60,15 +67,44 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             }
             let (smaller, larger, own) = (row.min(column), row.max(column), self[(k, k)].abs1());
             is_plain = is_plain & smaller.gt(Ring::zero()) & (larger + own).le((smaller + own) * MOST_IMBALANCE);
+            is_plain = is_plain & (larger + own).gt(SMALL_ENTRY.into());
         }
         is_plain
     }
+
+    /// The items with a small eigenvalue that small entries may fix to more digits than lanes keep. Without such
+    /// entries it comes of cancellation, as in any singular matrix. The `values` are in units of `scale`.
+    fn has_graded_value(&self, values: &Vector<Complex<T::Real>, N>, scale: T::Real) -> Mask<T> {
+        let (mut has_small_value, mut has_small_entry) = (Mask::<T>::from(false), Mask::<T>::from(false));
+        for value in values.entries() {
+            has_small_value = has_small_value | value.abs1().lt(SMALL_VALUE.into());
+        }
+        if has_small_value.maybe() {
+            for entry in self.entries() {
+                let size = entry.abs1();
+                has_small_entry = has_small_entry | (size.gt(Ring::zero()) & size.lt(scale * SMALL_ENTRY));
+            }
+        }
+        has_small_value & has_small_entry
+    }
 }
 
-/// Turns the rows of `basis` into eigenvectors, by back substitution. Gives the items whose eigenvalues are well apart.
+/// The items in which no two eigenvalues are within `√ε`.
 #[lanewise]
-fn substitute<R: Float, N: Dim>(triangle: &Mat<Complex<R>, N, N>, basis: &mut Mat<Complex<R>, N, N>) -> R::Mask {
-    let (n, dim, mut are_apart) = (triangle.order(), triangle.dims().0, R::Mask::from(true));
+fn are_apart<R: Float, N: Dim>(values: &Vector<Complex<R>, N>) -> R::Mask {
+    let (values, mut are_apart) = (values.entries(), R::Mask::from(true));
+    for k in 1..values.len() {
+        for j in 0..k {
+            are_apart = are_apart & (values[k] - values[j]).abs_squared().gt(R::EPSILON.into());
+        }
+    }
+    are_apart
+}
+
+/// Turns the rows of `basis` into eigenvectors, by back substitution.
+#[lanewise]
+fn substitute<R: Float, N: Dim>(triangle: &Mat<Complex<R>, N, N>, basis: &mut Mat<Complex<R>, N, N>) {
+    let (n, dim) = (triangle.order(), triangle.dims().0);
     let mut x = Vector::<Complex<R>, N>::zeros(dim, Const);
     unrolled(dim, |done| {
         let k = n - 1 - done;
@@ -77,7 +113,6 @@ fn substitute<R: Float, N: Dim>(triangle: &Mat<Complex<R>, N, N>, basis: &mut Ma
             for i in (j + 1..k).rev() {
                 sum = triangle[(j, i)].mul_add(x[i], sum);
             }
-            are_apart = are_apart & gap.abs_squared().gt(R::EPSILON.into());
             x[j] = sum * gap.conj().scale(gap.abs_squared().recip());
         }
         sums(
@@ -90,7 +125,6 @@ fn substitute<R: Float, N: Dim>(triangle: &Mat<Complex<R>, N, N>, basis: &mut Ma
             |basis, i, sum| basis[(k, i)] = sum,
         );
     });
-    are_apart
 }
 
 /// Gives each vector the length 1 and a positive largest entry. In the `real` items, it makes vectors exactly real or

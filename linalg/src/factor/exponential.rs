@@ -4,13 +4,16 @@
 //! evaluate polynomials" (1973).
 
 use super::prelude::*;
-use opsmith_dense::taylor::{COEFFICIENTS, RADIUS, stride};
+use super::scaling::largest;
+use opsmith_dense::taylor::{COEFFICIENTS, HARMLESS_SQUARINGS, MOST_BALANCING_PASSES, RADIUS, stride};
 
 /// Sizes are summed in this unit, so that no row of finite entries overflows.
 const UNIT: f64 = 65536.0;
 
 /// The matrix, what its diagonal has beyond 1, and the number of squarings still to do.
 type Squaring<T, N> = (Mat<T, N, N>, Vector<T, N>, Int<T>);
+/// The matrix, the factor of each column and divisor of its row so far, and 1 if the last pass changed them.
+type Balancing<T, N> = (Mat<T, N, N>, Vector<<T as Lanewise>::Real, N>, Int<T>);
 
 #[lanewise]
 impl<T: Field, N: Dim> Mat<T, N, N> {
@@ -18,8 +21,16 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     pub fn exp(mut self) -> Checked<Self> {
         let norm = self.largest_row_sum();
         let finite = require(norm.is_finite(), Failure::NotFinite)?;
-        let needed = (norm * (2.0 / RADIUS)).exponent() + Int::<T>::from(i64::from((UNIT as u32).ilog2()));
-        let squarings = select::<Int<T>>(finite, needed.max(Int::<T>::zero()), Int::<T>::zero());
+        let mut squarings = select::<Int<T>>(finite, squarings_for(norm), Int::<T>::zero());
+        let (is_lossy, mut factors) = (self.would_underflow(squarings), None);
+        if is_lossy.maybe() {
+            let ones = Mat::from_fn(self.dims().0, Const, |_, _| T::Real::one());
+            let mut state: Balancing<T, N> = (self, ones, is_lossy.to_int());
+            let pending = |state: &mut Balancing<T, N>| state.2.gt(Int::<T>::zero());
+            repeat(MOST_BALANCING_PASSES, &mut state, pending, |state, active| balance(state, active));
+            (self, factors) = (state.0, Some(state.1));
+            squarings = select::<Int<T>>(is_lossy, squarings_for(self.largest_row_sum()), squarings);
+        }
         let down = T::Real::one().times_power_of_two(-squarings);
         for entry in self.entries_mut() {
             *entry = entry.scale(down);
@@ -32,7 +43,30 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         }
         let (mut state, most) = ((x, excess, squarings), 32 - T::Real::MIN_POSITIVE.log2() as i32);
         repeat(most as u32, &mut state, |state| state.2.gt(Int::<T>::zero()), |state, active| square(state, active));
-        state.0
+        let mut x = state.0;
+        if let Some(factors) = &factors {
+            for j in 0..x.order() {
+                let inverse = factors[j].recip();
+                for i in 0..x.order() {
+                    x[(i, j)] = x[(i, j)].scale(factors[i] * inverse);
+                }
+            }
+        }
+        x
+    }
+
+    /// The items that would lose an entry in being halved so often. That is the only harm in bad scaling, since
+    /// products round alike under any diagonal similarity.
+    fn would_underflow(&self, squarings: Int<T>) -> Mask<T> {
+        let (is_large, mut loses) =
+            (squarings.gt(Int::<T>::from(i64::from(HARMLESS_SQUARINGS))), Mask::<T>::from(false));
+        if is_large.maybe() {
+            let least = T::Real::from(T::Real::MIN_POSITIVE).times_power_of_two(squarings);
+            for entry in self.entries() {
+                loses = loses | (entry.abs1().gt(Ring::zero()) & entry.abs1().lt(least));
+            }
+        }
+        is_large & loses
     }
 
     /// In `UNIT`s, and NaN if any entry is not finite.
@@ -75,6 +109,38 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         }
         sum
     }
+}
+
+/// How often a matrix with this norm, in `UNIT`s, must be halved to come within `RADIUS`.
+#[lanewise]
+fn squarings_for<R: Float>(norm: R) -> R::Int {
+    ((norm * (2.0 / RADIUS)).exponent() + R::Int::from(i64::from((UNIT as u32).ilog2()))).max(R::Int::zero())
+}
+
+/// Evens out each row with its column in the `active` items, by powers of two. Neither shrinks below 1 or their
+/// diagonal entry, which would gain nothing.
+#[lanewise]
+fn balance<T: Field, N: Dim>((a, factors, changed): &mut Balancing<T, N>, active: Mask<T>) {
+    let (n, one, mut changes) = (a.order(), T::Real::one(), Mask::<T>::from(false));
+    // Any ratio of two factors must be a normal number.
+    let least = T::Real::MIN_POSITIVE.sqrt();
+    for k in 0..n {
+        let (mut row, mut column) = (one, one);
+        for i in 0..n {
+            (row, column) = (row.max(largest(&[a[(k, i)]])), column.max(largest(&[a[(i, k)]])));
+        }
+        let wanted = (factors[k] * (row / column).sqrt().binade().0).clamp(least.into(), least.recip().into());
+        let up = select::<T::Real>(active, wanted / factors[k], one);
+        let down = up.recip();
+        for i in 0..n {
+            if i != k {
+                (a[(i, k)], a[(k, i)]) = (a[(i, k)].scale(up), a[(k, i)].scale(down));
+            }
+        }
+        factors[k] *= up;
+        changes = changes | up.ne(one);
+    }
+    *changed = changes.to_int();
 }
 
 #[lanewise]

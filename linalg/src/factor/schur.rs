@@ -4,7 +4,6 @@
 
 use super::prelude::*;
 use super::reflector::{COLUMNS, ROWS, Reflectors};
-use super::rotation::noise_floor;
 use opsmith_kernels::dtype::Complex;
 
 /// Two to six sweeps are usual for each eigenvalue. An item that needs more is left to exceptional shifts.
@@ -80,8 +79,10 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
 /// Zeroes the entries under the diagonal, above row `end`, that are lost in rounding their neighbours on it.
 #[lanewise]
 fn deflate<T: Field, N: Dim>(h: &mut Mat<T, N, N>, end: usize) {
+    // The floor keeps squares normal. Eigenvalues that it could move are too small to be left on lanes.
+    let (epsilon, floor) = (T::Real::from(T::Real::EPSILON), T::Real::from(T::Real::EPSILON * T::Real::EPSILON));
     for k in 1..end {
-        let bar = (h[(k - 1, k - 1)].abs1() + h[(k, k)].abs1()).mul_add(T::Real::EPSILON.into(), noise_floor());
+        let bar = (h[(k - 1, k - 1)].abs1() + h[(k, k)].abs1()).mul_add(epsilon, floor);
         h[(k, k - 1)] = select::<T>(h[(k, k - 1)].abs1().gt(bar), h[(k, k - 1)], T::zero());
     }
 }

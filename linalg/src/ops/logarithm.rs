@@ -4,7 +4,7 @@ use super::prelude::*;
 
 /// The principal logarithm of a complex matrix: its eigenvalues have imaginary parts in `(-π, π]`.
 ///
-/// A matrix that is singular or not finite fails.
+/// A matrix that is singular or not finite fails, and so does one whose logarithm would be lost in rounding.
 ///
 /// ```
 /// use opsmith::dtype::c128;

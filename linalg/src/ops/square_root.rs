@@ -5,7 +5,8 @@ use super::prelude::*;
 /// The principal square root: its eigenvalues have positive real parts, or lie on the upper imaginary axis.
 ///
 /// A real matrix has a real root, and fails if it has an eigenvalue that is negative by more than rounding explains. A
-/// matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too.
+/// matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too, as does
+/// one whose root would be lost in rounding.
 ///
 /// ```
 /// assert_eq!(opsmith::linalg::square_root(&[[4.0, 8.0], [0.0, 4.0]])?.as_slice(), [2.0, 2.0, 0.0, 2.0]);

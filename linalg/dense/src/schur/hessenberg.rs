@@ -13,7 +13,7 @@ use faer::traits::math_utils::conj;
 use faer::{Conj, Par};
 
 use super::Square;
-use super::scalar::{Double, add_multiple, length, over};
+use super::scalar::{Double, add_multiple, length, over, size};
 use crate::Fault;
 use crate::scaling::exponent;
 use crate::scratch::Stack;
@@ -30,14 +30,15 @@ pub(super) fn reduce<'a, W: Double>(
     par: Par,
     a: &mut Square<'a, W>,
     mut z: Option<&mut Square<'a, W>>,
+    is_graded: bool,
     work: &mut [W],
 ) -> Result<(), Fault> {
     let n = a.order();
     if let Some(z) = &mut z {
         z.set_identity();
     }
-    if n <= SMALL_ORDER || exponent(a.largest_part()).is_none_or(|own| own > MOST_EXPONENT) {
-        by_columns(a, z, work);
+    if n <= SMALL_ORDER || is_graded || exponent(a.largest_part()).is_none_or(|own| own > MOST_EXPONENT) {
+        by_columns(a, z, is_graded, work);
         return Ok(());
     }
     let block = recommended_block_size::<W>(n - 1, n - 1);
@@ -56,10 +57,22 @@ pub(super) fn reduce<'a, W: Double>(
     Ok(())
 }
 
-fn by_columns<'a, W: Double>(a: &mut Square<'a, W>, mut z: Option<&mut Square<'a, W>>, work: &mut [W]) {
+fn by_columns<'a, W: Double>(
+    a: &mut Square<'a, W>,
+    mut z: Option<&mut Square<'a, W>>,
+    with_pivots: bool,
+    work: &mut [W],
+) {
     let n = a.order();
     let (v, image) = work[..2 * n].split_at_mut(n);
     for first in 1..n.saturating_sub(1) {
+        if with_pivots {
+            // A reflection that is near the identity does not mix large rows into small ones.
+            let x = a.column(first - 1);
+            let pivot = (first..n).fold(first, |best, i| if size(x[i]) > size(x[best]) { i } else { best });
+            a.exchange(first, pivot);
+            z.iter_mut().for_each(|z| z.exchange_columns(first, pivot));
+        }
         let (x, v) = (&mut a.column_mut(first - 1)[first..], &mut v[first..]);
         if x[1..].iter().all(|&x| x == W::zeroed()) {
             continue;

@@ -14,6 +14,8 @@ const PATIENCE: usize = 10;
 /// After this many, an element counts as zero if it is negligible in the whole matrix, whatever its neighbours are.
 const RELAXED_FROM: usize = 4 * PATIENCE;
 const MOST_SWEEPS: usize = 50 * PATIENCE;
+/// Eigenvalues within this many roundings are one, and to tell them apart would only make their vectors parallel.
+const CLUSTER: f64 = 1024.0;
 /// Elements below this count as zero, which keeps the rounding errors of the others normal.
 const FLOOR: f64 = f64::MIN_POSITIVE / f64::EPSILON;
 
@@ -33,14 +35,16 @@ pub(super) trait Iterated: Double {
 }
 
 /// Leaves blocks of order 1 and 2 on the diagonal of `h`. Without `z`, only those blocks mean anything.
+/// `reaches` are those of [`Schur`](super::Schur).
 pub(super) fn iterate<'a, W: Iterated>(
     h: &mut Square<'a, W>,
     mut z: Option<&mut Square<'a, W>>,
-    norm: f64,
+    reaches: &[f64],
 ) -> Result<(), Fault> {
     let (mut end, mut sweeps) = (h.order(), 0);
     while end > 0 {
-        let floor = if sweeps < RELAXED_FROM { FLOOR } else { FLOOR.max(f64::EPSILON * norm) };
+        let floor =
+            if sweeps < RELAXED_FROM { FLOOR } else { FLOOR.max(f64::EPSILON * reaches[end - 1] / h.order() as f64) };
         let start = (1..end).rfind(|&k| is_negligible(h, k, end, floor)).unwrap_or(0);
         if start > 0 {
             h[(start, start - 1)] = W::zeroed();
@@ -63,15 +67,24 @@ pub(super) fn iterate<'a, W: Iterated>(
     Ok(())
 }
 
-/// Whether the element left of the diagonal in row `k` is lost in rounding its neighbours.
+/// Whether the element left of the diagonal in row `k` is lost in rounding its neighbours, and is too small to move a
+/// small eigenvalue: Ahues and Tisseur, "A new deflation criterion for the QR algorithm" (1997).
 #[inline(always)]
 fn is_negligible<W: Double>(h: &Square<W>, k: usize, end: usize, floor: f64) -> bool {
-    let mut neighbours = size(h[(k - 1, k - 1)]) + size(h[(k, k)]);
+    let ([[a, b], [c, d]], below) = (h.block(k - 1), size(h[(k, k - 1)]));
+    if below <= floor {
+        return true;
+    }
+    let mut neighbours = size(a) + size(d);
     if neighbours == 0.0 {
         neighbours += if k >= 2 { size(h[(k - 1, k - 2)]) } else { 0.0 };
         neighbours += if k + 1 < end { size(h[(k + 1, k)]) } else { 0.0 };
     }
-    size(h[(k, k - 1)]) <= f64::EPSILON * neighbours + floor
+    // Dropping it moves the two eigenvalues by about `b c / (a - d)`, and by at most `√(b c)`.
+    below <= f64::EPSILON * neighbours && {
+        let (down, rounding) = (shrinking(neighbours + size(b)), f64::EPSILON * size(a).min(size(d)));
+        size(b) * down * size(c) <= (size(a - d).max(CLUSTER * rounding) * down * rounding).max(FLOOR)
+    }
 }
 
 impl Iterated for c64 {

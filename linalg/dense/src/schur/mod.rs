@@ -5,7 +5,10 @@
 //! Computations*, chapter 7. All of it is in double precision, which costs scalar code nothing.
 
 mod balance;
+mod blocks;
+mod cut;
 mod hessenberg;
+pub(crate) mod inverse_iteration;
 mod iteration;
 mod rotation;
 pub(crate) mod scalar;
@@ -19,8 +22,9 @@ use crate::product::{adjoint_if, multiply, multiply_conjugates};
 use crate::scaling::{exponent, shifted};
 use crate::scratch::{SchurScratch, Stack, at_least};
 use balance::Balance;
+use blocks::Blocks;
 use rotation::Rotation;
-use scalar::{ZERO, length, size};
+use scalar::{ZERO, length, shrinking, size};
 pub(crate) use square::Square;
 
 /// The exponents to which the largest element is confined, so that long sums and rounding errors stay in range.
@@ -39,8 +43,10 @@ pub(crate) struct Schur<'a> {
     pub shift: i32,
     /// Whether the matrix has no imaginary part. Then each eigenvalue with a positive one is followed by its conjugate.
     pub is_real: bool,
-    /// The order times the norm of the part of the matrix that was iterated on.
-    reach: f64,
+    /// For each eigenvalue, the order times the norm of the block that it came from, or zero if it is exact.
+    pub reaches: &'a mut [f64],
+    /// Those that are taken on the upper side of the cut although they lie under it.
+    lifted: &'a mut [bool],
 }
 
 impl<'a> Schur<'a> {
@@ -51,30 +57,10 @@ impl<'a> Schur<'a> {
         let (z, rest) = rest.split_at_mut(len);
         let (spare, column) = rest.split_at_mut(len);
         let [t, z, spare] = [t, z, spare].map(|entries| Square::new(entries, n));
-        let balance = Balance::new(at_least(&mut scratch.order, n)?, at_least(&mut scratch.shifts, n)?);
-        Ok(Self { t, z, spare, column, balance, shift: 0, is_real: true, reach: 0.0 })
-    }
-
-    /// All the steps, for a function of the matrix. Eigenvalues within rounding of the negative axis are put on its
-    /// upper side, or equal ones could land on different branches.
-    pub fn principal<T: Field>(
-        scratch: &'a mut SchurScratch,
-        stack: &mut Stack,
-        par: Par,
-        a: MatRef<T>,
-        with_scaling: bool,
-    ) -> Result<Self, Fault> {
-        let mut schur = Self::new(scratch, a.nrows())?;
-        schur.load(a)?;
-        schur.balance.apply(&mut schur.t, with_scaling);
-        schur.reduce(stack, par, true)?;
-        for k in 0..a.nrows() {
-            let (value, noise) = (schur.t[(k, k)], schur.noise(k, f64::EPSILON));
-            if value.im.abs() <= noise.min(-value.re * f64::EPSILON.sqrt()) {
-                schur.t[(k, k)].im = 0.0;
-            }
-        }
-        Ok(schur)
+        let blocks = Blocks::new(at_least(&mut scratch.indices, Blocks::room(n))?, n);
+        let balance = Balance::new(blocks, at_least(&mut scratch.shifts, n)?);
+        let (reaches, lifted) = (at_least(&mut scratch.reaches, n)?, at_least(&mut scratch.lifted, n)?);
+        Ok(Self { t, z, spare, column, balance, shift: 0, is_real: true, reaches, lifted })
     }
 
     /// Puts `2^shift` times `a` in `t`.
@@ -92,23 +78,31 @@ impl<'a> Schur<'a> {
         Ok(())
     }
 
+    pub fn balance(&mut self, with_scaling: bool) {
+        self.balance.apply(&mut self.t, &mut self.spare, with_scaling);
+    }
+
     /// Makes `t` upper triangular. Unless `whole`, only its diagonal means anything afterwards, and `z` nothing.
     pub fn reduce(&mut self, stack: &mut Stack, par: Par, whole: bool) -> Result<(), Fault> {
-        let (n, coupled) = (self.t.order(), self.balance.coupled.clone());
-        let norm = coupled.clone().map(|j| self.t.column(j)[coupled.clone()].iter().map(|&x| size(x)).sum::<f64>());
-        self.reach = n as f64 * norm.fold(0.0, f64::max);
+        let (n, is_graded) = (self.t.order(), self.balance.is_graded);
+        for block in self.balance.blocks.iter() {
+            let sums = block.clone().map(|j| self.t.column(j)[block.clone()].iter().map(|&x| size(x)).sum::<f64>());
+            let reach = if block.len() > 1 { block.len() as f64 * sums.fold(0.0, f64::max) } else { 0.0 };
+            self.reaches[block].fill(reach);
+        }
         if self.is_real {
             let [mut t, mut z] = self.spare.two_real();
             t.fill_with(|i, j| self.t[(i, j)].re);
-            hessenberg::reduce(stack, par, &mut t, whole.then_some(&mut z), bytemuck::cast_slice_mut(self.column))?;
-            iteration::iterate(&mut t, whole.then_some(&mut z), self.reach / n as f64)?;
+            let work = bytemuck::cast_slice_mut(self.column);
+            hessenberg::reduce(stack, par, &mut t, whole.then_some(&mut z), is_graded, work)?;
+            iteration::iterate(&mut t, whole.then_some(&mut z), self.reaches)?;
             self.t.fill_with(|i, j| t[(i, j)].into());
             if whole {
                 self.z.fill_with(|i, j| z[(i, j)].into());
             }
         } else {
-            hessenberg::reduce(stack, par, &mut self.t, whole.then_some(&mut self.z), self.column)?;
-            iteration::iterate(&mut self.t, whole.then_some(&mut self.z), self.reach / n as f64)?;
+            hessenberg::reduce(stack, par, &mut self.t, whole.then_some(&mut self.z), is_graded, self.column)?;
+            iteration::iterate(&mut self.t, whole.then_some(&mut self.z), self.reaches)?;
         }
         for k in 1..n {
             if self.t[(k, k - 1)] != ZERO {
@@ -120,7 +114,7 @@ impl<'a> Schur<'a> {
 
     /// How far rounding to a precision of `epsilon` may have moved eigenvalue `k`, if it is well conditioned.
     pub fn noise(&self, k: usize, epsilon: f64) -> f64 {
-        if self.balance.coupled.contains(&k) { epsilon * self.reach } else { 0.0 }
+        epsilon * self.reaches[k]
     }
 
     /// Triangularises the 2 x 2 block at `k`. A real block with real eigenvalues stays real.
@@ -132,6 +126,9 @@ impl<'a> Schur<'a> {
             second = first.conj();
         }
         if whole {
+            // A multiple of the identity needs no turning, and its rounding errors would swamp a close pair.
+            let common = self.t[(k + 1, k + 1)];
+            (k..k + 2).for_each(|i| self.t[(i, i)] -= common);
             self.rotate(k, vector);
         }
         (self.t[(k, k)], self.t[(k + 1, k)], self.t[(k + 1, k + 1)]) = (first, ZERO, second);
@@ -142,10 +139,14 @@ impl<'a> Schur<'a> {
         let [[first, above], [_, second]] = self.t.block(k);
         self.rotate(k, [above, second - first]);
         (self.t[(k, k)], self.t[(k + 1, k)], self.t[(k + 1, k + 1)]) = (second, ZERO, first);
+        self.reaches.swap(k, k + 1);
+        self.lifted.swap(k, k + 1);
     }
 
     /// Turns basis vectors `k` and `k + 1`, so that the first points along `vector`.
     fn rotate(&mut self, k: usize, vector: [c64; 2]) {
+        let up = shrinking(size(vector[0]) + size(vector[1]));
+        let vector = vector.map(|x| x * up);
         let (rotation, n) = (Rotation::along(vector, length(&vector)), self.t.order());
         rotation.apply_left(&mut self.t, k, k..n);
         rotation.apply_right(&mut self.t, k, 0..k + 2);
@@ -153,15 +154,20 @@ impl<'a> Schur<'a> {
     }
 
     /// Takes `t`, which is now a function of the triangle, back to the caller's basis, and scales it by `2^shift`.
-    pub fn write_function<T: Field>(&mut self, par: Par, shift: i32, mut out: MatMut<T>) {
+    /// If the result `is_real`, its imaginary part is rounding alone, and is dropped. Gives the relative size of that.
+    pub fn write_function<T: Field>(&mut self, par: Par, shift: i32, is_real: bool, mut out: MatMut<T>) -> f64 {
         multiply(par, self.spare.as_mut(), Accum::Replace, self.z.as_ref(), self.t.as_ref());
         let (left, right) = (adjoint_if(false, self.spare.as_ref()), adjoint_if(true, self.z.as_ref()));
         multiply_conjugates(par, self.t.as_mut(), Accum::Replace, left, right);
-        let places = || self.balance.order.iter().zip(&*self.balance.shifts);
+        let (mut total, mut dropped) = (f64::MIN_POSITIVE, 0.0);
+        let places = || self.balance.blocks.order.iter().zip(&*self.balance.shifts);
         for (column, (&j, across)) in self.t.columns().zip(places()) {
             for (&x, (&i, down)) in column.iter().zip(places()) {
-                out[(i, j)] = T::narrow(shifted(x, shift + down - across));
+                let kept = if is_real { x.re.into() } else { x };
+                (total, dropped) = (total + size(x), dropped + (x.im - kept.im).abs());
+                out[(i, j)] = T::narrow(shifted(kept, shift + down - across));
             }
         }
+        dropped / total
     }
 }

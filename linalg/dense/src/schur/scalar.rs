@@ -57,6 +57,10 @@ pub(crate) fn shrinking(magnitude: f64) -> f64 {
 
 /// The principal square root.
 pub(crate) fn root(z: c64) -> c64 {
+    if z.im != 0.0 && size(z) < f64::MIN_POSITIVE {
+        // Halving a subnormal number may leave nothing.
+        return shifted(root(shifted(z, 128)), -64);
+    }
     let larger = if z.im == 0.0 { z.re.abs() } else { length(&[z]).midpoint(z.re.abs()) }.sqrt();
     let smaller = if z.im == 0.0 { 0.0 } else { z.im.abs() / (2.0 * larger) };
     if z.re >= 0.0 { c64::new(larger, smaller.copysign(z.im)) } else { c64::new(smaller, larger.copysign(z.im)) }

@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use faer::{MatMut, MatRef, c64};
 
+use super::scalar::length;
 use crate::field::Field;
 
 /// It is stored by columns, and has at least one.
@@ -94,6 +95,19 @@ impl<'a, W: Field> Square<'a, W> {
         self.fill_with(|i, j| W::from_real(f64::from(i == j)));
     }
 
+    /// Exchanges two rows, and the same two columns.
+    pub fn exchange(&mut self, first: usize, second: usize) {
+        self.exchange_columns(first, second);
+        (0..self.order).for_each(|j| self.column_mut(j).swap(first, second));
+    }
+
+    pub fn exchange_columns(&mut self, first: usize, second: usize) {
+        if first != second {
+            let (left, right) = self.two_columns(first.min(second), first.max(second));
+            left.swap_with_slice(right);
+        }
+    }
+
     /// NaN if there is one.
     pub fn largest_part(&self) -> f64 {
         f64::from_bits(self.columns().map(|column| W::largest_part(column).to_bits()).fold(0, u64::max))
@@ -101,6 +115,14 @@ impl<'a, W: Field> Square<'a, W> {
 }
 
 impl Square<'_, c64> {
+    /// Frobenius's.
+    pub fn norm(&self) -> f64 {
+        if self.stride == self.order {
+            return length(&self.entries[..self.order * self.order]);
+        }
+        self.columns().map(length).fold(0.0, f64::hypot)
+    }
+
     /// Its memory, as two real matrices.
     pub fn two_real(&mut self) -> [Square<'_, f64>; 2] {
         let len = self.entries.len();

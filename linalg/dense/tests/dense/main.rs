@@ -15,6 +15,7 @@ macro_rules! test_fields {
     )*};
 }
 
+mod functions;
 mod matrices;
 mod orthogonal;
 mod products;

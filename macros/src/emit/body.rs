@@ -43,6 +43,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
     quote! {
         #(#attrs)*
         #[inline(always)]
+        #[allow(clippy::unused_unit)]
         fn __body<#generics, const #rank: usize, #(#dims: __opsmith::lane::Dim),*>(#parameter) -> #result {
             #[allow(unused_imports)]
             use __opsmith::lane::{Boolean as _, Dim as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};

@@ -38,7 +38,7 @@ where
 
     fn run(self, walk: &Walk<'_>) -> Result<()> {
         let Self { slot, start, lift, merge, finish, .. } = self;
-        // A reference to a closure is called through a shim, which may stay out of line.
+        #[expect(clippy::redundant_closure, reason = "`&merge` is called through a shim, which may stay out of line")]
         let merge = |a, b| merge(a, b);
         walk.each_run(8, 1, |run, spare: &mut Vec<D>| {
             let (plane, mut output) = (run.input::<D>(slot), run.output(0));

@@ -96,7 +96,8 @@ macro_rules! plain_numbers {
 
 plain_numbers! {
     u8: u8, u16: u16, u32: u32, u64: u64, usize: usize => |x| I::whole(x as i128);
-    i8: i8, i16: i16, i32: i32, i128: i128, isize: isize => |x| I::whole(x as i128);
+    i8: i8, i16: i16, i32: i32, isize: isize => |x| I::whole(x as i128);
+    i128: i128 => |x| I::whole(x);
     i64: i64 => |x| I::from(x);
     // They saturate, as lanes of floats do.
     f32: i128, f64: i128 => |x| I::whole(fit::saturated::<I>(x as i128));

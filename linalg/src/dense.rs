@@ -236,12 +236,15 @@ pub(crate) fn eig_in_lanes<R: Float>(
     }
 }
 
+/// The arguments of [`eig_in_lanes`].
+type EigLanes<'a, R> = (&'a mut R, &'a [R], &'a mut [Complex<R>], &'a mut [Complex<R>]);
+
 fn eig_of_items<R: Float, E: Dense<Complex = E>>(
     scratch: &mut Scratch,
     item: &mut Vec<E>,
     join: fn([f64; 2]) -> E,
     split: fn(E) -> [f64; 2],
-    (pending, input, values, vectors): (&mut R, &[R], &mut [Complex<R>], &mut [Complex<R>]),
+    (pending, input, values, vectors): EigLanes<'_, R>,
 ) {
     let n = values.len();
     let len = (2 * n + 1) * n;

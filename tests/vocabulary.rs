@@ -176,6 +176,29 @@ fn rectangular_and_singular_systems() {
     assert_eq!(degenerate.solve(rhs).into_result().err(), Some(Failure::Singular));
 }
 
+#[op(outputs(by_svd, by_inverse))]
+fn fit<T: Float>(a: Mat<T, M, N>, b: Vector<T, M>) -> Checked<(Vector<T, N>, Vector<T, N>)> {
+    (a.clone().svd()?.solve(b.clone()), a.pseudo_inverse(T::from(-1.0))? * b)
+}
+
+#[test]
+fn a_fit_keeps_its_rank_whatever_the_units_and_the_length() {
+    let check = |rows: usize, row: fn(f32) -> [f32; 3], wanted: [f32; 3]| {
+        let a = Vec::from_iter((0..rows).map(|i| row(i as f32)));
+        let b = Vec::from_iter(a.iter().map(|row| (0..3).map(|j| row[j] * wanted[j]).sum::<f32>()));
+        let a = opsmith::Tensor::from_vec(a.concat(), [rows, 3]).unwrap();
+        let (by_svd, by_inverse) = fit(&a, &b).unwrap();
+        for x in [by_svd.as_slice(), by_inverse.as_slice()] {
+            assert!((0..3).all(|j| (x[j] / wanted[j] - 1.0).abs() < 1e-3), "{rows} rows: {x:?}");
+        }
+    };
+    check(30, |i| [1.0, 1991.0 + i, i % 2.0], [-3930.0, 2.0, 500.0]);
+    check(100_000, |i| [1.0, i / 1000.0, i % 2.0], [5.0, 0.2, 3.0]);
+    // The last column depends on the first, and this is the solution of least norm.
+    check(30, |i| [0.1, 1991.0 + i, 0.3], [-1000.0, 2.0, -3000.0]);
+    check(1000, |i| [0.1, i % 3.0, 0.3], [1.0, 2.0, 3.0]);
+}
+
 #[test]
 fn complex_numbers_are_conjugated() {
     let complex = |seed| {

@@ -1,5 +1,6 @@
 //! Draws a call from an op's signature.
 
+use super::structured::{Family, Structured};
 use super::values::{Random, numbers, tensor};
 use crate::dtype::{DType, c128};
 use crate::law::{Grid, Trial};
@@ -63,6 +64,8 @@ pub(super) struct Case {
     pub axis: Option<usize>,
     /// Whether some numbers are not finite, or extreme, so that a law about accuracy need not hold.
     pub is_awkward: bool,
+    /// Whether the matrices have structure, so that rounding may change a status, or a basis of repeated values.
+    pub is_structured: bool,
     pub seed: u64,
     /// One that the test adds to that of the spec.
     pub law: Option<fn(&Trial) -> bool>,
@@ -82,8 +85,12 @@ impl Case {
             _ => random.pick(attr.examples),
         });
         let (attrs, is_awkward) = (attrs.collect(), instance.dtype.is_inexact() && random.one_in(4));
-        let mut case =
-            Self { op, instance, inputs: Vec::new(), attrs, axis: None, is_awkward, seed: outline.seed, law: None };
+        // The 16-bit dtypes run the code of `f32`, and could not hold the inverse of a nearly singular matrix.
+        let is_wide_float = instance.dtype.is_inexact() && instance.dtype.size() >= 4;
+        let has_matrix = spec.inputs.iter().any(|input| input.core.len() == 2);
+        let is_structured = is_wide_float && has_matrix && !is_awkward && outline.seed % 9 < 4;
+        let (inputs, seed) = (Vec::new(), outline.seed);
+        let mut case = Self { op, instance, inputs, attrs, axis: None, is_awkward, is_structured, seed, law: None };
 
         let signed_axis = random.below(2 * rank.max(1)) as i64 - rank as i64;
         if let Kind::Axis(along) = spec.kind {
@@ -164,7 +171,10 @@ impl Case {
         let whole = !dtype.is_inexact() || (self.axis.is_some() && random.one_in(2));
         let mut all = Vec::new();
         for _ in 0..own.iter().product() {
-            let item = Grid::from_fn(rows, cols, |_, _| random.number(dtype, whole));
+            let item = match self.is_structured && core.len() == 2 && dtype.is_inexact() {
+                true => structured(dtype, rows, cols, random),
+                false => Grid::from_fn(rows, cols, |_, _| random.number(dtype, whole)),
+            };
             let (item, spoilt) =
                 (input.sample.map_or(item.clone(), |sample| sample(item)), self.is_awkward && random.one_in(3));
             let spoil = |flat: usize| match spoilt && dtype.is_inexact() && random.one_in(rows * cols / 2 + 1) {
@@ -206,6 +216,13 @@ impl Case {
             (sides.first().copied().unwrap_or(1), sides.get(1).copied().unwrap_or(1), numbers(&item));
         Grid::from_fn(rows, cols, |i, j| entries[i * cols + j])
     }
+}
+
+fn structured(dtype: DType, rows: usize, cols: usize, random: &mut Random) -> Grid {
+    let mut source = Structured::new(dtype, random.below(usize::MAX) as u64);
+    let factor = c128::from(if random.one_in(3) { 1.0 } else { 0.25 + 1.75 * source.fraction() });
+    let entries = source.draw(random.pick(Family::ALL), rows, cols);
+    Grid::from_fn(rows, cols, |i, j| entries[i * cols + j] * factor)
 }
 
 impl fmt::Display for Case {

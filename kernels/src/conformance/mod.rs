@@ -10,12 +10,17 @@
 //! - the spec's `law` holds;
 //! - a GPU, if there is one, gives the CPU's bits, statuses and errors, by the route that the registry reports.
 //!
+//! A third of the cases with matrices draw them with structure: orthogonal, clustered, of low rank, graded, defective
+//! and so on, each times a random factor.
+//!
 //! Results agree within a tolerance instead where a spec's `large` function runs, and for a reduction on a GPU. A
 //! cooperative kernel is held to the law. A failing case is shrunk and printed.
 
 mod case;
 mod device;
 mod properties;
+#[doc(hidden)]
+pub mod structured;
 mod values;
 
 use crate::law::Trial;

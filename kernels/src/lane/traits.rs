@@ -402,6 +402,7 @@ pub trait Float: Field<Real = Self> + Signed {
     fn from_bits(bits: Self::Int) -> Self;
     /// Calls `work` out of line, but with this lane's vector instructions.
     #[doc(hidden)]
+    #[inline(never)]
     fn outlined(work: impl FnOnce()) {
         work();
     }

@@ -9,6 +9,7 @@ use pulp::{Simd, WithSimd};
 use crate::copy::{column, column_blocks, column_mut, copy, copy_lower, update};
 use crate::field::Field;
 use crate::pipeline::{panel_width, pipeline, pipeline_threads};
+use crate::pivots::cholesky_allowance;
 use crate::product::multiply;
 use crate::register::{padded, registers, registers_mut};
 use crate::triangular::{is_pivot, solve_upper};
@@ -31,10 +32,17 @@ pub(crate) fn cholesky<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, l: Mat
         },
         |(), ((cols, mut panel), (_, out))| {
             pulp::Arch::new().dispatch(Panel(panel.rb_mut().get_mut(cols.start.., ..)))?;
+            cols.clone().try_for_each(|j| check_pivot(j, panel[(j, j - cols.start)], a[(j, j)]))?;
             copy_lower(out.get_mut(cols.start.., ..), panel.rb().get(cols.start..n, ..));
             Ok(panel.into_const())
         },
     )
+}
+
+/// Whether pivot `j`, which has this `root`, is more than the rounding error of that `entry` of the diagonal.
+pub(crate) fn check_pivot<T: Field>(j: usize, root: T, entry: T) -> Result<(), Fault> {
+    let noise = entry.widen().re.sqrt() * cholesky_allowance(T::EPSILON, j).sqrt();
+    if root.widen().re > noise { Ok(()) } else { Err(Fault::NotPositiveDefinite) }
 }
 
 /// Columns from their diagonal down, in whole registers. What stands above the diagonal never meets the rest.

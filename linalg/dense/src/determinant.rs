@@ -66,6 +66,9 @@ fn unbounded_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> R
             return exactly(zero_or_nan.magnitude().into());
         }
     }
+    if lu.has_lost_pivot() {
+        return exactly(c64::ZERO);
+    }
     let sign = if lu.is_odd() { -c64::ONE } else { c64::ONE };
     Ok(lu.pivots().fold(Unbounded { mantissa: sign, exponent }, Unbounded::times))
 }

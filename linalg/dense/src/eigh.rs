@@ -5,18 +5,34 @@ use faer::{MatMut, MatRef, Par};
 
 use crate::copy::{column_mut, copy_lower, make_diagonal_real};
 use crate::field::Field;
-use crate::reflectors::{Corner, Reflectors, Strips};
+use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
 use crate::register::padded;
 use crate::scaling::{apply_shift, normalize};
 use crate::scratch::at_least;
+use crate::spectrum::bisection::refine_eigenvalues;
 use crate::spectrum::tridiagonal::{Reduction, VECTORS};
 use crate::spectrum::{Diagonals, divide, within_padding};
-use crate::{Fault, Scratch};
+use crate::{Fault, Scratch, graded};
 
 pub(crate) fn eigh<T: Field>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
+    e: MatMut<T>,
+    v: Option<MatMut<T>>,
+) -> Result<(), Fault> {
+    match graded::grading(&mut s.pool, a, true)? {
+        Some(grading) => graded::eigh(s, par, a, grading, e, v),
+        None => reduce(s, par, a, None, e, v),
+    }
+}
+
+/// Decomposes `a` by making it tridiagonal. It has a `grading` if it is graded.
+pub(crate) fn reduce<T: Field>(
+    s: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    grading: Option<f64>,
     mut e: MatMut<T>,
     v: Option<MatMut<T>>,
 ) -> Result<(), Fault> {
@@ -34,18 +50,34 @@ pub(crate) fn eigh<T: Field>(
         columns,
         spare,
     ])?;
-    let (main, beside) = at_least(&mut s.diagonals, 2 * n)?.split_at_mut(n);
+    let (reduced, copies) = at_least(&mut s.diagonals, 4 * n)?.split_at_mut(2 * n);
+    let (main, beside) = reduced.split_at_mut(n);
     let phases = column_mut(phases, 0);
 
     let mut lower = within_padding(work.rb_mut(), n, n);
     copy_lower(lower.rb_mut(), a);
     make_diagonal_real(lower.rb_mut());
     let shift = normalize(lower)?;
-    let diagonals = Diagonals { main, beside };
-    pulp::Arch::new().dispatch(Reduction { a: work.rb_mut(), weights: factors.rb_mut(), diagonals, phases, vectors });
+    pulp::Arch::new().dispatch(Reduction {
+        a: work.rb_mut(),
+        weights: factors.rb_mut(),
+        diagonals: Diagonals { main, beside },
+        phases,
+        vectors,
+        negligible: NEGLIGIBLE * grading.unwrap_or(1.0),
+    });
 
-    let spectrum = divide::tridiagonal::<T::Part>(&mut s.divide, par, main, beside, v.is_some())?;
+    let (diagonal, links) = copies.split_at_mut(n);
+    diagonal.copy_from_slice(main);
+    for k in 0..n - 1 {
+        let is_negligible = grading.is_some() && beside[k] <= T::EPSILON * main[k].abs().max(main[k + 1].abs());
+        links[k] = if is_negligible { 0.0 } else { beside[k] };
+    }
+    let spectrum = divide::tridiagonal::<T::Part>(&mut s.divide, par, diagonal, links, v.is_some())?;
     spectrum.write_values(e.rb_mut());
+    if grading.is_some() {
+        refine_eigenvalues(main, beside, e.rb_mut());
+    }
     apply_shift(e, -shift);
     if let Some(v) = v {
         let mut strips = Strips::new(par, n, cols, [columns, spare]);

@@ -10,6 +10,8 @@ use crate::register::InRegisters;
 pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
     /// The type of its real part.
     type Part: Field;
+    /// The same in double precision.
+    type Wide: Field;
 
     type Size: Copy + Ord;
 
@@ -44,9 +46,10 @@ pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
 }
 
 macro_rules! impl_field {
-    ($field:ty, $real:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
+    ($field:ty, $real:ty, $double:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
         impl Field for $field {
             type Part = $real;
+            type Wide = $double;
             type Size = $bits;
 
             const MAX_EXPONENT: i32 = <$real>::MAX_EXP - 1;
@@ -84,7 +87,7 @@ macro_rules! impl_field {
     };
 }
 
-impl_field!(f32, f32, i32, |x| f64::from(x).into(), |z| z.re as f32);
-impl_field!(f64, f64, i64, |x| x.into(), |z| z.re);
-impl_field!(c32, f32, i32, |x| c64::new(x.re.into(), x.im.into()), |z| c32::new(z.re as f32, z.im as f32));
-impl_field!(c64, f64, i64, |x| x, |z| z);
+impl_field!(f32, f32, f64, i32, |x| f64::from(x).into(), |z| z.re as f32);
+impl_field!(f64, f64, f64, i64, |x| x.into(), |z| z.re);
+impl_field!(c32, f32, c64, i32, |x| c64::new(x.re.into(), x.im.into()), |z| c32::new(z.re as f32, z.im as f32));
+impl_field!(c64, f64, c64, i64, |x| x, |z| z);

@@ -2,13 +2,16 @@
 
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, Conj, MatMut, MatRef, Par};
+use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
-use crate::copy::{by_rows, copy, make_diagonal_real, update};
+use crate::cholesky::check_pivot;
+use crate::copy::{by_rows, column, copy, make_diagonal_real, update};
 use crate::field::Field;
 use crate::headroom::check_headroom;
-use crate::product::{adjoint_if, multiply_conjugates};
+use crate::product::{adjoint_if, multiply_conjugates, overlaps};
+use crate::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, reduction_noise};
 use crate::scaling::{apply_shift, normalize, power_of_two};
+use crate::scratch::Pool;
 use crate::threads::lend_to_faer;
 use crate::triangular::{solve_lower, solve_upper};
 use crate::{Fault, Scratch, svd};
@@ -37,20 +40,31 @@ fn solve_normal_equations<T: Field>(
     x: MatMut<T>,
 ) -> Result<(), Fault> {
     let (is_tall, p) = (a.nrows() >= a.ncols(), a.nrows().min(a.ncols()));
-    let [mut gram, mut y] = s.pool.matrices([(p, p), (p, rhs.ncols())])?;
+    let [mut gram, mut y, mut diagonal, mut carry] =
+        s.pool.matrices([(p, p), (p, rhs.ncols()), (p, 1), (p, p.max(rhs.ncols()))])?;
     let stack = s.stack.holding(cholesky_in_place_scratch::<T>(p, par, Default::default()))?;
     check_headroom::<T>(par, x.nrows().max(x.ncols()))?;
-    multiply(par, gram.rb_mut(), (a, is_tall), (a, !is_tall));
-    (0..p).for_each(|i| gram[(i, i)] = T::from_real(gram[(i, i)].widen().re + ridge));
+    if is_tall {
+        overlaps(par, gram.rb_mut(), a, a, carry.rb_mut().subcols_mut(0, p));
+        overlaps(par, y.rb_mut(), a, rhs, carry.subcols_mut(0, rhs.ncols()));
+    } else {
+        // The transposes give the conjugate, which is the transpose.
+        overlaps(par, gram.rb_mut().transpose_mut(), a.transpose(), a.transpose(), carry.subcols_mut(0, p));
+        copy(y.rb_mut(), rhs);
+    }
+    for i in 0..p {
+        gram[(i, i)] = T::from_real(gram[(i, i)].widen().re + ridge);
+        diagonal[(i, 0)] = gram[(i, i)];
+        // Squares that underflow have lost their digits.
+        if gram[(i, i)].magnitude() < power_of_two(1 - T::MAX_EXPONENT) {
+            return Err(Fault::NotPositiveDefinite);
+        }
+    }
     let factor = |par| cholesky_in_place(gram.rb_mut(), Default::default(), par, stack, Default::default());
     lend_to_faer(par, p.saturating_pow(3) / 6, factor).map_err(|_| Fault::NotPositiveDefinite)?;
     make_diagonal_real(gram.rb_mut());
+    (0..p).try_for_each(|j| check_pivot(j, gram[(j, j)], diagonal[(j, 0)]))?;
 
-    if is_tall {
-        multiply(par, y.rb_mut(), (a, true), (rhs, false))
-    } else {
-        copy(y.rb_mut(), rhs)
-    }
     solve_lower(par, gram.rb(), Conj::No, y.rb_mut());
     solve_upper(par, gram.rb().transpose(), Conj::Yes, y.rb_mut());
     if is_tall {
@@ -61,43 +75,96 @@ fn solve_normal_equations<T: Field>(
     Ok(())
 }
 
+/// It computes in double precision, so that a short column is not lost in the rounding errors of a long one.
 pub(crate) fn least_norm<T: Field>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
     rhs: Option<MatRef<T>>,
     cutoff: Option<f64>,
-    mut x: MatMut<T>,
+    x: MatMut<T>,
 ) -> Result<(), Fault> {
-    let ((m, n), p) = (a.shape(), a.nrows().min(a.ncols()));
+    let ((m, n), p, sides) = (a.shape(), a.nrows().min(a.ncols()), rhs.map_or(0, |rhs| rhs.ncols()));
     if p == 0 {
         update(x, |_| T::zeroed());
         return Ok(());
     }
     s.with_outer_pool(|s, pool| {
-        let [mut scaled, mut values, mut u, mut v, mut y] =
-            pool.matrices([(m, n), (p, 1), (m, p), (n, p), (p, rhs.map_or(0, |rhs| rhs.ncols()))])?;
-        copy(scaled.rb_mut(), a);
+        let [mut scaled, mut values, mut u, mut v, mut b, mut y, carry, mut wide] = pool.matrices::<T::Wide, 8>([
+            (m, n),
+            (p, 1),
+            (m, p),
+            (n, p),
+            (m, sides),
+            (p, sides),
+            (p, sides),
+            x.shape(),
+        ])?;
+        convert(scaled.rb_mut(), a);
         let shift = normalize(scaled.rb_mut())?;
-        svd::svd(s, par, scaled.rb(), values.rb_mut(), Some((u.rb_mut(), v.rb_mut())))?;
-        check_headroom::<T>(par, x.nrows().max(x.ncols()))?;
+        let is_graded = svd::decompose(s, par, scaled.rb(), values.rb_mut(), Some((u.rb_mut(), v.rb_mut())))?;
+        check_headroom::<T::Wide>(par, x.nrows().max(x.ncols()))?;
 
         let value = |k: usize| values[(k, 0)].widen().re;
+        let usual = if rhs.is_some() { least_squares_cutoff(m, n) } else { PSEUDO_INVERSE_CUTOFF };
         // Smaller values would overflow as reciprocals.
-        let floor = power_of_two(-T::MAX_EXPONENT * 3 / 4);
-        let least = floor.max(cutoff.unwrap_or(m.max(n) as f64 * T::EPSILON) * value(0));
-        let rank = (0..p).take_while(|&k| value(k) > least).count();
-        (0..rank).for_each(|k| update(v.rb_mut().subcols_mut(k, 1), |x| x.times(value(k).recip())));
-        let (u, v, mut y) = (u.rb().subcols(0, rank), v.rb().subcols(0, rank), y.rb_mut().subrows_mut(0, rank));
-        if let Some(rhs) = rhs {
-            let [rhs] = by_rows(&mut s.pool, [rhs])?;
-            multiply(par, y.rb_mut(), (u, true), (rhs, false));
-            apply_shift(y.rb_mut(), shift);
-            multiply(par, x, (v, false), (y.rb(), false));
-        } else {
-            multiply(par, x.rb_mut(), (v, false), (u, true));
-            apply_shift(x, shift);
+        let least = power_of_two(-T::MAX_EXPONENT * 3 / 4).max(cutoff.unwrap_or(usual) * value(0));
+        let noise = Noise::new::<T>(&mut s.pool, scaled.rb(), value(0), is_graded)?;
+        for k in 0..p {
+            let counts = value(k) > least
+                && (cutoff.is_some() || !noise.explains(value(k), column(u.rb(), k), column(v.rb(), k)));
+            update(v.rb_mut().subcols_mut(k, 1), |x| x.times(if counts { value(k).recip() } else { 0.0 }));
         }
+        if let Some(rhs) = rhs {
+            convert(b.rb_mut(), rhs);
+            overlaps(par, y.rb_mut(), u.rb(), b.rb(), carry);
+            apply_shift(y.rb_mut(), shift);
+            multiply(par, wide.rb_mut(), (v.rb(), false), (y.rb(), false));
+        } else {
+            multiply(par, wide.rb_mut(), (v.rb(), false), (u.rb(), true));
+            apply_shift(wide.rb_mut(), shift);
+        }
+        convert(x, wide.rb());
         Ok(())
     })
+}
+
+fn convert<T: Field, From: Field>(to: MatMut<T>, from: MatRef<From>) {
+    zip!(to, from).for_each(|unzip!(to, from)| *to = T::narrow(from.widen()));
+}
+
+/// How far rounding errors can have moved the singular values of a matrix.
+struct Noise<'a> {
+    /// The lengths of its rows and of its columns.
+    lengths: [&'a [f64]; 2],
+    /// The error of an entry, as a fraction of it.
+    of_entries: f64,
+    /// That of the reduction, as a fraction of the columns that a value comes from.
+    of_reduction: f64,
+    /// The largest value, unless the matrix is graded and its columns kept their errors to themselves.
+    norm: Option<f64>,
+}
+
+impl<'a> Noise<'a> {
+    fn new<T: Field>(pool: &'a mut Pool, a: MatRef<T::Wide>, norm: f64, is_graded: bool) -> Result<Self, Fault> {
+        let (of_rows, of_cols) = pool.slice::<f64>(a.nrows() + a.ncols())?.split_at_mut(a.nrows());
+        of_rows.fill(0.0);
+        for (j, of_col) in of_cols.iter_mut().enumerate() {
+            of_rows.iter_mut().zip(column(a, j)).for_each(|(square, x)| *square += x.widen().norm_sqr());
+            *of_col = column(a, j).iter().map(|x| x.widen().norm_sqr()).sum();
+        }
+        of_rows.iter_mut().chain(&mut *of_cols).for_each(|square| *square = square.sqrt());
+        Ok(Self {
+            lengths: [of_rows, of_cols],
+            of_entries: ENTRY_NOISE * T::EPSILON,
+            of_reduction: reduction_noise(a.nrows(), a.ncols()) * f64::EPSILON,
+            norm: (!is_graded).then_some(norm),
+        })
+    }
+
+    fn explains<T: Field>(&self, value: f64, u: &[T], v: &[T]) -> bool {
+        let reach = |vector: &[T], lengths| vector.iter().zip(lengths).map(|(x, len)| x.widen().l1_norm() * len).sum();
+        let reach = f64::min(reach(u, self.lengths[0]), reach(v, self.lengths[1]));
+        value <= (self.of_entries * reach).max(self.of_reduction * self.norm.unwrap_or(reach))
+    }
 }

@@ -29,15 +29,19 @@ mod eigh;
 mod elimination;
 mod exponential;
 mod field;
+mod graded;
 mod headroom;
 mod integer_product;
 mod least_squares;
 mod logarithm;
+mod lost_pivot;
 mod lu;
 mod pipeline;
+pub mod pivots;
 mod principal;
 mod product;
 mod qr;
+pub mod rank;
 mod reflectors;
 mod register;
 mod scaling;
@@ -61,9 +65,9 @@ pub use scratch::Scratch;
 /// Why a matrix has no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// A pivot is zero or NaN.
+    /// A pivot is zero, NaN or only rounding error.
     Singular,
-    /// A Cholesky pivot is not a positive finite number.
+    /// A Cholesky pivot is not finite, or not positive by more than its rounding error.
     NotPositiveDefinite,
     /// An iterative method was given an infinity or a NaN.
     NotFinite,
@@ -183,7 +187,7 @@ pub trait Dense: Product {
 
     /// Writes the pseudo-inverse of `a`, times `rhs` if there is one.
     ///
-    /// Singular values up to `cutoff` times the largest count as zero. By default it is `ε` times the longer side.
+    /// Singular values up to `cutoff` times the largest count as zero. With none, the rules of [`rank`] apply.
     fn least_norm(
         s: &mut Scratch,
         par: Par,

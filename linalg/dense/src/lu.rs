@@ -66,7 +66,8 @@ impl<'a, T: Field> Lu<'a, T> {
         if shift != 0 {
             self.eliminate_shifted(par, a, adjoint, shift)?;
         }
-        if unsafe_pivot.is_none() || self.pivots().all(is_pivot) { Ok(shift) } else { Err(Fault::Singular) }
+        let has_pivots = unsafe_pivot.is_none() || self.pivots().all(is_pivot);
+        if has_pivots && !self.has_lost_pivot() { Ok(shift) } else { Err(Fault::Singular) }
     }
 
     pub fn eliminate_shifted(&mut self, par: Par, a: MatRef<T>, adjoint: bool, shift: i32) -> Result<(), Fault> {

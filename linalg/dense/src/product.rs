@@ -3,9 +3,9 @@
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::{one, zero};
-use faer::{Accum, Conj, MatMut, MatRef, Par};
+use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
-use crate::copy::{by_rows, column_blocks, prefers_rows};
+use crate::copy::{blocks, by_rows, column_blocks, prefers_rows, update};
 use crate::field::Field;
 use crate::headroom::{check_headroom, claim_packing_buffer};
 use crate::threads::{NARROWEST_BAND, band_width, share};
@@ -42,6 +42,28 @@ pub(crate) fn multiply<T: Field>(par: Par, out: MatMut<T>, accum: Accum, x: MatR
 /// Takes `x y` from `out`, on bands as in [`multiply_conjugates`].
 pub(crate) fn subtract_product<T: Field>(par: Par, out: MatMut<T>, x: (MatRef<T>, Conj), y: MatRef<T>) {
     in_bands(par, out, Accum::Add, x, (y, Conj::No), -one::<T>());
+}
+
+/// `xᴴ y`, with an error that does not grow with the number of rows. `carry` is scratch, in the shape of `out`.
+///
+/// Runs of rows are added up as in Kahan, "Further remarks on reducing truncation errors" (1965).
+pub(crate) fn overlaps<T: Field>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y: MatRef<T>, mut carry: MatMut<T>) {
+    const RUN: usize = 256;
+    if x.nrows() <= 4 * RUN {
+        return multiply_conjugates(par, out, Accum::Replace, adjoint_if(true, x), (y, Conj::No));
+    }
+    update(out.rb_mut(), |_| T::zeroed());
+    update(carry.rb_mut(), |_| T::zeroed());
+    // Threads need longer runs to pay for meeting.
+    for run in blocks(x.nrows(), if par.degree() > 1 { 4 * RUN * par.degree() } else { RUN }) {
+        let (x, y) = (x.get(run.clone(), ..), y.get(run, ..));
+        multiply_conjugates(par, carry.rb_mut(), Accum::Add, adjoint_if(true, x), (y, Conj::No));
+        zip!(out.rb_mut(), carry.rb_mut()).for_each(|unzip!(sum, carry)| {
+            let before = *sum;
+            *sum += *carry;
+            *carry -= *sum - before;
+        });
+    }
 }
 
 /// Gives each thread its own band of `out` if those are large enough, and otherwise its own terms of the sums.

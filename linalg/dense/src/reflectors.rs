@@ -15,6 +15,7 @@ use faer::{Accum, ColMut, ColRef, Conj, MatMut, MatRef, Par};
 use crate::copy::{blocks, column, column_blocks, column_mut, copy, set_identity_columns};
 use crate::field::Field;
 use crate::pipeline::panel_width;
+use crate::product::overlaps;
 use crate::scaling::power_of_two;
 use crate::threads::share;
 
@@ -87,11 +88,11 @@ pub(crate) struct Block<'a, T> {
 }
 
 impl<'a, T: Field> Block<'a, T> {
-    /// The first row of `s` comes with the weights. `spare` is at least as large as `s`.
+    /// The first row of `s` comes with the weights. `spare` has its columns, and twice its rows.
     pub fn new(v: MatRef<'a, T>, mut s: MatMut<'a, T>, spare: MatMut<T>) -> Self {
-        let mut gram = spare.submatrix_mut(0, 0, v.ncols(), v.ncols());
+        let (mut gram, carry) = spare.submatrix_mut(0, 0, 2 * v.ncols(), v.ncols()).split_at_row_mut(v.ncols());
         if v.ncols() > 1 {
-            matmul(gram.rb_mut(), Accum::Replace, v.adjoint(), v, one(), Par::Seq);
+            overlaps(Par::Seq, gram.rb_mut(), v, v, carry);
         }
         for j in 0..v.ncols() {
             let (earlier, rest) = s.rb_mut().split_at_col_mut(j);
@@ -114,7 +115,7 @@ impl<'a, T: Field> Block<'a, T> {
             return reflect(self.v.col(0), self.s[(0, 0)], target);
         }
         let (mut shadow, mut step) = spare.submatrix_mut(0, 0, 2 * count, target.ncols()).split_at_row_mut(count);
-        matmul(shadow.rb_mut(), Accum::Replace, self.v.adjoint(), target.rb(), one(), Par::Seq);
+        overlaps(Par::Seq, shadow.rb_mut(), self.v, target.rb(), step.rb_mut());
         if adjoint {
             matmul(step.rb_mut(), Accum::Replace, self.s.adjoint(), shadow.rb(), one(), Par::Seq);
         } else {

@@ -19,23 +19,24 @@ pub struct Scratch {
     pub(crate) schur: SchurScratch,
     /// Those that balance a matrix for its exponential.
     pub(crate) shifts: Vec<i32>,
-    /// The order of eigenvalues.
+    /// The order of eigenvalues, or of the rows and columns of a graded matrix.
     pub(crate) ranks: Vec<usize>,
     /// Those of a tridiagonal or bidiagonal matrix.
     pub(crate) diagonals: Vec<f64>,
     pub(crate) divide: DivideScratch,
     /// One for each depth of calls.
-    outer: [Pool; 2],
+    outer: [Pool; 3],
     depth: usize,
 }
 
 impl Scratch {
     /// The size of its matrices, beside which the rest is small.
     pub fn bytes(&self) -> usize {
-        let [first, second] = &self.outer;
         let pools = [&self.pool, &self.lu.factors, &self.schur.matrices, &self.divide.bases, &self.divide.spare];
         let stack = self.stack.0.as_ref().map_or(0, |buffer| buffer.len());
-        stack + pools.into_iter().chain([first, second]).map(|pool| size_of_val(&*pool.0)).sum::<usize>()
+        stack
+            + size_of_val(&*self.ranks)
+            + pools.into_iter().chain(&self.outer).map(|pool| size_of_val(&*pool.0)).sum::<usize>()
     }
 
     /// Lends `work` a second pool, for matrices that outlive a call of another operation.

@@ -26,6 +26,13 @@ impl<'a, T> Stacked<'a, T> {
         Self { memory, order, width }
     }
 
+    pub fn entry(&self, i: usize, j: usize) -> T
+    where
+        T: Copy,
+    {
+        self.memory[(j % self.width, j / self.width * self.order + i)]
+    }
+
     /// Each block, with its columns.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = (Range<usize>, MatRef<'_, T>)> {
         blocks(self.order, self.width).map(|cols| {

@@ -5,21 +5,49 @@ use faer::{MatMut, MatRef, Par};
 
 use crate::copy::{column_mut, copy, copy_adjoint_if, set_identity_columns};
 use crate::field::Field;
-use crate::reflectors::{Corner, Reflectors, Strips};
+use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
 use crate::register::padded;
 use crate::scaling::{apply_shift, normalize};
 use crate::scratch::at_least;
 use crate::spectrum::bidiagonal::{EXTRA_COLUMNS, Reduction, VECTORS};
+use crate::spectrum::bisection::refine_singular_values;
 use crate::spectrum::{Diagonals, divide, within_padding};
-use crate::{Fault, Scratch, qr};
+use crate::{Fault, Scratch, graded, qr};
 
 /// The left and right singular vectors, if they are wanted.
-type Vectors<'u, 'v, T> = Option<(MatMut<'u, T>, MatMut<'v, T>)>;
+pub(crate) type Vectors<'u, 'v, T> = Option<(MatMut<'u, T>, MatMut<'v, T>)>;
 
 pub(crate) fn svd<T: Field>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
+    values: MatMut<T>,
+    uv: Vectors<T>,
+) -> Result<(), Fault> {
+    decompose(s, par, a, values, uv).map(drop)
+}
+
+/// The same, and says whether `a` was graded.
+pub(crate) fn decompose<T: Field>(
+    s: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    values: MatMut<T>,
+    uv: Vectors<T>,
+) -> Result<bool, Fault> {
+    let tall = if a.nrows() < a.ncols() { a.transpose() } else { a };
+    match if tall.ncols() > 1 { graded::grading(&mut s.pool, tall, false)? } else { None } {
+        Some(grading) => graded::svd(s, par, a, grading, values, uv).map(|()| true),
+        None => reduce(s, par, a, None, values, uv).map(|()| false),
+    }
+}
+
+/// It has a `grading` if `a` is graded.
+pub(crate) fn reduce<T: Field>(
+    s: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    grading: Option<f64>,
     mut values: MatMut<T>,
     mut uv: Vectors<T>,
 ) -> Result<(), Fault> {
@@ -34,7 +62,7 @@ pub(crate) fn svd<T: Field>(
         return Ok(());
     }
     if m - n <= n / 2 {
-        return direct(s, par, a, is_wide, values, uv);
+        return direct(s, par, a, is_wide, grading, values, uv);
     }
 
     // Chan, "An improved algorithm for computing the singular value decomposition" (1982): QR first.
@@ -48,7 +76,7 @@ pub(crate) fn svd<T: Field>(
         let shift = normalize(work.rb_mut())?;
         let q = qr::factor(work, factors, &mut strips, r.rb_mut())?;
         let (u, v) = uv.unzip();
-        direct(s, par, r.rb(), false, values.rb_mut(), v.map(|v| (left.rb_mut(), v)))?;
+        direct(s, par, r.rb(), false, grading, values.rb_mut(), v.map(|v| (left.rb_mut(), v)))?;
         apply_shift(values, -shift);
         if let Some(u) = u {
             let corner = Corner { order: n, write: &|out, cols| copy(out, left.rb().get(.., cols)) };
@@ -64,6 +92,7 @@ fn direct<T: Field>(
     par: Par,
     a: MatRef<T>,
     adjoint: bool,
+    grading: Option<f64>,
     mut values: MatMut<T>,
     uv: Vectors<T>,
 ) -> Result<(), Fault> {
@@ -81,7 +110,8 @@ fn direct<T: Field>(
             columns,
             spare,
         ])?;
-    let (main, beside) = at_least(&mut s.diagonals, 2 * n)?.split_at_mut(n);
+    let (reduced, diagonal) = at_least(&mut s.diagonals, 3 * n)?.split_at_mut(2 * n);
+    let (main, beside) = reduced.split_at_mut(n);
     let (left_phases, right_phases) = phases.split_at_col_mut(1);
     let (left_phases, right_phases) = (column_mut(left_phases, 0), column_mut(right_phases, 0));
 
@@ -95,10 +125,15 @@ fn direct<T: Field>(
         phases: [left_phases, right_phases],
         diagonals: Diagonals { main, beside },
         vectors,
+        negligible: NEGLIGIBLE * grading.unwrap_or(1.0),
     });
 
-    let spectrum = divide::bidiagonal::<T::Part>(&mut s.divide, par, main, beside, uv.is_some())?;
+    diagonal.copy_from_slice(main);
+    let spectrum = divide::bidiagonal::<T::Part>(&mut s.divide, par, diagonal, beside, uv.is_some())?;
     spectrum.write_values(values.rb_mut());
+    if grading.is_some() {
+        refine_singular_values(main, beside, values.rb_mut());
+    }
     apply_shift(values, -shift);
     let Some((u, v)) = uv else { return Ok(()) };
     let mut strips = Strips::new(par, n, u_cols, [columns, spare]);

@@ -62,15 +62,21 @@ pub(crate) fn qr(job: Job<'_>, [m, n, p]: [usize; 3]) -> Result<()> {
 }
 
 pub(crate) fn eigh(job: Job<'_>, n: usize, with_vectors: bool) -> Result<()> {
-    let template = for_teams!("eigh": "reflector.cuh", "sweeps.cuh", "eigh.cu");
-    square(n, &[padded(n + 1, n), n, n, n, 2 * n]).run(job, template, &[("WITH_VECTORS", with_vectors.into())], &[])
+    let template = for_teams!("eigh": "reflector.cuh", "sweeps.cuh", "jacobi.cuh", "eigh.cu");
+    let product = if with_vectors { padded(n, n) } else { 0 };
+    square(n, &[padded(n + 1, n), product, n, n, n, 2 * n]).run(
+        job,
+        template,
+        &[("WITH_VECTORS", with_vectors.into())],
+        &[],
+    )
 }
 
 /// `columns` is the most that `u` or `v` has.
 pub(crate) fn svd(job: Job<'_>, [m, n, columns]: [usize; 3], with_vectors: bool) -> Result<()> {
-    let template = for_teams!("svd": "reflector.cuh", "sweeps.cuh", "svd.cu");
+    let template = for_teams!("svd": "reflector.cuh", "sweeps.cuh", "jacobi.cuh", "svd.cu");
     let (long, short) = (m.max(n), m.min(n));
     let right = if with_vectors { padded(short, short) } else { 0 };
-    let arrays = &[padded(columns, long), right, short, short, 2 * short, 2 * short];
+    let arrays = &[padded(columns, long), right, right, short, short, 2 * short, 2 * short];
     Task { sides: [long, columns], arrays, parts: 1 }.run(job, template, &[("WITH_VECTORS", with_vectors.into())], &[])
 }

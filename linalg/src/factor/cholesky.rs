@@ -1,6 +1,7 @@
 //! The Cholesky factorisation.
 
 use super::prelude::*;
+use opsmith_dense::pivots::cholesky_allowance;
 
 /// `l` in `matrix = l * lᴴ`.
 #[derive(Debug)]
@@ -16,9 +17,13 @@ impl<T: Field, N: Dim> Lanewise for CholeskyFactor<T, N> {
 impl<T: Field, N: Dim> Mat<T, N, N> {
     /// Factors a Hermitian matrix, reading only its lower triangle and the real part of its diagonal.
     ///
-    /// A pivot that is not positive and finite is `NotPositiveDefinite`.
+    /// A pivot that is not finite, or not positive by more than its rounding error, is `NotPositiveDefinite`.
     pub fn cholesky(mut self) -> Checked<CholeskyFactor<T, N>> {
         let (n, dim, mut positive) = (self.order(), self.dims().0, Mask::<T>::from(true));
+        // The first row is free, and keeps the diagonal by which the pivots are judged.
+        for j in 1..n {
+            self[(0, j)] = self[(j, j)];
+        }
         unrolled(dim, |j| {
             sums(
                 dim,
@@ -29,8 +34,11 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
                 |a, i, k, sum| (-a[(i, k)]).mul_add(a[(j, k)].conj(), sum),
                 |a, i, sum| a[(i, j)] = sum,
             );
-            let pivot = self[(j, j)].re();
-            positive = positive & pivot.gt(Ring::zero()) & pivot.lt(f64::INFINITY.into());
+            let (pivot, noise) = (self[(j, j)].re(), self[(0, j)].re().abs() * cholesky_allowance(T::Real::EPSILON, j));
+            positive = positive & pivot.gt(noise);
+            for i in 0..j {
+                self[(i, j)] = T::zero();
+            }
             let root = pivot.sqrt();
             let reciprocal = root.recip();
             self[(j, j)] = T::from_real(root);
@@ -40,7 +48,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
                 let (left, right) =
                     if i == j + 1 { (unscaled.map_parts(|part| part / pivot), unscaled) } else { (entry, entry) };
                 self[(i, i)] = (-left).mul_add(right.conj(), self[(i, i)]);
-                (self[(i, j)], self[(j, i)]) = (entry, T::zero());
+                self[(i, j)] = entry;
             }
         });
         require(positive, Failure::NotPositiveDefinite)?;

@@ -94,10 +94,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         let (reach, mut total) = (T::Real::MIN_POSITIVE.sqrt().sqrt(), Int::<T>::zero());
         let mut moderate = Mask::<T>::from(true);
         for i in 0..self.order() {
-            let mut size = self[(i, 0)].abs1();
-            for entry in &self.row(i)[1..] {
-                size += entry.abs1();
-            }
+            let size = self.row_size(i);
             moderate = moderate & size.gt(reach.into()) & size.lt((1.0 / reach).into());
         }
         if (!moderate).maybe() {

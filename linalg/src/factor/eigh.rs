@@ -1,8 +1,9 @@
 //! The Hermitian eigenproblem: reduction to a real tridiagonal matrix, then implicit QR with Wilkinson's shift.
 
+use super::graded::adopt_vectors;
 use super::prelude::*;
 use super::reflector::Reflectors;
-use super::rotation::{Rotation, deflate};
+use super::rotation::{Rotation, deflate, noise_floor};
 use super::sort::{sort, swap_vectors};
 
 /// Two or three sweeps are usual for each eigenvalue.
@@ -63,12 +64,17 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             }
         }
         let scale = self.normalise()?;
-        let (mut state, mut converged) = (self.tridiagonalise(with_vectors), Mask::<T>::from(true));
+        let (graded, mut rotations, mut pending) = (self.has_graded_rows(), None, Mask::<T>::from(false));
+        if n > 2 && graded.maybe() {
+            (self, rotations, pending) = self.diagonalised(graded, with_vectors);
+        }
+        let (mut state, mut converged) = (self.tridiagonalise(with_vectors), !pending);
+        adopt_vectors(&mut state.2, graded, rotations);
         unrolled(dim, |done| {
             let last = n - 1 - done;
             if last >= 2 {
                 let pending = |(d, e, _): &mut Tridiagonal<T, N>| {
-                    deflate(d, e, last);
+                    deflate(d, e, last, 0.5);
                     e[last - 1].ne(Ring::zero())
                 };
                 converged =
@@ -77,11 +83,12 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         });
         require(converged, Failure::NotConverged)?;
 
-        let (mut d, mut e, mut basis) = state;
+        let (mut d, e, mut basis) = state;
         if n >= 2 {
-            deflate(&d, &mut e, 1);
-            let (rotation, tangent) = Rotation::diagonalising((d[0] - d[1]) * 0.5, e[0]);
-            let coupled = e[0].ne(Ring::zero());
+            // This is Jacobi's own step, so a graded matrix of order 2 needs no other.
+            let (half_gap, rounding) = ((d[0] - d[1]) * 0.5, d[0].abs().min(d[1].abs()) * T::Real::EPSILON);
+            let (rotation, tangent) = Rotation::diagonalising(half_gap, e[0]);
+            let coupled = e[0].abs().gt(rounding) & (half_gap.abs() + e[0].abs()).gt(noise_floor());
             let change = select::<T::Real>(coupled, tangent * e[0], Ring::zero());
             (d[0], d[1]) = (d[0] + change, d[1] - change);
             rotation.only_in(coupled).apply_to_rows(&mut basis, 0);

@@ -24,11 +24,8 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         let mut squarings = select::<Int<T>>(finite, squarings_for(norm), Int::<T>::zero());
         let (is_lossy, mut factors) = (self.would_underflow(squarings), None);
         if is_lossy.maybe() {
-            let ones = Mat::from_fn(self.dims().0, Const, |_, _| T::Real::one());
-            let mut state: Balancing<T, N> = (self, ones, is_lossy.to_int());
-            let pending = |state: &mut Balancing<T, N>| state.2.gt(Int::<T>::zero());
-            repeat(MOST_BALANCING_PASSES, &mut state, pending, |state, active| balance(state, active));
-            (self, factors) = (state.0, Some(state.1));
+            let balanced = self.clone().balanced(is_lossy);
+            (self, factors) = (balanced.0, Some(balanced.1));
             squarings = select::<Int<T>>(is_lossy, squarings_for(self.largest_row_sum()), squarings);
         }
         let down = T::Real::one().times_power_of_two(-squarings);
@@ -53,6 +50,16 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             }
         }
         x
+    }
+
+    fn balanced(self, wanted: Mask<T>) -> Balancing<T, N> {
+        apart::<T::Real, _>(move || {
+            let ones = Mat::from_fn(self.dims().0, Const, |_, _| T::Real::one());
+            let mut state: Balancing<T, N> = (self, ones, wanted.to_int());
+            let pending = |state: &mut Balancing<T, N>| state.2.gt(Int::<T>::zero());
+            repeat(MOST_BALANCING_PASSES, &mut state, pending, |state, active| balance(state, active));
+            state
+        })
     }
 
     /// The items that would lose an entry in being halved so often. That is the only harm in bad scaling, since

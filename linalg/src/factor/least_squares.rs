@@ -3,8 +3,10 @@
 //! `P` is the shorter side of the matrix throughout.
 
 use super::prelude::*;
+use super::pseudo_inverse::Cutoff;
 use super::scaling::largest;
 use crate::{Rows, Sweep};
+use opsmith_dense::rank::ENTRY_NOISE;
 
 #[lanewise]
 impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
@@ -36,9 +38,13 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
                 (gram, right)
             })
         };
-        for i in 0..short.get() {
+        let mut is_normal = Mask::<T>::from(true);
+        unrolled(short, |i| {
             gram[(i, i)] += T::from_real(ridge);
-        }
+            is_normal = is_normal & gram[(i, i)].re().ge(T::Real::MIN_POSITIVE.into());
+        });
+        // Squares that underflow have lost their digits.
+        require(is_normal, Failure::NotPositiveDefinite)?;
 
         let y = gram.cholesky()?.solve(right);
         let Some(a) = wide else { return Mat::from_fn(cols, sides, |j, k| y[(j, k)]) };
@@ -51,7 +57,7 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
         x
     }
 
-    /// The solution of least norm. Singular values up to `ε` times the longer side, times the largest, count as zero.
+    /// The solution of least norm, with the rank that `opsmith_dense::rank` describes.
     pub(crate) fn solve_any_rank<P: Dim, K: Dim>(
         &self,
         rhs: &Rows<T, M, K>,
@@ -83,8 +89,28 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
             }
             (r, right)
         });
-        let cutoff = self.count().to_float().max(T::Real::from(cols.get() as f64)) * T::Real::EPSILON;
-        r.least_norm(right.map(|entry| entry.scale(down)), cutoff)?
+        // Each row has rounded the triangle once, and has left its rows with errors out of all proportion.
+        let count = self.count().to_float();
+        let cutoff = Cutoff {
+            fraction: count.max(T::Real::from(cols.get() as f64)) * f64::EPSILON,
+            noise: (count.sqrt() + ENTRY_NOISE) * T::Real::EPSILON,
+            has_sound_rows: false,
+        };
+        // Growing the right-hand sides first could overflow a part that no solution reaches.
+        r.least_norm(right.scale(down.min(Ring::one())), cutoff)?.scale(down.max(Ring::one()))
+    }
+}
+
+#[lanewise]
+impl<T: Field, P: Dim, N: Dim> Mat<T, P, N> {
+    fn least_norm<K: Dim>(mut self, rhs: Mat<T, P, K>, cutoff: Cutoff<T::Real>) -> Checked<Mat<T, N, K>> {
+        let down = self.normalise()?.recip();
+        let inverse = self.inverse_above(cutoff)?;
+        apart::<T::Real, _>(move || {
+            // A product with an inverse leaves a large residual, until it is refined.
+            let x = &inverse * &rhs;
+            (&inverse * (rhs - self * &x) + x).scale(down)
+        })
     }
 }
 

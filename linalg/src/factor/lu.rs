@@ -21,9 +21,9 @@ impl<T: Field, N: Dim> Lanewise for LuFactors<T, N> {
 
 #[lanewise]
 impl<T: Field, N: Dim> Mat<T, N, N> {
-    /// Factors a matrix. Pivots are chosen by `|re| + |im|`, and one that is zero or NaN is `Singular`.
+    /// Factors a matrix. Pivots are chosen by `|re| + |im|`.
     ///
-    /// Multipliers come from true divisions, so two equal real rows always give a zero pivot.
+    /// One that is zero, NaN, or nothing but the rounding error of the sum that made it is `Singular`.
     pub fn lu(self) -> Checked<LuFactors<T, N>> {
         let (n, dim, mut regular) = (self.order(), self.dims().0, Mask::<T>::from(true));
         let order = Mat::from_fn(dim, Const, |i, _| Int::<T>::from(i as i64));
@@ -57,7 +57,12 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
                 |a, j, sum| a[(k, j)] = sum,
             );
         });
-        require(regular, Failure::Singular)?;
+        let is_lost = factors.packed.has_lost_pivot();
+        if n > 1 && is_lost.maybe() {
+            // For the determinant.
+            factors.packed[(n - 1, n - 1)] = select::<T>(is_lost, T::zero(), factors.packed[(n - 1, n - 1)]);
+        }
+        require(regular & !is_lost, Failure::Singular)?;
         factors
     }
 }

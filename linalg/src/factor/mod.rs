@@ -7,9 +7,12 @@ mod determinant;
 mod eig;
 mod eigh;
 mod exponential;
-mod least_norm;
+mod graded;
+mod jacobi;
 mod least_squares;
+mod lost_pivot;
 mod lu;
+mod pseudo_inverse;
 mod qr;
 mod reflector;
 mod rotation;
@@ -28,7 +31,7 @@ pub use triangular::Triangle;
 
 /// What code that is generic over lanes needs in scope.
 mod prelude {
-    pub(super) use crate::mat::loops::{sums, unrolled};
+    pub(super) use crate::mat::loops::{apart, sums, unrolled};
     pub(super) use crate::{Mat, Vector};
     pub(super) use opsmith_kernels::Failure;
     pub(super) use opsmith_kernels::lane::*;

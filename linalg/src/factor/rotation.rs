@@ -15,11 +15,17 @@ pub(super) fn noise_floor<R: Float>() -> R {
     R::from(R::EPSILON * R::EPSILON)
 }
 
-/// Zeroes those of the first `count` off-diagonal entries that are lost in rounding their neighbours on the diagonal.
+/// An entry that is lost in rounding the largest. Matrices in which one could matter are graded, and never get here.
 #[lanewise]
-pub(super) fn deflate<R: Float, N: Dim>(diagonal: &Vector<R, N>, beside: &mut Vector<R, N>, count: usize) {
+pub(super) fn negligible<R: Float>() -> R {
+    R::from(R::EPSILON / 4.0)
+}
+
+/// Zeroes those of the first `count` off-diagonal entries that are within `roundings` of their neighbours on the diagonal.
+#[lanewise]
+pub(super) fn deflate<R: Float, N: Dim>(d: &Vector<R, N>, beside: &mut Vector<R, N>, count: usize, roundings: f64) {
     for i in 0..count {
-        let bar = (diagonal[i].abs() + diagonal[i + 1].abs()).mul_add((R::EPSILON / 2.0).into(), noise_floor());
+        let bar = (d[i].abs() + d[i + 1].abs()).mul_add((R::EPSILON * roundings).into(), negligible());
         beside[i] = select::<R>(beside[i].abs().gt(bar), beside[i], R::zero());
     }
 }
@@ -48,6 +54,12 @@ impl<R: Float> Rotation<R> {
 
     pub fn apply(self, x: R, y: R) -> (R, R) {
         (self.c.mul_add(x, self.s * y), self.c.mul_add(y, -(self.s * x)))
+    }
+
+    /// Square roots near a power of two round down more often than up, so a cluster's rotations would all stretch.
+    pub fn normalised(self) -> Self {
+        let shortfall = self.s.mul_add(self.s, self.c.mul_add(self.c, -R::one())) * -0.5;
+        Self { c: self.c.mul_add(shortfall, self.c), s: self.s.mul_add(shortfall, self.s) }
     }
 
     /// Rotates rows `i` and `i + 1`. The identity changes nothing but perhaps the sign of a zero.

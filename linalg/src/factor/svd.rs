@@ -1,12 +1,17 @@
 //! The singular value decomposition: reduction to a real bidiagonal matrix, then Golub and Kahan's implicit QR.
 
+use super::graded::adopt_vectors;
 use super::prelude::*;
+use super::pseudo_inverse::reach;
 use super::reflector::{COLUMNS, ROWS, Reflectors};
-use super::rotation::{Rotation, deflate, noise_floor};
+use super::rotation::{Rotation, deflate, negligible, noise_floor};
 use super::sort::{sort, swap_vectors};
+use opsmith_dense::rank::{ENTRY_NOISE, least_squares_cutoff, reduction_noise};
 
 /// Two or three sweeps are usual for each singular value.
 const MOST_SWEEPS: u32 = 60;
+/// The shift and the sweep each round the diagonal, so between equal values a sweep cannot always get below this.
+const ROUNDINGS: f64 = 1.5;
 
 /// `matrix = u * diag(values) * vᴴ`, with a value for each row or column of the shorter side.
 #[derive(Debug)]
@@ -18,6 +23,8 @@ pub struct SvdFactors<T: Field, M: Dim, N: Dim> {
     pub u: Mat<T, M, Shorter<M, N>>,
     /// The right singular vectors as columns.
     pub v: Mat<T, N, Shorter<M, N>>,
+    /// The items whose errors in each column are in proportion to its own length.
+    graded: Mask<T>,
 }
 
 impl<T: Field, M: Dim, N: Dim> Lanewise for SvdFactors<T, M, N> {
@@ -28,11 +35,16 @@ impl<T: Field, M: Dim, N: Dim> Lanewise for SvdFactors<T, M, N> {
 impl<T: Field, M: Dim, N: Dim> SvdFactors<T, M, N> {
     /// The `x` of least norm among those that bring `matrix * x` nearest to `rhs`, for any shape and rank.
     ///
-    /// Values up to `max(m, n) * ε` times the largest count as zero.
+    /// Values that rounding errors could explain count as zero, as do those up to `max(m, n) * 2.2e-16` of the largest.
     pub fn solve<K: Dim>(&self, rhs: Mat<T, M, K>) -> Mat<T, N, K> {
-        let (mut weights, noise) = (self.u.adjoint() * rhs, self.u.rows().max(self.v.rows()) as f64 * T::Real::EPSILON);
+        let (mut weights, (m, n), right) = (self.u.adjoint() * rhs, (self.u.rows(), self.v.rows()), self.v.t());
+        let lengths = Mat::from_fn(self.v.dims().0, Const, |j, _| {
+            Mat::from_fn(self.values.dims().0, Const::<1>, |k, _| self.v[(j, k)].scale(self.values[k])).norm()
+        });
         for i in 0..weights.rows() {
-            let counts = self.values[i].gt(self.values[0] * noise);
+            let (own, usual) = (reach(right.row(i), &lengths), self.values[0] * T::Real::EPSILON);
+            let noise = select(self.graded, own * (ENTRY_NOISE * T::Real::EPSILON), usual * reduction_noise(m, n));
+            let counts = self.values[i].gt(noise.max(self.values[0] * least_squares_cutoff(m, n)));
             for weight in weights.row_mut(i) {
                 *weight = select::<T>(counts, weight.map_parts(|part| part / self.values[i]), T::zero());
             }
@@ -51,10 +63,10 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// Decomposes a matrix of any shape and rank. It fails with `NotFinite`, or in theory `NotConverged`.
     pub fn svd(self) -> Checked<SvdFactors<T, M, N>> {
         let short = Shorter(self.dims().0, self.dims().1);
-        let (values, Some(u), Some(v)) = self.svd_with(Some((short, short)))? else {
+        let ((values, Some(u), Some(v)), graded) = self.decompose(Some((short, short)))? else {
             unreachable!("they were asked for")
         };
-        SvdFactors { values, u, v }
+        SvdFactors { values, u, v, graded }
     }
 
     /// The values of [`svd`](Self::svd), and `u` and `v` only if they are asked for.
@@ -62,12 +74,29 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// `columns` gives their numbers of columns: each at least the shorter of the matrix's dimensions, and at most
     /// its own number of rows.
     pub fn svd_with<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<Decomposed<T, M, N, U, V>> {
+        self.decompose(columns)?.0
+    }
+
+    /// It also gives the items that were graded.
+    #[expect(clippy::type_complexity)]
+    fn decompose<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
         let mut tall = Mat::from_fn(long, short, |i, j| if is_wide { self[(j, i)].conj() } else { self[(i, j)] });
         let scale = tall.normalise()?;
         let left_count = if let Some((u, v)) = columns { Some(Longer(u, v)) } else { None };
-        let (values, _, left, right) = diagonalise(tall.bidiagonalise(left_count))?;
+        let (mut graded, mut rotations) = (Mask::<T>::from(false), None);
+        if short.get() > 1 {
+            graded = tall.is_graded();
+            if graded.maybe() {
+                let pending;
+                (tall, rotations, pending) = tall.with_orthogonal_columns(graded, columns.is_some());
+                require(!pending, Failure::NotConverged)?;
+            }
+        }
+        let mut reduced = tall.bidiagonalise(left_count, graded);
+        adopt_vectors(&mut reduced.3, graded, rotations);
+        let (values, _, left, right) = diagonalise(reduced)?;
 
         let (mut u, mut v) = (None, None);
         if let (Some((u_cols, v_cols)), Some(left), Some(right)) = (columns, left, right) {
@@ -76,11 +105,11 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             u = Some(Mat::from_fn(rows, u_cols, |i, j| entry(!is_wide, i, j)));
             v = Some(Mat::from_fn(cols, v_cols, |i, j| entry(is_wide, i, j)));
         }
-        (values * scale, u, v)
+        ((values * scale, u, v), graded)
     }
 
-    /// For a matrix that is not wide.
-    fn bidiagonalise<W: Dim>(mut self, left_count: Option<W>) -> Bidiagonal<T, M, N, W> {
+    /// For a matrix that is not wide. Where its columns are `orthogonal`, what is left above the diagonal is noise.
+    fn bidiagonalise<W: Dim>(mut self, left_count: Option<W>, orthogonal: Mask<T>) -> Bidiagonal<T, M, N, W> {
         let ((long, short), (m, n)) = (self.dims(), (self.rows(), self.cols()));
         let (mut left, mut right) =
             (Reflectors::<T, N, M, 0>::new(short, long), Reflectors::<T, N, N, 1>::new(short, short));
@@ -89,7 +118,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             d[k] = left.make(k, |i| self[(i, k)]);
             if k + 1 < n {
                 left.apply_adjoint::<COLUMNS, _, _>(k, &mut self, k + 1..n);
-                e[k] = right.make(k, |j| self[(k, j)]);
+                e[k] = right.make(k, |j| select::<T>(orthogonal, T::zero(), self[(k, j)]));
                 right.apply_adjoint::<ROWS, _, _>(k, &mut self, k + 1..m);
             }
         });
@@ -106,7 +135,7 @@ fn diagonalise<T: Field, L: Dim, P: Dim, W: Dim>(mut state: Bidiagonal<T, L, P, 
         let last = dim.get() - 1 - done;
         if last >= 2 {
             let pending = |(d, e, _, _): &mut Bidiagonal<T, L, P, W>| {
-                deflate(d, e, last);
+                deflate(d, e, last, ROUNDINGS);
                 e[last - 1].ne(Ring::zero())
             };
             converged =
@@ -148,28 +177,31 @@ fn shift<R: Float>(f: R, g: R, h: R) -> R {
 /// Chases a bulge from the top down to row `last`, in the `active` items.
 ///
 /// Items split in different places, so each starts a new bulge wherever it has a zero above the diagonal.
+///
+/// No bulge can pass a zero on the diagonal. A sweep with no shift splits the matrix above it, and rotates it down to the
+/// end of its block: Demmel and Kahan, "Accurate singular values of bidiagonal matrices" (1990).
 #[lanewise]
 fn sweep<T: Field, L: Dim, P: Dim, W: Dim>(
     (d, e, left, right): &mut Bidiagonal<T, L, P, W>,
     last: usize,
     active: Mask<T>,
 ) {
-    let (zero, floor) = (T::Real::zero(), noise_floor::<T::Real>());
-    // A bulge would vanish at a zero on the diagonal, so noise stands in for one that is coupled to its row.
+    let (zero, mut is_blocked) = (T::Real::zero(), Mask::<T>::from(false));
     for i in 0..last {
-        d[i] = select::<T::Real>(active & d[i].abs().lt(floor) & e[i].ne(zero), floor, d[i]);
+        let blocks = active & d[i].abs().lt(negligible()) & e[i].ne(zero);
+        (d[i], is_blocked) = (select::<T::Real>(blocks, zero, d[i]), is_blocked | blocks);
     }
-    let shift = shift(d[last - 1], e[last - 1], d[last]);
+    let shift = select::<T::Real>(is_blocked, zero, shift(d[last - 1], e[last - 1], d[last]));
     let opening = |diagonal: T::Real, above: T::Real| {
-        let lead = (diagonal.abs() - shift) * (T::Real::one().copysign(diagonal) + shift / diagonal);
-        select::<T::Real>(above.eq(zero), Ring::one(), lead)
+        let usual = ((diagonal - shift) * (diagonal + shift), diagonal * above);
+        select(diagonal.eq(zero), (zero, above), usual)
     };
     let (mut diagonal, mut above, mut fresh) = (d[0], e[0], Mask::<T>::from(true));
-    let (mut lead, mut bulge) = (opening(diagonal, above), above);
+    let (mut lead, mut bulge) = opening(diagonal, above);
     for i in 0..last {
         let (columns, length) = Rotation::zeroing(lead, bulge);
         if i > 0 {
-            e[i - 1] = select::<T::Real>(active & !fresh, length, e[i - 1]);
+            e[i - 1] = select::<T::Real>(active, select::<T::Real>(fresh, zero, length), e[i - 1]);
         }
         fresh = e[i].eq(zero);
         (lead, above) = columns.apply(diagonal, above);
@@ -177,11 +209,15 @@ fn sweep<T: Field, L: Dim, P: Dim, W: Dim>(
         d[i] = select::<T::Real>(active, length, d[i]);
         (lead, diagonal) = rows.apply(above, columns.c * d[i + 1]);
         columns.only_in(active).apply_to_rows(right, i);
-        rows.only_in(active).apply_to_rows(left, i);
+        rows.normalised().only_in(active).apply_to_rows(left, i);
         if i + 1 < last {
             (bulge, above) = (rows.s * e[i + 1], rows.c * e[i + 1]);
+            if is_blocked.maybe() {
+                let rounding = d[i].abs().mul_add(T::Real::EPSILON.into(), negligible());
+                fresh = fresh | (is_blocked & (lead.abs() + bulge.abs()).le(rounding));
+            }
             if fresh.maybe() {
-                (lead, bulge) = select(fresh, (opening(diagonal, above), above), (lead, bulge));
+                (lead, bulge) = select(fresh, opening(diagonal, above), (lead, bulge));
             }
         }
     }
@@ -191,7 +227,7 @@ fn sweep<T: Field, L: Dim, P: Dim, W: Dim>(
 /// Diagonalises the top 2 x 2 corner directly: makes its columns orthogonal, then turns the longer onto its axis.
 #[lanewise]
 fn finish_top_corner<T: Field, L: Dim, P: Dim, W: Dim>((d, e, left, right): &mut Bidiagonal<T, L, P, W>) {
-    deflate(d, e, 1);
+    deflate(d, e, 1, 0.5);
     let coupled = e[0].ne(Ring::zero());
     let (up, down) = (d[0].abs() + e[0].abs() + d[1].abs()).binade();
     let (f, g, h) = (d[0] * down, e[0] * down, d[1] * down);
@@ -204,5 +240,5 @@ fn finish_top_corner<T: Field, L: Dim, P: Dim, W: Dim>((d, e, left, right): &mut
     let values = (rows.apply(top_left, bottom_left).0 * up, rows.apply(top_right, bottom_right).1 * up);
     (d[0], d[1]) = select(coupled, values, (d[0], d[1]));
     columns.only_in(coupled).apply_to_rows(right, 0);
-    rows.only_in(coupled).apply_to_rows(left, 0);
+    rows.normalised().only_in(coupled).apply_to_rows(left, 0);
 }

@@ -30,8 +30,9 @@ pub(crate) fn long_sum<R: Dim, C: Dim, T: Ring>(
     start
 }
 
+/// The same for several sums side by side, which `add` adds.
 #[lanewise]
-fn in_blocks<S: Copy>(
+pub(crate) fn in_blocks<S: Copy>(
     start: S,
     zero: S,
     terms: Range<usize>,

@@ -1,6 +1,6 @@
 //! Loop shapes that the factorisations share.
 
-use opsmith_kernels::lane::{Dim, Ring};
+use opsmith_kernels::lane::{Dim, Float, Ring};
 use opsmith_macros::lanewise;
 use std::ops::Range;
 
@@ -20,6 +20,17 @@ pub(crate) fn unrolled<N: Dim>(dim: N, mut step: impl FnMut(usize)) {
             step(index);
         }
     }
+}
+
+/// Runs `work` out of line, for code that is rare or long. Bodies then share one copy, and compile several times faster.
+///
+/// It should capture copies: a matrix whose address escapes cannot stay in registers.
+#[lanewise]
+pub(crate) fn apart<R: Float, X>(work: impl FnOnce() -> X) -> X {
+    let mut result = None;
+    R::outlined(|| result = Some(work()));
+    let Some(result) = result else { unreachable!("it has run") };
+    result
 }
 
 /// Whether a dimension is short enough for a matrix to stay in registers.

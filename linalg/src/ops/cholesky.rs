@@ -5,7 +5,7 @@ use super::prelude::*;
 /// The lower factor `l` of a Hermitian positive definite matrix, so that `input = l * lᴴ`.
 ///
 /// The upper triangle and the imaginary part of the diagonal are not read. `l` has a positive diagonal and zeros above
-/// it. A matrix that is not positive definite fails.
+/// it. A matrix that is not positive definite, by more than rounding error, fails.
 ///
 /// ```
 /// let l = opsmith::linalg::cholesky(&[[4.0, 2.0], [2.0, 10.0]])?;

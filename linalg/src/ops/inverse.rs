@@ -4,7 +4,8 @@ use super::prelude::*;
 
 /// The inverse of a matrix, or with `adjoint` of its conjugate transpose, from LU with partial pivoting.
 ///
-/// A matrix with a pivot that is zero or NaN fails as singular. A nearly singular one gives huge numbers.
+/// A matrix with a pivot that is zero, NaN or only rounding error fails as singular. One that is just ill-conditioned
+/// gives huge numbers.
 ///
 /// ```
 /// assert_eq!(opsmith::linalg::inverse(&[[1.0, 2.0], [2.0, 8.0]])?.as_slice(), [2.0, -0.5, -0.5, 0.25]);

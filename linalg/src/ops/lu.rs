@@ -5,7 +5,7 @@ use super::prelude::*;
 /// The LU factorisation with partial pivoting: the unit lower `L` and the upper `U` packed in `lu`, and a row order.
 ///
 /// `p` is a permutation, not a list of swaps: row `i` of `L * U` is row `p[i]` of the input. A matrix with a pivot
-/// that is zero or NaN fails as singular.
+/// that is zero, NaN or only rounding error fails as singular.
 ///
 /// ```
 /// let (lu, p) = opsmith::linalg::lu(&[[1.0, 2.0], [2.0, 8.0]])?;

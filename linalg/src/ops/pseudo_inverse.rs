@@ -1,13 +1,13 @@
 //! MatrixPseudoInverse.
 
 use super::prelude::*;
-use opsmith_kernels::lane::{Real, select};
+use opsmith_kernels::lane::Real;
 use opsmith_kernels::{Error, Result};
 
 /// The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
 ///
-/// Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for `max(m, n) * ε`. A
-/// matrix that is not finite fails.
+/// Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for 1e-15, and also
+/// drops the values that rounding the entries could explain. A matrix that is not finite fails.
 ///
 /// ```
 /// let x = opsmith::linalg::pseudo_inverse(&[[2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])?;
@@ -25,8 +25,7 @@ pub fn pseudo_inverse<T: Field>(
     #[sample(of_full_rank)] input: Mat<T, M, N>,
     #[attr(default = -1.0, examples = [0.0, 1e-3])] rcond: Real<T>,
 ) -> Checked<Mat<T, N, M>> {
-    let usual = Real::<T>::from(M.get().max(N.get()) as f64 * Real::<T>::EPSILON);
-    input.pseudo_inverse(select::<Real<T>>(rcond.lt(Real::<T>::zero()), usual, rcond))?
+    input.pseudo_inverse(rcond)?
 }
 
 fn is_a_number(rcond: f64) -> Result<()> {

@@ -4,8 +4,8 @@ use super::prelude::*;
 
 /// Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, by LU with partial pivoting.
 ///
-/// A matrix with a pivot that is zero or NaN fails as singular. A matrix that is broadcast over many right-hand sides
-/// is factored once by each thread.
+/// A matrix with a pivot that is zero, NaN or only rounding error fails as singular. A matrix that is broadcast over
+/// many right-hand sides is factored once by each thread.
 ///
 /// ```
 /// let x = opsmith::linalg::solve(&[[1.0, 2.0], [2.0, 8.0]], &[[5.0], [18.0]])?;

@@ -7,10 +7,12 @@ use opsmith_kernels::{Error, Result};
 /// The `x` that minimises `|matrix * x - rhs|`, for a matrix of any shape.
 ///
 /// With `fast`, it minimises `|matrix * x - rhs|² + l2_regularizer * |x|²` by the normal equations, which square the
-/// condition number, and a matrix without full rank may fail as not positive definite.
+/// condition number, and a matrix without full rank may fail as not positive definite, as one does whose squares leave
+/// the dtype's range.
 ///
 /// Without `fast`, `l2_regularizer` is ignored, and the result is the solution of least norm, for any rank. Singular
-/// values up to `max(m, n) * ε` times the largest count as zero. A matrix that is not finite fails.
+/// values count as zero if rounding errors could explain them, or up to `max(m, n) * 2.2e-16` times the largest. A matrix
+/// that is not finite fails.
 ///
 /// ```
 /// let (line, heights) = ([[1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [1.0, 1.0]], [[0.0], [2.0], [4.0], [6.0]]);

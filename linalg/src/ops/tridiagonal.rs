@@ -10,8 +10,8 @@ use opsmith_macros::lanewise;
 /// Solves a tridiagonal system of any length, in time and memory proportional to it.
 ///
 /// The rows of `diagonals` are `A[i, i + 1]`, `A[i, i]` and `A[i, i - 1]`, and the two entries outside `A` are not
-/// read. A pivot that is zero or NaN fails as singular. With `perturb_singular`, which needs `partial_pivoting`, a zero
-/// pivot is made tiny instead, and the solution is huge.
+/// read. A pivot that is zero, NaN or only rounding error fails as singular. With `perturb_singular`, which needs
+/// `partial_pivoting`, a zero pivot is made tiny instead, and the solution is huge.
 ///
 /// ```
 /// let diagonals = [[1.0, 1.0, 0.0], [2.0, 2.0, 2.0], [0.0, 1.0, 1.0]];
@@ -34,8 +34,9 @@ pub fn tridiagonal_solve<T: Field>(
 ) -> Checked<Rows<T, N, K>> {
     let (no, yes, zero) = (Mask::<T>::from(false), Mask::<T>::from(true), T::zero());
     // Each step settles the row before its own, so the first settles one of the identity, and the last row is left.
-    let mut state = ((T::one(), zero, zero), no, yes, T::Real::zero());
-    let upper = (&diagonals, &rhs).scan(&mut state, Const::<4>, |(open, has_begun, regular, largest), (band, b)| {
+    let mut state = ((T::one(), zero, zero), no, yes, T::Real::zero(), T::Real::zero());
+    let upper = (&diagonals, &rhs).scan(&mut state, Const::<4>, |state, (band, b)| {
+        let (open, has_begun, regular, largest, noise) = state;
         let (above, next) =
             ([open.0, open.1, zero, open.2], [select::<T>(*has_begun, band[2], zero), band[1], band[0], b[0]]);
         let swaps = if partial_pivoting { next[0].abs1().gt(above[0].abs1()) } else { no };
@@ -53,12 +54,15 @@ pub fn tridiagonal_solve<T: Field>(
             multiplier.mul_add(settled[2], rest(2)),
             multiplier.mul_add(settled[3], rest(3)),
         );
-        (*has_begun, *regular) = (yes, *regular & settled[0].abs1().gt(Ring::zero()));
+        (*has_begun, *regular) = (yes, *regular & is_pivot(settled[0], select::<T::Real>(swaps, Ring::zero(), *noise)));
+        if !perturb_singular {
+            *noise = multiplier.abs1() * T::Real::EPSILON * settled[1].abs1();
+        }
         settled
     });
-    let ((pivot, _, b), _, regular, largest) = state;
+    let ((pivot, _, b), _, regular, largest, noise) = state;
     let pivot = if perturb_singular { nonzero(pivot, largest) } else { pivot };
-    require(regular & pivot.abs1().gt(Ring::zero()), Failure::Singular)?;
+    require(regular & is_pivot(pivot, noise), Failure::Singular)?;
 
     upper.scan_back(&mut (b / pivot, zero, no), K, |(x, later, has_later), row| {
         let (own, rest) = (*x, select::<T>(*has_later, (-row[2]).mul_add(*later, row[3]), row[3]));
@@ -94,6 +98,12 @@ pub fn tridiagonal_matmul<T: Field>(
         .scan(&mut no_neighbour(), K, |before, (sub, main, x)| add_neighbour(before, sub[0], x[0], main[0] * x[0]));
     (&superdiag, &lower, &rhs)
         .scan_back(&mut no_neighbour(), K, |after, (sup, sum, x)| add_neighbour(after, sup[0], x[0], sum[0]))
+}
+
+/// `noise` is the rounding error of the last step.
+#[lanewise]
+fn is_pivot<T: Field>(pivot: T, noise: T::Real) -> Mask<T> {
+    pivot.abs1().gt(Ring::zero()) & !pivot.abs1().lt(noise)
 }
 
 /// Replaces zero with a number that is lost in rounding `largest`.

@@ -26,6 +26,8 @@ from ._common import (
 
 # NumPy's own mark for an argument that was left out, so that the signatures are equal.
 _NOT_GIVEN: Any = np._NoValue
+# The error of an entry, in epsilons. It allows for a few roundings in whatever made the matrix.
+_ENTRY_NOISE = 4
 
 
 @numpy_face
@@ -37,6 +39,9 @@ def lstsq(
 
     Unlike NumPy's it takes batches, where `b` is as in `solve`. There are residuals only if `a` is tall; and for a
     single matrix that is not a Dask array, only if it also has full rank.
+
+    Like NumPy's it computes in double precision. By default, singular values that rounding the entries of `a` could
+    explain count as zero too.
     """
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
@@ -46,13 +51,16 @@ def lstsq(
     batch, dtype = joint_batch("lstsq", a=a.shape[:-2], b=b.shape[:-2]), promoted("lstsq", a=a.dtype, b=b.dtype)
     if is_lazy(b) and not is_lazy(a):
         a = np.asarray(a, like=b)
-    working = _working_dtype(dtype, precision)
-    eps = float(np.finfo(working).eps)
+    working, eps = _working_dtype(dtype, "double"), float(np.finfo(np.float64).eps)
     cutoff = eps * max(m, n) if rcond is None else _cutoffs("lstsq", "rcond", rcond)
     a, sides = a.astype(working, copy=False), sides.astype(working, copy=False)
 
     s, u, v, *status = MatrixCall("lstsq", "Svd", (True, False), precision, return_status).apply(working, a)
-    divisors, rank = _significant(s.real, eps / 2 if cutoff < 0 else cutoff)
+    least = (eps / 2 if cutoff < 0 else cutoff) * s.real[..., :1]
+    if rcond is None:
+        noise = _ENTRY_NOISE * float(np.finfo(_working_dtype(dtype, precision)).eps)
+        least = np.maximum(least, (abs(u) * matmul(abs(a), noise * abs(v))).sum(-2))
+    divisors, rank = _significant(s.real, least)
     along = matmul(conjugate(u).swapaxes(-1, -2), sides)
     x = matmul(v, along / divisors[..., None])
 
@@ -79,18 +87,19 @@ def pinv(
 ) -> Array:
     """The pseudo-inverse of each matrix. Singular values up to `rcond` or `rtol` times the largest count as zero.
 
-    That is 1e-15 by default; but `max(m, n) * eps` in single precision, or if `rtol` is `None`.
+    That is `max(m, n) * eps` if `rtol` is `None`. By default it is 1e-15, and values that rounding the entries of `a`
+    could explain count as zero too.
     """
     hermitian = as_flag("pinv", "hermitian", hermitian)
     a, dtype, restore = matrices("pinv", a, square=hermitian)
     if rcond is not None and rtol is not _NOT_GIVEN:
         raise InvalidArgumentError("pinv: give `rcond` or `rtol`, not both")
     working, name = _working_dtype(dtype, precision), "rtol" if rcond is None else "rcond"
-    if rcond is None and rtol is _NOT_GIVEN and working.char in "dD":
-        rcond = 1e-15
-    elif rcond is None:
-        rcond = max(a.shape[-2:]) * np.finfo(dtype).eps if rtol is None or rtol is _NOT_GIVEN else rtol
-    cutoff = np.maximum(_cutoffs("pinv", name, rcond), 0)
+    if rcond is None and rtol is _NOT_GIVEN:
+        cutoff = np.array(-1.0)
+    else:
+        given = rtol if rcond is None else rcond
+        cutoff = np.maximum(_cutoffs("pinv", name, max(a.shape[-2:]) * np.finfo(dtype).eps if given is None else given), 0)
     if cutoff.ndim:
         joint_batch("pinv", **{"a": a.shape[:-2], name: cutoff.shape})
         (a,), restore = through_host("pinv", "an array of cut-offs", [a], restore)
@@ -102,7 +111,7 @@ def pinv(
         inverse, *status = call.apply(dtype, a)
     else:
         s, u, v, *status = MatrixCall("pinv", "Svd", (True, False), precision, return_status).apply(working, a)
-        divisors, _ = _significant(s.real, cutoff[..., None])
+        divisors, _ = _significant(s.real, cutoff[..., None] * s.real[..., :1])
         inverse = matmul(v / divisors[..., None, :], conjugate(u).swapaxes(-1, -2)).astype(dtype, copy=False)
     return with_status(restore(inverse), status, restore)
 
@@ -119,7 +128,7 @@ def _cutoffs(function: str, name: str, value: Any) -> Array:
     return cutoffs.astype(np.float64)
 
 
-def _significant(s: Array, cutoff: Any) -> tuple[Array, Array]:
-    """Descending singular values with infinity for those that count as zero, and the number of the others."""
-    kept = s > cutoff * s[..., :1]
+def _significant(s: Array, least: Array) -> tuple[Array, Array]:
+    """Singular values with infinity for those up to `least`, and the number of the others."""
+    kept = s > least
     return np.where(kept, s, np.array(np.inf, s.dtype)), kept.sum(-1, dtype=np.int32)

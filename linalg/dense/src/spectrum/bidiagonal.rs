@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 use super::{Diagonals, columns, polar};
 use crate::copy::{column, column_mut, update};
 use crate::field::Field;
-use crate::reflectors::{NEGLIGIBLE, Reflector};
+use crate::reflectors::Reflector;
 use crate::register::{add_multiple, dot, registers, registers_mut};
 use crate::scaling::power_of_two;
 
@@ -29,6 +29,8 @@ pub(crate) struct Reduction<'a, T> {
     pub diagonals: Diagonals<'a>,
     /// Scratch, as tall as the longer side of `a`, padded.
     pub vectors: MatMut<'a, T>,
+    /// Columns with no entry this large are not reflected.
+    pub negligible: f64,
 }
 
 impl<T: Field> WithSimd for Reduction<'_, T> {
@@ -65,7 +67,7 @@ impl<T: Field> Reduction<'_, T> {
             let own = column_mut(self.a.rb_mut(), k);
             add_multiple(simd, registers_mut::<T, S>(own, k), -conj(&pass.y[k]), registers::<T, S>(pass.u, k));
             add_multiple(simd, registers_mut::<T, S>(own, k), -conj(&pass.v[k]), registers::<T, S>(pass.z, k));
-            let left = Reflector::new(&mut own[k..], NEGLIGIBLE);
+            let left = Reflector::new(&mut own[k..], self.negligible);
             own[..k].fill(T::zeroed());
             self.phases[1][k] = phase;
             (self.diagonals.main[k], self.phases[0][k]) = polar(left.image, phase);
@@ -83,7 +85,7 @@ impl<T: Field> Reduction<'_, T> {
             std::mem::swap(&mut pass.v, &mut pass.row);
 
             // The product with a smaller row may have underflowed.
-            let right = Reflector::new(&mut pass.v[k + 1..n], NEGLIGIBLE.max(power_of_two(-T::MAX_EXPONENT / 2)));
+            let right = Reflector::new(&mut pass.v[k + 1..n], self.negligible.max(power_of_two(-T::MAX_EXPONENT / 2)));
             pass.v[..=k].fill(T::zeroed());
             (self.diagonals.beside[k], phase) = polar(right.image, self.phases[0][k]);
             self.weights[1][(0, k)] = T::from_real(right.weight);

@@ -190,7 +190,9 @@ impl<R: Field> Block<'_, R> {
         if self.values.len() <= 1 {
             return self.right.fill(one());
         }
-        let cut = self.values.len() / 2;
+        // Where the matrix splits of itself, each part keeps its own scale.
+        let (n, middle) = (self.values.len(), self.values.len() / 2);
+        let cut = (1..n).filter(|&cut| beside[cut - 1] == 0.0).min_by_key(|cut| cut.abs_diff(middle)).unwrap_or(middle);
         let link = beside[cut - 1];
         self.values[cut - 1] -= link.abs();
         self.values[cut] -= link.abs();

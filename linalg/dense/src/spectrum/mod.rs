@@ -6,6 +6,7 @@
 //! (2012). They need the largest element to be near one.
 
 pub(crate) mod bidiagonal;
+pub(crate) mod bisection;
 pub(crate) mod divide;
 mod merge;
 mod secular;

@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 use super::{Diagonals, columns, polar};
 use crate::copy::{blocks, column_mut, update};
 use crate::field::Field;
-use crate::reflectors::{NEGLIGIBLE, Reflector};
+use crate::reflectors::Reflector;
 use crate::register::{add_multiple, dot, padded, registers, registers_mut};
 
 /// The columns of [`Reduction::vectors`].
@@ -22,6 +22,8 @@ pub(crate) struct Reduction<'a, T> {
     pub phases: &'a mut [T],
     /// Scratch, as tall as `a`.
     pub vectors: MatMut<'a, T>,
+    /// Columns with no entry this large are not reflected.
+    pub negligible: f64,
 }
 
 impl<T: Field> WithSimd for Reduction<'_, T> {
@@ -61,7 +63,7 @@ impl<T: Field> Reduction<'_, T> {
             if k + 1 == n {
                 break;
             }
-            let Reflector { image, weight, .. } = Reflector::new(&mut own[k + 1..n], NEGLIGIBLE);
+            let Reflector { image, weight, .. } = Reflector::new(&mut own[k + 1..n], self.negligible);
             (self.diagonals.beside[k], phase) = polar(image, phase);
             self.weights[(0, k)] = T::from_real(weight);
             own[..=k].fill(T::zeroed());

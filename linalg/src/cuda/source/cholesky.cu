@@ -1,13 +1,11 @@
 // Blocked Cholesky. Each entry gets the terms that it gets on lanes, in the same order.
 
 // Finishes the first `width` columns of `a`, but leaves pivots on the diagonal in place of their roots. The whole
-// diagonal is kept up to date. Gives whether the pivots are positive and finite.
-INLINE bool factor_panel(const Team& team, Matrix a, Index n, Index width) {
-  bool is_positive = true;
+// diagonal is kept up to date.
+INLINE void factor_panel(const Team& team, Matrix a, Index n, Index width) {
 #pragma unroll 1
   for (Index j = 0; j < width; ++j) {
     const Real pivot = re(a(j, j)), reciprocal = 1 / sqrt(pivot);
-    is_positive &= pivot > 0 && pivot < infinity();
     team.each(n - j - 1, [&](Index below) {
       const Index i = j + 1 + below;
       Scalar sum = a(i, j);
@@ -20,7 +18,6 @@ INLINE bool factor_panel(const Team& team, Matrix a, Index n, Index width) {
     });
     team.sync();
   }
-  return is_positive;
 }
 
 INLINE void run_task(const Call& call, Team& team, i64 item) {
@@ -29,20 +26,23 @@ INLINE void run_task(const Call& call, Team& team, i64 item) {
   copy_in<0>(call, team, item, 0, n, a, [](Index i, Index j) { return i >= j; });
   team.sync();
 
-  bool is_positive = true;
 #pragma unroll 1
   for (Index first = 0; first < n; first += PANEL) {
     const Index end = min(first + PANEL, n);
-    is_positive &= factor_panel(team, a.from(first, first), n - first, end - first);
+    factor_panel(team, a.from(first, first), n - first, end - first);
     const Matrix panel = a.from(end, first);
     const auto adjoint = [&](Index k, Index j) { return conj(panel(j, k)); };
     subtract_product(team, a.from(end, end), n - end, n - end, panel, adjoint, end - first,
                      [](Index i, Index j) { return i > j; });
     team.sync();
   }
-  team.each(n, [&](Index i) { a(i, i) = Scalar{sqrt(re(a(i, i)))}; });
-  team.sync();
-
-  if (!is_positive && team.leads()) fail(call, item, NotPositiveDefinite);
+  // A pivot must be more than the rounding error of its sum, by the allowance that it has on lanes.
+  int is_lost = 0;
+  team.each(n, [&](Index i) {
+    const Real allowance = EPSILON * Real(0.984375) * Real(min(max(i, Index(1)), Index(3)));
+    is_lost |= !(re(a(i, i)) > fabs(re(widened(Item<0>(call, item)(i, i), false)) * allowance));
+    a(i, i) = Scalar{sqrt(re(a(i, i)))};
+  });
+  if (team.largest(is_lost) && team.leads()) fail(call, item, NotPositiveDefinite);
   store<1>(call, team, item, [&](Index i, Index j) { return i >= j ? a(i, j) : Scalar{}; });
 }

@@ -51,8 +51,39 @@ INLINE Pivot find_pivot(Team& team, Matrix a, Index n, Index k) {
   return team.reduce(best, [](Pivot a, Pivot b) { return (a.key == b.key ? a.row < b.row : a.key > b.key) ? a : b; });
 }
 
+// Whether a pivot is nothing but the rounding error of its sum. It is `lost_pivot.rs`, with a thread for each pivot.
+INLINE bool has_lost_pivot(Team& team, Matrix a, Index n) {
+  const auto size = [&](Index i, Index j) { return abs1(a(i, j)); };
+  const auto error = [&](Index i, Index j, Index sound, Real allowance) {
+    Real sum = 0;
+#pragma unroll 1
+    for (Index p = 0; p < min(i, j); ++p) sum = fma((p < sound ? allowance : 16) * size(i, p), size(p, j), sum);
+    return sum;
+  };
+  Index last = n - 1;
+  team.each(n, [&](Index k) { last = size(k, k) < error(k, k, k, DWINDLED) ? min(last, k) : last; });
+  last = -team.largest(-last);
+
+  int is_lost = 0;
+  team.each(last + 1, [&](Index k) {
+    Real above = 0;
+#pragma unroll 1
+    for (Index p = 0; p < k; ++p) above += size(p, k);
+    if (!(size(k, k) < above * (1024 * EPSILON))) return;
+    const Real allowance = n > 128 ? EPSILON * 256 / n : 2 * EPSILON;
+    Index in_row = 0, in_column = 0;
+#pragma unroll 1
+    for (Index j = 0; j < k; ++j) {
+      if (size(k, j) * size(j, j) > error(k, j, in_row, allowance)) in_row = j + 1;
+      if (size(j, k) > error(j, k, in_column, allowance)) in_column = j + 1;
+    }
+    is_lost |= size(k, k) < error(k, k, min(in_row, in_column), k + 1 == n && n > 8 ? EPSILON * 8 / n : EPSILON);
+  });
+  return team.largest(is_lost);
+}
+
 // Replaces the first `n` columns of `a` with `L` and `U`, and solves for any others with `L`. Every thread calls
-// `on_exchange(row, row)`. Gives whether no pivot is zero or NaN.
+// `on_exchange(row, row)`. Gives whether no pivot is zero, NaN or lost.
 template <class OnExchange> INLINE bool eliminate(Team& team, Matrix a, Index n, Index cols, OnExchange on_exchange) {
   bool is_regular = true;
 #pragma unroll 1
@@ -85,7 +116,11 @@ template <class OnExchange> INLINE bool eliminate(Team& team, Matrix a, Index n,
     team.sync();
     substitute_panel<true>(team, rest, rest.from(0, width), rows, cols - first - width);
   }
-  return is_regular;
+  const bool is_lost = has_lost_pivot(team, a, n);
+  // For the determinant.
+  if (is_lost && team.leads()) a(n - 1, n - 1) = Scalar{};
+  team.sync();
+  return is_regular && !is_lost;
 }
 
 // The item and the right-hand sides that a task of a solver takes.

@@ -4,6 +4,8 @@ constexpr int FRACTION_BITS = SAME<Real, f32> ? 23 : 52;
 constexpr int EXPONENT_BIAS = SAME<Real, f32> ? 127 : 1023;
 constexpr Real EPSILON = SAME<Real, f32> ? 0x1p-23 : 0x1p-52;
 constexpr Real MIN_POSITIVE = SAME<Real, f32> ? 0x1p-126 : 0x1p-1022;
+// A number that is this fraction of another has lost two fifths of its digits to it.
+constexpr Real DWINDLED = SAME<Real, f32> ? 0x1p-9 : 0x1p-21;
 
 // For an exponent in the normal range. The next one up gives infinity.
 INLINE Real power_of_two(int exponent) { return with_bits<Real>(u64(exponent + EXPONENT_BIAS) << FRACTION_BITS); }

@@ -3,8 +3,8 @@
 
 // Two or three sweeps are usual for each value.
 constexpr int MOST_SWEEPS = 60;
-// Entries below this are noise, but their squares are still normal.
-constexpr Real NOISE_FLOOR = EPSILON * EPSILON;
+// An entry that is lost in rounding the largest. Matrices in which one could matter are graded, and never get here.
+constexpr Real NEGLIGIBLE = EPSILON / 4;
 
 // It counts NaN as infinite.
 INLINE Real larger_size(Real size, Scalar x) { return is_finite(x) ? fmax(size, larger_part(x)) : infinity(); }
@@ -32,6 +32,12 @@ struct alignas(2 * sizeof(Real)) Rotation {
     return is_usable ? Rotation{x / length, y / length} : Rotation{1, 0};
   }
 
+  // Square roots near a power of two round down more often than up, so a cluster's rotations would all stretch.
+  INLINE Rotation normalised() const {
+    const Real shortfall = fma(s, s, fma(c, c, Real(-1))) * Real(-0.5);
+    return {fma(c, shortfall, c), fma(s, shortfall, s)};
+  }
+
   INLINE Real first(Real x, Real y) const { return fma(c, x, s * y); }
   INLINE Real second(Real x, Real y) const { return fma(c, y, -(s * x)); }
   INLINE Pair<Real> first(Pair<Real> x, Pair<Real> y) const { return {first(x.re, y.re), first(x.im, y.im)}; }
@@ -52,16 +58,17 @@ INLINE void rotate_row(Matrix a, const Rotation* rotations, Index first, Index l
 }
 
 // Sweeps the last block that is still coupled, from row `first` to row `last`, until `e` is zero. The leader calls
-// `sweep(first, last)`, and then all call `rotate(first, last)`. Gives whether that ended in time.
+// `sweep(first, last)`, and then all call `rotate(first, last)`. An entry of `e` is dropped within
+// `roundings` of its neighbours. Gives whether that ended in time.
 template <class Sweep, class Rotate>
-INLINE bool converge(Team& team, Real* d, Real* e, Index n, Sweep sweep, Rotate rotate) {
+INLINE bool converge(Team& team, Real* d, Real* e, Index n, Real roundings, Sweep sweep, Rotate rotate) {
   bool is_in_time = true;
   int sweeps = 0;
 #pragma unroll 1
   for (Index last = n - 1;; ++sweeps) {
     Index coupled = 0, first = 0;
     team.each(last, [&](Index i) {
-      if (fabs(e[i]) <= fma(fabs(d[i]) + fabs(d[i + 1]), EPSILON / 2, NOISE_FLOOR)) e[i] = 0;
+      if (fabs(e[i]) <= fma(fabs(d[i]) + fabs(d[i + 1]), EPSILON * roundings, NEGLIGIBLE)) e[i] = 0;
       else coupled = i + 1;
     });
     coupled = team.largest(coupled);

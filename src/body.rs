@@ -6,10 +6,10 @@
 
 pub use methods::{Boolean as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
 pub use opsmith_kernels::lane::*;
-pub use opsmith_kernels::{Failure, Order, Row, Ties};
-#[cfg(feature = "linalg")]
+pub use opsmith_kernels::{Failure, Large, Order, Row, Ties};
+#[cfg(feature = "mat")]
 pub use opsmith_linalg::{
-    CholeskyFactor, Columns, EighFactors, Large, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,
+    CholeskyFactor, Columns, EighFactors, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,
 };
 pub use opsmith_macros::{helper as lanewise, op};
 

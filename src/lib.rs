@@ -10,7 +10,7 @@ pub use opsmith_macros::{helper as lanewise, op};
 
 #[cfg(feature = "conformance")]
 pub use opsmith_kernels::conformance;
-#[cfg(feature = "linalg")]
+#[cfg(feature = "mat")]
 pub use opsmith_linalg::ops as linalg;
 
 pub mod body;
@@ -23,10 +23,10 @@ pub mod registry {
 
     /// A registry of every op that opsmith ships with the enabled features.
     pub fn built_in() -> Registry {
-        let registry = Registry::new().with(opsmith_kernels::INDEX_OPS);
-        #[cfg(feature = "linalg")]
-        let registry = registry.and_then(|registry| registry.with(opsmith_linalg::MATRIX_OPS));
-        registry.expect("our ops have distinct names")
+        let tables = opsmith_kernels::INDEX_OPS.iter().copied();
+        #[cfg(feature = "mat")]
+        let tables = tables.chain(opsmith_linalg::MATRIX_OPS.iter().copied());
+        Registry::new().with(&Vec::from_iter(tables).concat()).expect("our ops have distinct names")
     }
 }
 
@@ -34,9 +34,9 @@ pub mod registry {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::body::mark::Marked;
-    #[cfg(not(feature = "linalg"))]
+    #[cfg(not(feature = "mat"))]
     pub use opsmith_kernels::__private::*;
-    #[cfg(feature = "linalg")]
+    #[cfg(feature = "mat")]
     pub use opsmith_linalg::__private::*;
 }
 

@@ -1,7 +1,6 @@
-//! CUDA for opsmith, and no op: devices, streams, memory, the traced program, NVRTC and the kernel cache.
+//! CUDA for opsmith, and no op: devices, streams, memory, NVRTC and the kernel cache.
 //!
 //! Depend on `opsmith`. This crate's own paths carry no promise.
-#![cfg_attr(not(feature = "cuda"), allow(unused, unfulfilled_lint_expectations))]
 
 mod cache;
 mod compiler;
@@ -11,7 +10,6 @@ mod ffi;
 mod fork;
 mod kernel;
 mod memory;
-pub mod program;
 mod stream;
 
 pub use compiler::{Report, reports};
@@ -21,7 +19,5 @@ pub use kernel::{Geometry, Kernel};
 pub use memory::Memory;
 pub use stream::{Event, Stream};
 
-/// Whether this build can open a device.
-pub const ENABLED: bool = cfg!(feature = "cuda");
 /// The threads in a warp.
 pub const WARP: usize = 32;

@@ -8,7 +8,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Uninitialised bytes on a device. Dropping it does not wait: the pool takes it back after the work that uses it.
 #[derive(Debug)]
 pub struct Memory {
-    ordinal: u32,
     address: usize,
     /// The stream that last wrote it, then those that have read it since.
     users: Mutex<Vec<Stream>>,
@@ -33,13 +32,7 @@ impl Memory {
             outcome => outcome,
         };
         outcome.map_err(|error| if let Error::OutOfMemory(_) = error { full() } else { error })?;
-        Ok(Self { ordinal: gpu.ordinal, address: address as usize, users: Mutex::new(vec![stream.remembered()]) })
-    }
-
-    /// The number of its device.
-    #[inline]
-    pub fn ordinal(&self) -> u32 {
-        self.ordinal
+        Ok(Self { address: address as usize, users: Mutex::new(vec![stream.remembered()]) })
     }
 
     /// Where it starts, aligned for any type.

@@ -20,6 +20,14 @@ impl Device {
             Self::Cuda(_) => Cuda::KIND,
         }
     }
+
+    /// Its number among those of its kind.
+    pub(crate) const fn ordinal(self) -> u32 {
+        match self {
+            Self::Cpu => 0,
+            Self::Cuda(ordinal) => ordinal,
+        }
+    }
 }
 
 impl fmt::Display for Device {

@@ -1,28 +1,30 @@
-//! The batch driver, `Mat` and the matrix ops of opsmith.
+//! `Mat`, its factorisations and the matrix ops of opsmith.
 //!
 //! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
+// What the ops share is in use only when they are all built.
+#![cfg_attr(not(feature = "all"), allow(dead_code, unused_imports, unused_macros))]
 
 // Expansions of `#[op]` name `::opsmith::__private`.
 extern crate self as opsmith;
 
-mod batch;
+#[cfg(feature = "cuda")]
 mod cuda;
-mod dense;
 mod factor;
+#[cfg(feature = "large")]
+mod large;
 mod mat;
 pub mod ops;
+mod threshold;
 
-pub use batch::Large;
 pub use factor::{CholeskyFactor, EighFactors, LuFactors, QrFactors, SvdFactors, Triangle};
 pub use mat::{Columns, Mat, Rows, Sweep, Vector};
 
-/// The matrix ops, for a registry.
-pub static MATRIX_OPS: &[&opsmith_kernels::Op] = ops::TABLE;
+/// The matrix ops that are built, for a registry.
+pub static MATRIX_OPS: &[&[&opsmith_kernels::Op]] = ops::TABLES;
 
 /// What expansions of the macros name. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::batch::{has_constant_orders, run_large, spread_columns};
     pub use crate::mat::{Columns, Mat, Rows, Vector};
     pub use opsmith_kernels::__private::*;
 }

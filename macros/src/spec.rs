@@ -38,18 +38,19 @@ pub struct Options {
     pub independent: Option<Ident>,
     /// Whether the body gets one position of the independent dimension at a time.
     pub is_each: bool,
-    pub on_cuda: bool,
+    pub is_portable: bool,
     /// Without one, `large` always takes over.
     pub has_body: bool,
     /// An attribute that callers of the registry must set to the complex dtype of the first parameter.
     pub complex_attr: Option<Ident>,
-    pub large: Option<Handover>,
-    pub cooperative: Option<Handover>,
+    pub large: Option<Large>,
+    /// Kernels that were written for one kind of device.
+    pub native: Option<Expr>,
     pub law: Option<Expr>,
 }
 
 /// Another function that takes over from the body.
-pub struct Handover {
+pub struct Large {
     pub when: Expr,
     pub run: Expr,
 }

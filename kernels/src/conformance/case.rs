@@ -3,7 +3,7 @@
 use super::structured::{Family, Structured};
 use super::values::{Random, numbers, tensor};
 use crate::dtype::{DType, c128};
-use crate::law::{Grid, Trial};
+use crate::op::law::{Grid, Trial};
 use crate::op::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, TypeRef};
 use crate::op::{AttrValue, Op};
 use crate::tensor::{AnyTensor, AnyView, Layout, Shape};

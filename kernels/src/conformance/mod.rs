@@ -3,6 +3,7 @@
 //! For each dtype and rank, seeded cases check that:
 //!
 //! - every instruction set, any number of threads, and each item alone give the same bits;
+//! - the traced graph, run by an interpreter, gives those bits too;
 //! - strided, broadcast and owned inputs give what fresh row-major ones give;
 //! - inferred shapes are the real ones, and every output element is written;
 //! - the typed form and the registry agree;
@@ -23,8 +24,10 @@ mod properties;
 pub mod structured;
 mod values;
 
-use crate::law::Trial;
+use crate::call::backends;
+use crate::device::Device;
 use crate::op::Op;
+use crate::op::law::Trial;
 use case::{Case, Outline};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 use std::cell::Cell;
@@ -35,7 +38,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// Cases for each dtype and rank, unless `PROPTEST_CASES` says otherwise.
 const CASES: u32 = 24;
 /// Those of each dtype that also run on a GPU, unless `OPSMITH_CUDA_CASES` says otherwise. Each compiles a kernel.
-const CUDA_CASES: u32 = 2;
+const GPU_CASES: usize = 2;
 
 /// The smallest case found that breaks a property.
 #[derive(Clone, PartialEq, Eq)]
@@ -84,18 +87,19 @@ fn run(op: &'static Op, law: Option<fn(&Trial) -> bool>) -> Result<(), Violation
         // An op with few ranks gets as many cases in all as one with many.
         config.cases = CASES * (8 / ranks.clone().count() as u32).max(1);
     }
-    let (gpu_cases, mut gpu_ranks) = (gpu_cases(op), ranks.clone().cycle());
+    let (gpus, mut gpu_ranks) = (gpus(op), ranks.clone().cycle());
+    let (devices, gpu_cases) = (Vec::from_iter(gpus.iter().map(|gpu| gpu.0)), gpus.iter().map(|gpu| gpu.1).max());
     let mut seeds = TestRunner::new(config);
     for instance in op.0.instances {
         let ran = Cell::new(false);
         // Successive dtypes start at different ranks, so that a few cases on the GPU cover them all.
-        let on_gpu = Vec::from_iter(gpu_ranks.by_ref().take(gpu_cases as usize));
+        let on_gpu = Vec::from_iter(gpu_ranks.by_ref().take(gpu_cases.unwrap_or(0)));
         for rank in ranks.clone() {
             let mut runner = TestRunner::new_with_rng(seeds.config().clone(), seeds.new_rng());
             let gpu_cases_left = Cell::new(on_gpu.iter().filter(|&&own| own == rank).count());
             let check = |outline: &Outline| {
                 let case = Case { law, ..Case::new(op, instance, rank, outline) };
-                without_panic(|| properties::check(&case, gpu_cases_left.get() > 0))
+                without_panic(|| properties::check(&case, if gpu_cases_left.get() > 0 { &devices } else { &[] }))
                     .map_err(|why| format!("{}<{}, rank {rank}>: {why}\n{case}", op.name(), instance.dtype))
             };
             let outcome = runner.run(&Outline::strategy(op, rank), |outline| {
@@ -133,22 +137,26 @@ fn without_panic(check: impl FnOnce() -> Result<bool, String>) -> Result<bool, S
     })
 }
 
-fn gpu_cases(op: &Op) -> u32 {
-    match crate::cuda::device_count() {
-        Ok(_) => std::env::var("OPSMITH_CUDA_CASES").ok().and_then(|count| count.parse().ok()).unwrap_or(CUDA_CASES),
-        Err(why) => {
+/// The first GPU of each kind that there is, and how many cases of each dtype it runs.
+fn gpus(op: &Op) -> Vec<(Device, usize)> {
+    let found = backends::ALL.into_iter().filter_map(|(device, _)| {
+        let kind = device.kind().to_uppercase();
+        if let Err(why) = backends::of(device).and_then(|backend| backend.device_count()) {
             // Written directly, since a test harness hides `eprintln!`.
-            let _ = writeln!(std::io::stderr(), "skipped: {} on CUDA, as {why}", op.name());
-            0
+            let _ = writeln!(std::io::stderr(), "skipped: {} on {kind}, as {why}", op.name());
+            return None;
         }
-    }
+        let cases = std::env::var(format!("OPSMITH_{kind}_CASES")).ok().and_then(|count| count.parse().ok());
+        Some((device, cases.unwrap_or(GPU_CASES)))
+    });
+    found.collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::op::spec::{Instance, KernelFn, Spec};
-    use crate::op::{Launch, Op};
-    use crate::{MAX_RANK, Result};
+    use crate::error::Result;
+    use crate::op::spec::{Compiled, Instance, Spec};
+    use crate::op::{LoopNest, Op};
     use opsmith_macros::op;
     use std::sync::LazyLock;
 
@@ -158,15 +166,15 @@ mod tests {
     }
 
     /// No spec can leave an output unwritten, so this fault is planted in a kernel.
-    fn idle_on_reversed_inputs(launch: &Launch<'_>) -> Result<()> {
-        let is_reversed = launch.arguments.inputs[0].view().strides().iter().any(|&stride| stride < 0);
-        if is_reversed { Ok(()) } else { Negate::op().0.instances[0].by_rank[launch.shapes.rank](launch) }
+    fn idle_on_reversed_inputs(nest: &mut LoopNest<'_>) -> Result<()> {
+        let is_reversed = nest.launch.arguments.inputs[0].view().strides().iter().any(|&stride| stride < 0);
+        if is_reversed { Ok(()) } else { (Negate::op().0.instances[0].bodies[0].on_cpu)(nest) }
     }
 
     static FAULTY: LazyLock<Op> = LazyLock::new(|| {
-        let (spec, kernel) = (&Negate::op().0, idle_on_reversed_inputs as KernelFn);
+        let spec = &Negate::op().0;
         let mut instances = Vec::from_iter(spec.instances.iter().map(|instance| Instance { ..*instance }));
-        instances[0].by_rank = [kernel; MAX_RANK + 1];
+        instances[0].bodies = &[Compiled { on_cpu: idle_on_reversed_inputs, traced: None }];
         Op(Spec {
             instances: instances.leak(),
             infer: |arguments, shapes| arguments.infer_as(&FAULTY, shapes),

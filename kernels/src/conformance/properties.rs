@@ -1,11 +1,18 @@
 //! The properties, each a comparison with the plainest run of the same case.
 
 use super::case::Case;
+use super::device::OnGpu;
 use super::values::{Random, Scattered, compare, tensor};
-use crate::law::{Grid, Trial};
+use crate::call::{Call, Request};
+use crate::cpu::interpreter::Interpreter;
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::{ErrorKind, Failure, Status};
+use crate::lane::simd::Isa;
+use crate::op::law::{Grid, Trial};
 use crate::op::spec::{AttrKind, Kind, TypeRef};
-use crate::op::{AttrValue, Call, Request, Shapes};
-use crate::{AnyInput, AnyTensor, AnyView, Context, ErrorKind, Isa, Status, Tensor, dtype::DType};
+use crate::op::{AttrValue, Context, Shapes};
+use crate::tensor::{AnyInput, AnyTensor, AnyView, MAX_RANK, Tensor};
 use std::sync::{Arc, LazyLock};
 
 pub(super) type Outcome = Result<(), String>;
@@ -30,7 +37,7 @@ pub(super) struct Baseline<'a> {
 }
 
 /// True if the case had any result to check.
-pub(super) fn check(case: &Case, on_gpu: bool) -> Result<bool, String> {
+pub(super) fn check(case: &Case, gpus: &[Device]) -> Result<bool, String> {
     let inputs = Vec::from_iter(case.inputs.iter().map(AnyInput::from));
     let mut inferred = Vec::new();
     let shapes =
@@ -63,6 +70,7 @@ pub(super) fn check(case: &Case, on_gpu: bool) -> Result<bool, String> {
         return Ok(false);
     }
     named("another instruction set", baseline.on_every_isa())?;
+    named("the traced graph", baseline.interpreted(random))?;
     named("threads", baseline.matches(case.call(&THREADED, &case.inputs)))?;
     named("strided inputs and outputs", baseline.with_strides(random))?;
     named("broadcast inputs", baseline.with_broadcast_inputs())?;
@@ -73,11 +81,14 @@ pub(super) fn check(case: &Case, on_gpu: bool) -> Result<bool, String> {
     named("invalid arguments", case.refuses_invalid(random))?;
     let has_elements = baseline.outputs.iter().any(|output| !output.shape().contains(&0));
     let has_results = has_elements && baseline.statuses.as_slice().contains(&Status::OK);
-    if on_gpu && baseline.shapes.cooperative && case.is_awkward {
-        return Ok(false);
-    }
-    if on_gpu && has_results {
-        named("CUDA", baseline.on_a_gpu(random))?;
+    for &gpu in gpus.iter().filter(|_| has_results) {
+        let report =
+            Request::typed(case.op, &PLAIN, &case.attrs).survey(gpu, &inputs).map_err(|why| why.to_string())?;
+        let is_native = report.native.into_inner();
+        if is_native && case.is_awkward {
+            return Ok(false);
+        }
+        named(&gpu.to_string(), OnGpu { baseline: &baseline, gpu, is_native }.check(random))?;
     }
     Ok(has_results)
 }
@@ -109,7 +120,10 @@ impl Case {
         });
         let case = Self { inputs, attrs: attrs.collect(), ..*self };
         let views = Vec::from_iter(case.inputs.iter().map(AnyTensor::view));
-        match ((self.instance.typed)(&views, &case.attrs), case.call(&Context::new(), &case.inputs).run()) {
+        match (
+            self.instance.typed.expect("it is built with this suite")(&views, &case.attrs),
+            case.call(&Context::new(), &case.inputs).run(),
+        ) {
             (Ok(typed), Ok(erased)) => {
                 typed.iter().zip(&erased).try_for_each(|(a, b)| compare(&a.view(), &b.view(), None))
             }
@@ -126,7 +140,7 @@ impl Case {
             inputs[slot].shape().to_vec(),
         );
         match random.below(3) {
-            0 if shape.len() < crate::MAX_RANK => shape.insert(random.below(shape.len() + 1), random.below(3)),
+            0 if shape.len() < MAX_RANK => shape.insert(random.below(shape.len() + 1), random.below(3)),
             1 if !shape.is_empty() => drop(shape.remove(random.below(shape.len()))),
             _ => shape.iter_mut().rev().take(2).for_each(|length| *length += random.below(2)),
         }
@@ -166,6 +180,17 @@ impl Baseline<'_> {
             .try_for_each(|isa| self.matches(case.call(&Context::serial().with_isa(isa), &case.inputs)))
     }
 
+    /// A call that is too large to trace, or an op that is not portable, has no graph.
+    fn interpreted(&self, random: &mut Random) -> Outcome {
+        let mut context = if random.one_in(4) { PLAIN.clone() } else { THREADED.clone() };
+        context.on_host = Some(&Interpreter);
+        match self.case.call(&context, &self.case.inputs).run_with_status() {
+            Ok((outputs, statuses)) => self.compare(outputs.iter().map(AnyTensor::view), &typed(statuses)),
+            Err(error) if error.kind() == ErrorKind::Unimplemented => Ok(()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
     /// Two fillers, so that an element left unwritten cannot pass for the right value.
     fn with_strides(&self, random: &mut Random) -> Outcome {
         for (filler, context) in [(0.0, &Context::serial()), (77.0, &THREADED)] {
@@ -173,7 +198,7 @@ impl Baseline<'_> {
             let blank = |output: &AnyTensor| Scattered::new(output.dtype(), output.shape(), filler, random);
             let mut outputs = Vec::from_iter(self.outputs.iter().map(blank));
             let mut statuses = self.statuses.clone();
-            statuses.as_mut_slice().fill(crate::Failure::NotFinite.into());
+            statuses.as_mut_slice().fill(Failure::NotFinite.into());
             let mut views = Vec::from_iter(outputs.iter_mut().map(Scattered::view_mut));
             let call = self.case.call(context, inputs.iter().map(Scattered::view));
             call.run_into_with_status(&mut views, statuses.view_mut().into()).map_err(|error| error.to_string())?;
@@ -223,7 +248,7 @@ impl Baseline<'_> {
                 Err(_)
                     if case.axis.is_some()
                         && batch.iter().any(|&length| length > 1)
-                        && case.op.0.ranks.1 < crate::MAX_RANK =>
+                        && case.op.0.ranks.1 < MAX_RANK =>
                 {
                     continue;
                 }

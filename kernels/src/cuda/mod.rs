@@ -1,19 +1,27 @@
 //! NVIDIA GPUs: how many there are, and streams on them.
 //!
 //! An op runs where its inputs are, so all that a GPU needs is `tensor.to(Cuda(0))`.
+#![expect(unsafe_code)]
 
-pub(crate) mod axis;
+#[cfg(feature = "cuda")]
 #[doc(hidden)]
-pub(crate) mod job;
-mod memo;
-#[doc(hidden)]
-pub(crate) mod trace;
-pub(crate) mod transfer;
+pub(crate) mod backend;
 
 use crate::device::Cuda;
-use crate::error::Result;
-use opsmith_gpu::{self as gpu, Gpu};
+use crate::error::{Error, Result};
+use crate::op::{Accelerator, Context, Which};
+use crate::tensor::Queue;
 use std::ffi::c_void;
+use std::sync::Arc;
+
+pub(crate) const BACKEND: Option<&dyn Accelerator> = cfg_select! {
+    feature = "cuda" => Some(&backend::CudaBackend),
+    _ => None,
+};
+
+fn backend() -> Result<&'static dyn Accelerator> {
+    BACKEND.ok_or_else(|| Error::not_built("cuda"))
+}
 
 /// The number of devices.
 ///
@@ -21,14 +29,14 @@ use std::ffi::c_void;
 /// [`Unavailable`](crate::ErrorKind::Unavailable), with what to install, if there is no driver or no device, or
 /// if this process was forked from one that had started CUDA.
 pub fn device_count() -> Result<u32> {
-    Ok(gpu::device_count()?)
+    backend()?.device_count()
 }
 
 /// A queue of work on one device, for [`Context::with_stream`](crate::Context::with_stream).
 ///
 /// A tensor may move freely between streams: each use waits for the last write, and each write for every use.
 #[derive(Clone, Debug)]
-pub struct Stream(pub(crate) gpu::Stream);
+pub struct Stream(pub(crate) Arc<dyn Queue>);
 
 impl Stream {
     /// A new stream, which does not wait for the default one.
@@ -36,7 +44,8 @@ impl Stream {
     /// # Errors
     /// If the device cannot be opened.
     pub fn new(device: Cuda) -> Result<Self> {
-        Ok(Self(gpu::Stream::new(Gpu::open(device.0)?)?))
+        // SAFETY: no handle is borrowed.
+        unsafe { backend()?.open(device.0, Which::New) }.map(Self)
     }
 
     /// Borrows another library's `CUstream` or `cudaStream_t`.
@@ -47,21 +56,19 @@ impl Stream {
     /// # Safety
     /// It belongs to the device's primary context, and outlives this value and every tensor that is used on it. If it
     /// is the per-thread default stream, this value and those tensors stay on this thread.
-    #[expect(unsafe_code)]
     pub unsafe fn from_raw(device: Cuda, stream: *mut c_void) -> Result<Self> {
-        let gpu = Gpu::open(device.0)?;
         // SAFETY: the caller's promise.
-        Ok(Self(unsafe { gpu::Stream::from_raw(gpu, stream.expose_provenance()) }))
+        unsafe { backend()?.open(device.0, Which::Borrowed(stream.expose_provenance())) }.map(Self)
     }
 
     /// Its `CUstream`.
     pub fn as_raw(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.0.as_raw())
+        std::ptr::with_exposed_provenance_mut(self.0.handle())
     }
 
     /// Its device.
     pub fn device(&self) -> Cuda {
-        Cuda(self.0.gpu().ordinal)
+        Cuda(self.0.device().ordinal())
     }
 
     /// Waits for the work so far.
@@ -69,6 +76,19 @@ impl Stream {
     /// # Errors
     /// If the device has had a fault.
     pub fn synchronize(&self) -> Result<()> {
-        Ok(self.0.synchronize()?)
+        self.0.synchronize()
+    }
+
+    #[doc(hidden)]
+    pub fn queue(&self) -> &dyn Queue {
+        &*self.0
+    }
+}
+
+impl Context {
+    /// Queues calls on the stream's device there. Each device can have a stream of its own.
+    #[must_use]
+    pub fn with_stream(self, stream: Stream) -> Self {
+        self.with_queue(stream.0)
     }
 }

@@ -2,8 +2,7 @@
 
 mod complex;
 pub(crate) mod halves;
-#[doc(hidden)]
-mod order;
+pub(crate) mod order;
 pub(crate) mod sets;
 #[doc(hidden)]
 pub(crate) mod value;
@@ -16,8 +15,7 @@ pub(crate) use order::{Key, Keyed, Ranking};
 pub(crate) use sealed::Stored;
 pub(crate) use value::{Convert, Value};
 
-use crate::lane::family::{Complexes, Integers, Reals};
-use crate::lane::simd::Word;
+use sets::{Complexes, Integers, Reals};
 use std::fmt;
 
 /// A type that tensors hold. It is sealed.
@@ -40,7 +38,7 @@ pub(crate) mod sealed {
         /// Whether its lanes are real, complex or integer.
         type Family;
         /// The float as wide as its lanes.
-        type Word: super::Word;
+        type Word;
         /// The dtype that it computes in.
         type Work: super::Element;
         type Real: super::Element;

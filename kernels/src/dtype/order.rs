@@ -1,9 +1,19 @@
 //! Ranks elements by integer keys, which compare the same on every processor and vectorise well.
 
 use super::{Element, bf16, f16};
-use crate::driver::axis::Order;
 use opsmith_macros::lanewise;
 use std::ops::{Add, BitAnd, BitXor, Neg, Sub};
+
+/// Which elements come first. In both orders NaN comes before all numbers, -0 ties with +0, and ties go to the
+/// lower position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// Descending.
+    Largest,
+    /// Ascending.
+    Smallest,
+}
 
 /// A signed integer as wide as an element: its bits, or its key.
 pub trait Key:

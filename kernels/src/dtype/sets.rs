@@ -1,7 +1,11 @@
 //! The named sets of dtypes. The bound on a spec's first type parameter picks one.
 
 use super::Element;
-use crate::lane::family;
+
+/// The families of dtypes, each of which has one kind of lane.
+pub struct Reals;
+pub struct Complexes;
+pub struct Integers;
 
 /// Hands the members of a set to a macro.
 #[doc(hidden)]
@@ -49,15 +53,15 @@ sets! {
     /// What can be ranked: `bool`, every integer and every real float.
     Ordered (Element + super::Keyed) "expected a bool, an integer or a real float";
     /// `i16`, `i32`, `i64` and the real floats.
-    Signed (Ordered + Ring + Element<Family: family::Signed>) "expected i16, i32, i64 or a real float";
+    Signed (Ordered + Ring) "expected i16, i32, i64 or a real float";
     /// What holds a position: `i16`, `u16`, `i32` and `i64`.
-    Index (Ordered + Element<Family: family::Index>) "expected i16, u16, i32 or i64";
+    Index (Ordered) "expected i16, u16, i32 or i64";
     /// The real floats: `f16`, `bf16`, `f32` and `f64`. The first two compute in `f32`.
-    Float (Signed + Field + Element<Family: family::Float>) "expected f16, bf16, f32 or f64";
+    Float (Signed + Field) "expected f16, bf16, f32 or f64";
     /// What can be divided: the real floats, `c64` and `c128`.
-    Field (Ring + Element<Family: family::Field>) "expected a real or complex float";
+    Field (Ring) "expected a real or complex float";
     /// The complex floats: `c64` and `c128`.
-    ComplexFloat (Field + Element<Family: family::ComplexFloat>) "expected c64 or c128";
+    ComplexFloat (Field) "expected c64 or c128";
     /// What can be multiplied: the fields, `i16`, `i32` and `i64`. Integers wrap around.
-    Ring (Element<Family: family::Ring>) "expected a real or complex float, i16, i32 or i64";
+    Ring (Element) "expected a real or complex float, i16, i32 or i64";
 }

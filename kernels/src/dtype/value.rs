@@ -114,4 +114,10 @@ mod tests {
         assert_eq!(f16::from_value(Value::Float(1e300)), f16::INFINITY);
         assert_eq!(bf16::from_value(Value::Float(1e-300)), bf16::ZERO);
     }
+
+    /// Once this fails, `half`'s conversions and num-traits' `AsPrimitive` can take the place of `Convert`.
+    #[test]
+    fn the_half_crate_rounds_twice() {
+        assert_eq!(bf16::from_f64(-257.0 - 1e-9).to_f32(), -256.0);
+    }
 }

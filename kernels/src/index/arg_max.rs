@@ -1,8 +1,8 @@
 //! ArgMax and ArgMin.
 
-use crate::driver::axis::{Order, Row};
 use crate::error::{Result, ensure};
-use crate::law::Trial;
+use crate::op::law::Trial;
+use crate::op::{Order, Row};
 use opsmith_macros::op;
 
 /// The position of the largest element along the axis `dimension`, which is removed.

@@ -1,11 +1,11 @@
 //! DataFormatDimMap and DataFormatVecPermute.
 
-use crate::driver::axis::Row;
+use crate::error::Failure;
 use crate::error::{Result, ensure};
 use crate::lane::{Checked, require, select};
-use crate::law::Trial;
 use crate::op::AttrValue;
-use crate::status::Failure;
+use crate::op::Row;
+use crate::op::law::Trial;
 use opsmith_macros::op;
 
 /// Turns each axis of the format `src_format` into the position of its letter in `dst_format`.

@@ -1,9 +1,9 @@
 //! InTopK, InTopKV2 and TopKHit.
 
-use crate::driver::axis::{Row, Ties};
 use crate::error::{Error, Result};
-use crate::law::Trial;
 use crate::op::AttrValue;
+use crate::op::law::Trial;
+use crate::op::{Row, Ties};
 use opsmith_macros::op;
 
 /// Whether each row's target is among its `k` best predictions.

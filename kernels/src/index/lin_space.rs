@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::lane::{Int, select};
-use crate::law::{Grid, Trial};
+use crate::op::law::{Grid, Trial};
 use opsmith_macros::op;
 
 /// `num` evenly spaced numbers, the first exactly `start` and the last exactly `stop`.

@@ -2,7 +2,7 @@
 
 use crate::dtype::{Element, Value};
 use crate::error::{Error, Result, ensure};
-use crate::law::{Grid, Trial};
+use crate::op::law::{Grid, Trial};
 use opsmith_macros::op;
 
 /// The numbers `start + i * delta` that come before `limit`.

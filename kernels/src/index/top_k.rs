@@ -1,8 +1,8 @@
 //! TopKV2 and TopKAlong.
 
-use crate::driver::axis::{Order, Row};
 use crate::error::{Error, Result};
-use crate::law::Trial;
+use crate::op::law::Trial;
+use crate::op::{Order, Row};
 use opsmith_macros::op;
 
 /// The `k` largest elements along the last axis, in descending order, and their positions.

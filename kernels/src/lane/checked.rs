@@ -1,7 +1,7 @@
 //! Failure per item.
 
 use super::{Boolean, Float, Lanewise, Plain, Ring, select};
-use crate::status::Failure;
+use crate::error::Failure;
 use opsmith_macros::lanewise;
 
 /// A value that is meaningless in the items that failed.

@@ -2,7 +2,7 @@
 
 use super::{Field, Float, Lanewise, Mask, Real, Ring, Sealed, State, derived_operators, operators, select};
 use crate::dtype::{Complex, Value};
-use opsmith_gpu::program::Symbol;
+use crate::graph::Var;
 use opsmith_macros::lanewise;
 
 impl<R: Float> Sealed for Complex<R> {}
@@ -21,9 +21,9 @@ impl<R: Float> State for Complex<R> {
         *self
     }
 
-    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
-        self.re.each_symbol(visit);
-        self.im.each_symbol(visit);
+    fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
+        self.re.each_var(visit);
+        self.im.each_var(visit);
     }
 }
 

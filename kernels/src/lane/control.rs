@@ -1,8 +1,7 @@
 //! Choices and loops that do not branch on one item's values.
 
-use super::{Boolean, Float, Lanewise, Mask, Ring, Signed};
-use crate::cuda::trace;
-use opsmith_gpu::program::Symbol;
+use super::{Boolean, Float, Lanewise, Mask, Ring, Signed, symbolic};
+use crate::graph::{Cap, Var};
 use opsmith_macros::lanewise;
 
 /// What can be selected, and carried round a loop: lanes, matrices, and tuples and options of those. It is sealed.
@@ -14,7 +13,7 @@ pub trait State: Lanewise + Sync + Sized {
     fn snapshot(&self) -> Self;
     /// Visits its variables, if it is being traced.
     #[doc(hidden)]
-    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol));
+    fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var));
 }
 
 /// `yes` in the items where `mask` holds, and `no` in the others.
@@ -29,23 +28,22 @@ pub fn select<S: State>(mask: Mask<S>, yes: S, no: S) -> S {
 /// A cap on an iteration. A spec's attribute of this type is a `u32` to callers, and a run-time kernel argument.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
-    pub(crate) steps: u32,
-    /// Its place among the inputs and attributes, if it is one of those.
-    pub(crate) parameter: Option<usize>,
+    steps: u32,
+    in_trace: Cap,
 }
 
 impl Limit {
     #[doc(hidden)]
     #[inline(always)]
     pub fn parameter(steps: u32, index: usize) -> Self {
-        Self { steps, parameter: Some(index) }
+        Self { steps, in_trace: Cap::Parameter(index) }
     }
 }
 
 impl From<u32> for Limit {
     #[inline(always)]
     fn from(steps: u32) -> Self {
-        Self { steps, parameter: None }
+        Self { steps, in_trace: Cap::Fixed(steps) }
     }
 }
 
@@ -101,7 +99,10 @@ pub fn iterate_best<S: State>(
 #[lanewise]
 fn until_done<S: State>(limit: Limit, state: &mut S, step: impl Fn(&mut S) -> Mask<S>) -> Mask<S> {
     if const { S::Real::TRACED } {
-        return trace::control::iterate(limit, state, step);
+        let mut both = (state.snapshot(), Mask::<S>::from(false));
+        let done = symbolic::repeat(limit.in_trace, &mut both, |both| !both.1, |both, _| both.1 = step(&mut both.0));
+        *state = both.0;
+        return done;
     }
     let mut done = Mask::<S>::from(false);
     for _ in 0..limit.steps {
@@ -128,7 +129,7 @@ pub fn repeat<S: State>(
     step: impl Fn(&mut S, Mask<S>) + Sync,
 ) -> Mask<S> {
     if const { S::Real::TRACED } {
-        return trace::control::repeat(limit.into(), state, pending, step);
+        return symbolic::repeat(limit.into().in_trace, state, pending, step);
     }
     let mut left = limit.into().steps;
     loop {
@@ -163,9 +164,9 @@ impl<S: State> State for Option<S> {
         }
     }
 
-    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
+    fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
         if let Some(state) = self {
-            state.each_symbol(visit);
+            state.each_var(visit);
         }
     }
 }
@@ -186,9 +187,9 @@ macro_rules! tuples {
                 (self.0.snapshot(), $(self.$index.snapshot()),*)
             }
 
-            fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
-                self.0.each_symbol(visit);
-                $(self.$index.each_symbol(visit);)*
+            fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
+                self.0.each_var(visit);
+                $(self.$index.each_var(visit);)*
             }
         }
     )*};

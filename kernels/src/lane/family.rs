@@ -2,34 +2,31 @@
 //!
 //! A body is instantiated per family and width, not per dtype, so `f16`, `bf16` and `f32` share their code.
 
+use super::{Field, Float, Integer, Ring, Signed};
 use crate::dtype::Complex;
-use crate::lane;
-
-pub struct Reals;
-pub struct Complexes;
-pub struct Integers;
+use crate::dtype::sets::{Complexes, Integers, Reals};
 
 /// Its lane is the real lane itself.
-pub trait Float {}
+pub trait OfFloat {}
 
-impl Float for Reals {}
+impl OfFloat for Reals {}
 
 macro_rules! families {
     ($($set:ident: $lanes:ident { $($family:ident => $lane:ty),* })*) => {$(
         pub trait $set {
-            type Lane<R: lane::Float>: lane::$lanes<Real = R>;
+            type Lane<R: Float>: $lanes<Real = R>;
         }
 
         $(impl $set for $family {
-            type Lane<R: lane::Float> = $lane;
+            type Lane<R: Float> = $lane;
         })*
     )*};
 }
 
 families! {
-    Field: Field { Reals => R, Complexes => Complex<R> }
-    ComplexFloat: Field { Complexes => Complex<R> }
-    Ring: Ring { Reals => R, Complexes => Complex<R>, Integers => R::Int }
-    Signed: Signed { Reals => R, Integers => R::Int }
-    Index: Integer { Integers => R::Int }
+    OfField: Field { Reals => R, Complexes => Complex<R> }
+    OfComplexFloat: Field { Complexes => Complex<R> }
+    OfRing: Ring { Reals => R, Complexes => Complex<R>, Integers => R::Int }
+    OfSigned: Signed { Reals => R, Integers => R::Int }
+    OfIndex: Integer { Integers => R::Int }
 }

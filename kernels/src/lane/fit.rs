@@ -4,7 +4,7 @@ use super::Ring;
 use super::simd::Word;
 use crate::dtype::Value;
 use crate::error::Error;
-use crate::op::abandon::abandon;
+use crate::error::abandon::abandon;
 use opsmith_macros::lanewise;
 
 /// The least and the greatest integer as wide as `W`.

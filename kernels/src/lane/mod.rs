@@ -1,7 +1,7 @@
 //! The numbers that an op's body computes with.
 //!
 //! A *lane* holds one number for each of several items of a batch: a scalar, a vector register with an item in
-//! each element, or a variable of a CUDA kernel. A body cannot see the values, so it never branches on them: it
+//! each element, or a variable of a traced graph. A body cannot see the values, so it never branches on them: it
 //! [`select`]s, [`iterate`]s with a cap, and [`require`]s conditions per item. Every operation rounds as IEEE 754 says
 //! on every instruction set, so an item's result does not depend on its neighbours.
 //!
@@ -10,7 +10,6 @@
 pub(crate) mod checked;
 mod complex;
 mod control;
-pub(crate) mod dim;
 #[doc(hidden)]
 pub(crate) mod family;
 pub(crate) mod fit;
@@ -24,16 +23,18 @@ mod plain;
 pub(crate) mod simd;
 #[doc(hidden)]
 pub(crate) mod steps;
+#[doc(hidden)]
+pub(crate) mod symbolic;
 mod traits;
 
+pub use crate::tensor::dim::{Const, Dim, Dyn, Longer, Shorter};
 pub use checked::{Checked, require};
 pub use control::{Limit, Outcome, State, iterate, iterate_best, repeat, select};
-pub use dim::{Const, Dim, Dyn, Longer, Shorter};
 pub use plain::Plain;
 pub use traits::{Boolean, Field, Float, Int, Integer, Lanewise, Mask, Real, Ring, Signed};
 
+pub(crate) use checked::Verdict;
 pub(crate) use operators::{derived_operators, operators, real_field};
-pub(crate) use {checked::Verdict, steps::Step};
 
 pub(crate) use sealed::Sealed;
 

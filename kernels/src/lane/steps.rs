@@ -1,23 +1,23 @@
 //! The steps of a loop along a long dimension, which a trace records once and never unrolls.
 
+use super::symbolic::{self, OpenLoop};
 use super::{Dim, Float, Ring, State};
-use crate::cuda::trace::{control::Loop, numbers};
 use crate::dtype::Value;
-use opsmith_gpu::program::Symbol;
+use crate::graph::{Operation, RowIndex};
 use opsmith_macros::lanewise;
 
 /// A position along the dimension: a number on the CPU, and the loop's counter in a trace.
 #[derive(Clone, Copy)]
 pub struct Step {
     pub index: usize,
-    pub(crate) symbol: Option<Symbol>,
+    pub in_trace: RowIndex,
 }
 
 impl Step {
     /// A position that is the same in a trace.
     #[inline(always)]
     pub fn fixed(index: usize) -> Self {
-        Self { index, symbol: None }
+        Self { index, in_trace: RowIndex::Fixed(index) }
     }
 }
 
@@ -27,7 +27,7 @@ pub struct Steps<N> {
     backwards: bool,
     taken: usize,
     // It is closed by the step after the one that opens it, and dropping it must cost the CPU nothing.
-    open: std::mem::ManuallyDrop<Option<Loop>>,
+    open: std::mem::ManuallyDrop<Option<OpenLoop>>,
 }
 
 #[lanewise]
@@ -50,14 +50,18 @@ impl<N: Dim> Steps<N> {
 
     fn next_traced(&mut self, state: &mut impl State) -> Option<Step> {
         match self.open.take() {
-            Some(open) => open.close(state),
-            None => *self.open = Some(Loop::along(self.len.length(), self.backwards, state)),
+            Some(open) => open.close(self.len.length(), self.backwards, state),
+            None => *self.open = Some(OpenLoop::new(state)),
         }
-        Some(Step { index: 0, symbol: Some(self.open.as_ref()?.counter) })
+        Some(Step { index: 0, in_trace: RowIndex::Counter(self.open.as_ref()?.counter) })
     }
 
     /// The number of steps, as a lane.
     pub fn count<R: Float>(len: N) -> R::Int {
-        if const { R::TRACED } { numbers::length(len.length()) } else { Ring::constant(Value::Int(len.get() as i128)) }
+        if const { R::TRACED } {
+            symbolic::number(|_| Some(Operation::Length(len.length())))
+        } else {
+            Ring::constant(Value::Int(len.get() as i128))
+        }
     }
 }

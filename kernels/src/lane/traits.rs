@@ -1,12 +1,10 @@
 //! What each kind of lane can do. A back end supplies the required methods, and the rest follow.
 
 use super::{Sealed, State, math, select};
-use crate::driver::Tape;
 use crate::dtype::Value;
 use opsmith_macros::lanewise;
 use std::fmt::Debug;
 use std::iter::Sum;
-use std::mem::MaybeUninit;
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
 
 /// The real lane that goes with `T`.
@@ -258,7 +256,7 @@ pub trait Float: Field<Real = Self> + Signed {
     const FRACTION_BITS: u32;
     #[doc(hidden)]
     const EXPONENT_BIAS: i64;
-    /// Whether it records CUDA, and has no values.
+    /// Whether it records a graph, and has no values.
     #[doc(hidden)]
     const TRACED: bool = false;
     #[doc(hidden)]
@@ -411,7 +409,4 @@ pub trait Float: Field<Real = Self> + Signed {
     fn item(&self, index: usize) -> f64;
     #[doc(hidden)]
     fn set_item(&mut self, index: usize, value: f64);
-    /// Fills all of `lanes` with one row of a long input.
-    #[doc(hidden)]
-    fn read_row(tape: &Tape, row: usize, lanes: &mut [MaybeUninit<Self>]);
 }

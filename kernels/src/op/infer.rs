@@ -29,8 +29,6 @@ pub struct Shapes {
     pub dims: [usize; MAX_DIMS],
     /// Whether the spec's `large` function runs, not its body.
     pub large: bool,
-    /// Whether a GPU runs a kernel written by hand, not the body.
-    pub cooperative: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -316,7 +314,6 @@ impl Shapes {
         types: [DType::Bool; MAX_TYPES],
         dims: [0; MAX_DIMS],
         large: false,
-        cooperative: false,
     };
 
     #[inline]

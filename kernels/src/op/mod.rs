@@ -1,27 +1,41 @@
-//! An op as data, and the path of a call through it: check, infer, allocate, run.
+//! An op as data, the checks on a call of it, and the interface through which a back end runs it.
 
-pub(crate) mod abandon;
 mod attr;
-mod call;
-mod device;
 #[doc(hidden)]
-mod execute;
+mod backend;
+#[doc(hidden)]
+mod body;
+mod context;
 #[doc(hidden)]
 mod infer;
+#[doc(hidden)]
+mod launch;
+pub mod law;
+#[doc(hidden)]
+mod nest;
 mod registry;
+pub(crate) mod rows;
 mod signature;
+mod slots;
 #[doc(hidden)]
 pub(crate) mod spec;
 #[doc(hidden)]
-pub mod typed;
+pub(crate) mod trace;
 
-pub use attr::AttrValue;
-pub use call::{Call, Placeholder};
-pub use device::Route;
-pub use registry::{Kernel, KernelQuery, Registry};
-pub use signature::{Attribute, Batching, Op, Parameter};
-
-pub use attr::FromAttr;
-pub(crate) use execute::Target;
-pub use execute::{Launch, Request, Special};
+pub use crate::dtype::order::Order;
+pub use attr::{AttrValue, FromAttr};
+pub use backend::{Accelerator, Backend, Keys, RowPlan, Which};
+pub use body::{Bodies, Body, Finished, Io, Load, RowReader, Store, load_mask, parameter, store_mask};
+pub use context::Context;
 pub use infer::{Arguments, Shapes};
+pub use launch::Launch;
+pub use nest::LoopNest;
+pub use registry::Registry;
+pub use rows::{Position, Row, Ties};
+pub use signature::{Attribute, Batching, Op, Parameter};
+pub use trace::TracedBody;
+
+pub(crate) use body::{Items, MAX_LANES};
+pub(crate) use launch::{Report, Target};
+pub(crate) use nest::{Operand, Packing};
+pub(crate) use slots::Slots;

@@ -1,10 +1,11 @@
 //! The tables that `#[op]` emits.
 
-use super::{Arguments, AttrValue, Launch, Op, Shapes};
+use super::law::{Grid, Trial};
+use super::{Arguments, AttrValue, LoopNest, Op, Shapes};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::law::{Grid, Trial};
-use crate::tensor::{AnyTensor, AnyView, MAX_RANK};
+use crate::tensor::{AnyTensor, AnyView};
+use std::any::Any;
 
 /// The most inputs and outputs that an op has together.
 pub const MAX_OPERANDS: usize = 16;
@@ -25,10 +26,18 @@ pub struct Spec {
     pub ranks: (usize, usize),
     pub labels: &'static [&'static str],
     pub fallible: bool,
-    /// Whether it has kernels for a GPU.
-    pub on_cuda: bool,
-    /// Whether the body sees its rank.
-    pub takes_rank: bool,
+    /// Whether its body may be traced, and so run on any device.
+    pub is_portable: bool,
+    /// Kernels that were written for one kind of device, each of a type that its back end knows.
+    pub native: &'static [&'static (dyn Any + Sync)],
+    /// The arithmetic of one item, from the named dimensions.
+    pub cost: fn(&[u128; MAX_DIMS]) -> u128,
+    /// A bit for each dimension that the body only sweeps along.
+    pub long_dims: u32,
+    /// A dimension whose positions do not depend on each other.
+    pub independent: Option<usize>,
+    /// Whether the body gets one of those positions at a time.
+    pub takes_each: bool,
     /// Whether the body sees numbers that are not lanes, which a trace then holds as constants.
     pub has_plain_values: bool,
     pub infer: fn(&Arguments<'_>, &mut Shapes) -> Result<&'static Instance>,
@@ -130,16 +139,28 @@ pub enum Extent {
     Fixed(usize),
 }
 
-pub type KernelFn = fn(&Launch<'_>) -> Result<()>;
+pub type KernelFn = fn(&mut LoopNest<'_>) -> Result<()>;
+pub type TypedFn = fn(&[AnyView<'_>], &[AttrValue<'_>]) -> Result<Vec<AnyTensor>>;
 
 /// An op for one dtype.
 pub struct Instance {
     pub dtype: DType,
     /// Derives dimensions, and runs the spec's own checks.
     pub rules: fn(&Arguments<'_>, &mut Shapes) -> Result<()>,
-    pub by_rank: [KernelFn; MAX_RANK + 1],
+    /// One for each rank if the body sees its rank, and otherwise one for all. An op with no body has none.
+    pub bodies: &'static [Compiled],
+    /// Calls the spec's `large` or `run` function on each item.
+    pub large: Option<KernelFn>,
     /// Calls the typed form, so that tests can compare it with the registry.
-    pub typed: fn(&[AnyView<'_>], &[AttrValue<'_>]) -> Result<Vec<AnyTensor>>,
+    pub typed: Option<TypedFn>,
+}
+
+/// The ways into a body.
+#[derive(Clone, Copy)]
+pub struct Compiled {
+    pub(crate) on_cpu: KernelFn,
+    /// It hands the body to the launch's back end. It is built only where one could take it.
+    pub(crate) traced: Option<KernelFn>,
 }
 
 pub const fn limit(steps: u32) -> AttrValue<'static> {
@@ -154,10 +175,14 @@ pub fn again<T>(derive: impl FnOnce() -> Result<T>) -> T {
 
 impl Spec {
     /// # Safety
-    /// `#[op]` wrote it. The drivers trust its inference, and its kernels to fit its tables.
+    /// `#[op]` wrote it. The back ends trust its inference, and its kernels to fit its tables.
     #[expect(unsafe_code)]
     pub const unsafe fn into_op(self) -> Op {
         Op(self)
+    }
+
+    pub(crate) fn is_long(&self, dim: usize) -> bool {
+        self.long_dims >> dim & 1 == 1
     }
 }
 

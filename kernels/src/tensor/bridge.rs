@@ -5,7 +5,7 @@ use super::{AnyInput, AnyView, AnyViewMut, Shape, Tensor, View, ViewMut};
 use crate::device::{Cpu, Place};
 use crate::dtype::Element;
 use crate::error::Result;
-use crate::lane::dim::{Const, Dim, Dyn};
+use crate::tensor::dim::{Const, Dim, Dyn};
 
 /// An argument of an op: a batch of items that have `CORE` axes each (0 for numbers, 1 for vectors, 2 for matrices).
 ///

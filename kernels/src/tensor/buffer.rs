@@ -1,12 +1,11 @@
 //! Owned memory of any dtype, which converts to and from a `Vec` without a copy.
 #![expect(unsafe_code)]
 
-use super::Shape;
 use super::raw::Home;
+use super::{DeviceMemory, Queue, Shape};
 use crate::device::Device;
 use crate::dtype::{DType, Element};
-use crate::error::{Error, Result};
-use opsmith_gpu::{Memory, Stream};
+use crate::error::{Error, ErrorKind, Result};
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -18,7 +17,7 @@ pub(crate) struct Buffer {
     capacity: usize,
     dtype: DType,
     /// Views point at it, which a `Box` would forbid.
-    on_device: Option<Arc<Memory>>,
+    on_device: Option<Arc<DeviceMemory>>,
 }
 
 // SAFETY: it owns its elements, which are plain numbers.
@@ -46,23 +45,21 @@ impl Buffer {
         Ok(Self { start, capacity, dtype, on_device: None })
     }
 
-    /// Memory that is not yet initialised, on the stream's device.
-    pub fn allocate_on(stream: &Stream, dtype: DType, shape: &Shape) -> Result<Self> {
-        let too_large = || too_large(dtype, shape, Device::Cuda(stream.gpu().ordinal));
+    /// Memory that is not yet initialised, on the queue's device.
+    pub fn allocate_on(queue: &dyn Queue, dtype: DType, shape: &Shape) -> Result<Self> {
+        let too_large = || too_large(dtype, shape, queue.device());
         let capacity = shape.count().ok_or_else(too_large)?;
-        let memory = match Memory::new(stream, Self::layout(dtype, capacity).ok_or_else(too_large)?.size()) {
-            Err(opsmith_gpu::Error::OutOfMemory(_)) => return Err(too_large()),
+        let memory = match queue.allocate(Self::layout(dtype, capacity).ok_or_else(too_large)?.size()) {
+            Err(error) if error.kind() == ErrorKind::ResourceExhausted => return Err(too_large()),
             memory => memory?,
         };
-        let start = std::ptr::without_provenance_mut(memory.address());
+        let start = std::ptr::without_provenance_mut(memory.address);
         Ok(Self { start, capacity, dtype, on_device: Some(Arc::new(memory)) })
     }
 
     #[inline]
     pub fn home(&self) -> Home {
-        self.on_device
-            .as_ref()
-            .map_or(Home::HOST, |it| Home { device: Device::Cuda(it.ordinal()), memory: Arc::as_ptr(it) })
+        self.on_device.as_ref().map_or(Home::HOST, |it| Home { device: it.device, memory: Arc::as_ptr(it) })
     }
 
     fn layout(dtype: DType, capacity: usize) -> Option<Layout> {

@@ -3,9 +3,12 @@
 mod any;
 mod bridge;
 mod buffer;
+pub(crate) mod dim;
 mod interop;
 mod layout;
 mod owned;
+#[doc(hidden)]
+mod queue;
 pub mod rank;
 pub(crate) mod raw;
 mod shape;
@@ -14,6 +17,7 @@ mod view;
 pub use any::{AnyInput, AnyTensor, AnyView, AnyViewMut};
 pub use bridge::{Collect, Input, Output};
 pub use owned::Tensor;
+pub use queue::{Access, DeviceMemory, Queue};
 pub use shape::{IntoShape, MAX_RANK, Shape};
 pub use view::{View, ViewMut};
 

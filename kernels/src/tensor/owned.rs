@@ -13,8 +13,8 @@ use std::marker::PhantomData;
 ///
 /// Pass `&tensor` to an op to keep it, or `tensor` to let the result take over its memory.
 pub struct Tensor<T, R = DynRank, D = Cpu> {
-    any: AnyTensor,
-    marker: PhantomData<(T, R, D)>,
+    pub(crate) any: AnyTensor,
+    pub(crate) marker: PhantomData<(T, R, D)>,
 }
 
 impl<T: Element, R: Ranked, D: Place> Tensor<T, R, D> {
@@ -33,14 +33,6 @@ impl<T: Element, R: Ranked, D: Place> Tensor<T, R, D> {
     /// Where the elements live.
     pub fn device(&self) -> Device {
         self.any.device()
-    }
-
-    /// A copy on `device`, such as `Cuda(0)` or `Cpu`. A copy to the host waits for the work that makes the tensor.
-    ///
-    /// # Errors
-    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
-    pub fn to<Other: Place>(&self, device: Other) -> Result<Tensor<T, R, Other>> {
-        self.view().to(device)
     }
 
     /// Borrows all of it. Views can be sliced, transposed and broadcast.
@@ -179,12 +171,6 @@ impl<T: Element, R: Ranked, D: Place> TryFrom<AnyTensor> for Tensor<T, R, D> {
     fn try_from(any: AnyTensor) -> Result<Self> {
         check_type::<T, R, D>(&any.view())?;
         Ok(Self::wrap(any))
-    }
-}
-
-impl<T, R, D> Clone for Tensor<T, R, D> {
-    fn clone(&self) -> Self {
-        Self { any: self.any.clone(), marker: PhantomData }
     }
 }
 

@@ -1,10 +1,9 @@
 //! The pointer under every tensor and view.
 
-use super::Layout;
+use super::{Access, DeviceMemory, Layout, Queue};
 use crate::device::Device;
 use crate::dtype::{DType, Element};
 use crate::error::Result;
-use opsmith_gpu::{Memory, Stream};
 
 /// A strided array with no lifetime. Whoever wraps it vouches that its layout reaches only live, aligned elements.
 #[derive(Clone, Copy, Debug)]
@@ -20,24 +19,17 @@ pub(crate) struct Raw {
 pub(crate) struct Home {
     pub device: Device,
     /// Null unless it is device memory of our own.
-    pub memory: *const Memory,
+    pub memory: *const DeviceMemory,
 }
 
 impl Home {
     pub const HOST: Self = Self { device: Device::Cpu, memory: std::ptr::null() };
 
-    pub fn read_on(self, stream: &Stream) -> Result<()> {
-        Ok(self.memory().map_or(Ok(()), |memory| memory.read_on(stream))?)
-    }
-
-    pub fn write_on(self, stream: &Stream) -> Result<()> {
-        Ok(self.memory().map_or(Ok(()), |memory| memory.write_on(stream))?)
-    }
-
+    /// Makes the memory ready for use on `queue`. Another library's is for that library to order.
     #[expect(unsafe_code)]
-    fn memory(&self) -> Option<&Memory> {
+    pub fn order(self, queue: &dyn Queue, access: Access) -> Result<()> {
         // SAFETY: it lives as long as the elements do.
-        unsafe { self.memory.as_ref() }
+        unsafe { self.memory.as_ref() }.map_or(Ok(()), |memory| queue.order(memory, access))
     }
 }
 

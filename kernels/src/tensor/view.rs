@@ -1,7 +1,7 @@
 //! Typed views of a tensor or of a caller's slice.
 
 use super::rank::{AtLeast, DynRank, Ranked};
-use super::{AnyInput, AnyView, AnyViewMut, IntoShape, Layout, Tensor};
+use super::{AnyInput, AnyView, AnyViewMut, IntoShape, Layout};
 use crate::device::{Cpu, Device, Place};
 use crate::dtype::Element;
 use crate::error::{Error, Result, ensure};
@@ -161,22 +161,6 @@ impl<'a, T: Element, R: Ranked, D: Place> View<'a, T, R, D> {
     /// If the shapes do not broadcast.
     pub fn broadcast<S: IntoShape>(self, shape: S) -> Result<View<'a, T, S::Rank, D>> {
         self.any.rearranged(|layout| Ok((layout.broadcast(shape.as_ref())?, 0))).map(View::wrap)
-    }
-
-    /// A row-major copy in dtype `U`, converted as `as` would. With `U = T` it is a plain copy.
-    ///
-    /// # Errors
-    /// If the copy does not fit in memory.
-    pub fn cast<U: Element>(&self) -> Result<Tensor<U, R, D>> {
-        self.any.cast(U::DTYPE).map(Tensor::wrap)
-    }
-
-    /// A row-major copy on `device`, such as `Cuda(0)` or `Cpu`.
-    ///
-    /// # Errors
-    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
-    pub fn to<Other: Place>(&self, device: Other) -> Result<Tensor<T, R, Other>> {
-        self.any.to(device).map(Tensor::wrap)
     }
 }
 

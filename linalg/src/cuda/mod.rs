@@ -1,28 +1,34 @@
-//! Cooperative CUDA kernels, for matrices that are too large for a thread each.
+//! What the ops' cooperative CUDA kernels share. Those are for matrices that are too large for a thread each.
 
-mod factor;
-pub(crate) mod outgrows;
-mod product;
+mod footprint;
 mod team;
 
-pub(crate) use factor::{cholesky, determinant, eigh, inverse, lu, qr, solve, svd, triangular_solve};
-pub(crate) use product::matmul;
+pub(crate) use footprint::{LAST_ORDER, LastTraced, held};
+pub(crate) use opsmith_kernels::__private::{Job, LoopNest, Template};
+pub(crate) use opsmith_kernels::Result;
+pub(crate) use team::{Task, padded, scalar_bytes, system};
 
-use opsmith_kernels::dtype::DType;
+pub(crate) const SCALAR: &str = include_str!("scalar.cuh");
+/// The start of a kernel whose last source defines `run_task`.
+pub(crate) const TEAMS: &str = concat!(
+    include_str!("scalar.cuh"),
+    include_str!("field.cuh"),
+    include_str!("team.cuh"),
+    include_str!("matrix.cuh")
+);
+pub(crate) const UPDATE: &str = include_str!("update.cuh");
+pub(crate) const ELIMINATION: &str = concat!(include_str!("update.cuh"), include_str!("elimination.cuh"));
+pub(crate) const REFLECTOR: &str = include_str!("reflector.cuh");
+pub(crate) const SPECTRUM: &str =
+    concat!(include_str!("reflector.cuh"), include_str!("sweeps.cuh"), include_str!("jacobi.cuh"));
 
-/// A kernel made of files in `source`.
-macro_rules! template {
-    ($name:literal: $($file:literal),+) => {{
-        static TEMPLATE: opsmith_kernels::__private::Template = opsmith_kernels::__private::Template {
-            name: $name,
-            sources: &[$(include_str!(concat!("source/", $file))),+],
-        };
-        &TEMPLATE
-    }};
+/// Declares a kernel, from a test of whether it takes a call and a function that launches it.
+macro_rules! cooperative {
+    ($name:ident: $takes:expr, $run:expr) => {
+        #[expect(unsafe_code)]
+        pub(super) static $name: opsmith_kernels::__private::Cooperative =
+            // SAFETY: each template takes the arrays that its task lists, and stores every output.
+            unsafe { opsmith_kernels::__private::Cooperative::new($takes, $run) };
+    };
 }
-use template;
-
-/// The size of the `Scalar` in which a dtype computes.
-fn scalar_bytes(dtype: DType) -> usize {
-    dtype.size().max(4)
-}
+pub(crate) use cooperative;

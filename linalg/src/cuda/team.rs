@@ -1,9 +1,9 @@
 //! Chooses the team of threads that takes each matrix, and where it keeps its arrays. `team.cuh` is the other side.
 
-use super::scalar_bytes;
 use opsmith_kernels::__private::gpu::{Geometry, WARP};
 use opsmith_kernels::__private::{Constants, Job, Template};
 use opsmith_kernels::Result;
+use opsmith_kernels::dtype::DType;
 
 /// Fewer threads than this would save nothing, since shared memory already limits how many teams run at once.
 const SMALLEST_TEAM: usize = 8;
@@ -21,7 +21,7 @@ const MOST_SCRATCH_BYTES: usize = 1 << 30;
 const MOST_BLOCKS: usize = i32::MAX as usize;
 
 /// What a team does at a time.
-pub(super) struct Task<'a> {
+pub(crate) struct Task<'a> {
     /// Those of its largest matrix.
     pub sides: [usize; 2],
     /// The number of scalars in each array that the kernel takes from its team.
@@ -31,11 +31,32 @@ pub(super) struct Task<'a> {
 }
 
 /// The scalars in a matrix of so many rows or columns, each of this length.
-pub(super) fn padded(lines: usize, len: usize) -> usize {
+pub(crate) fn padded(lines: usize, len: usize) -> usize {
     lines.saturating_mul(len | 1)
 }
 
-impl Task<'_> {
+/// The size of the `Scalar` in which a dtype computes.
+pub(crate) fn scalar_bytes(dtype: DType) -> usize {
+    dtype.size().max(4)
+}
+
+/// A task takes the matrix and some of the columns: so many that factoring it again costs less than solving for them.
+pub(crate) fn system(
+    job: Job<'_>,
+    template: &'static Template,
+    [n, columns]: [usize; 2],
+    is_upper: bool,
+) -> Result<()> {
+    let width = columns.min(n.max(WARP));
+    let task = Task { sides: [n, n.max(width)], arrays: &[padded(n, n + width)], parts: columns.div_ceil(width) };
+    task.run(job, template, &[], &[task.parts, width, is_upper.into()])
+}
+
+impl<'a> Task<'a> {
+    pub fn square(n: usize, arrays: &'a [usize]) -> Self {
+        Self { sides: [n, n], arrays, parts: 1 }
+    }
+
     /// Queues the kernel, which gets `own` as `own_word(call, ..)`.
     pub fn run(
         &self,
@@ -44,10 +65,10 @@ impl Task<'_> {
         constants: Constants<'_>,
         own: &[usize],
     ) -> Result<()> {
-        let ([rows, cols], size) = (self.sides, scalar_bytes(job.dtype(0)));
+        let ([rows, cols], size) = (self.sides, scalar_bytes(job.nest.dtype(0)));
         let bytes = self.arrays.iter().map(|len| len.saturating_mul(size).saturating_add(15) & !15);
         let bytes = bytes.fold(0, usize::saturating_add);
-        let tasks = job.walk.count() * self.parts;
+        let tasks = job.nest.count() * self.parts;
         let in_warp = rows.max(cols) <= WARP;
         let in_shared = in_warp || bytes <= job.gpu().shared_bytes - RESERVED_BYTES;
 

@@ -1,7 +1,7 @@
 //! The Cholesky factorisation.
 
 use super::prelude::*;
-use opsmith_dense::pivots::cholesky_allowance;
+use opsmith_rules::pivots::cholesky_allowance;
 
 /// `l` in `matrix = l * lᴴ`.
 #[derive(Debug)]

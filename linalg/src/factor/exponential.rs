@@ -5,7 +5,7 @@
 
 use super::prelude::*;
 use super::scaling::largest;
-use opsmith_dense::taylor::{COEFFICIENTS, HARMLESS_SQUARINGS, MOST_BALANCING_PASSES, RADIUS, stride};
+use opsmith_rules::taylor::{COEFFICIENTS, HARMLESS_SQUARINGS, MOST_BALANCING_PASSES, RADIUS, stride};
 
 /// Sizes are summed in this unit, so that no row of finite entries overflows.
 const UNIT: f64 = 65536.0;

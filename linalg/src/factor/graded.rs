@@ -4,7 +4,7 @@
 
 use super::prelude::*;
 use super::sort::{sort, swap_vectors};
-use opsmith_dense::pivots::dwindled;
+use opsmith_rules::pivots::dwindled;
 
 /// A matrix that is ready for the reduction, the product of its rotations, and the items that did not converge.
 type Prepared<T, M, N> = (Mat<T, M, N>, Option<Mat<T, N, N>>, Mask<T>);

@@ -5,7 +5,7 @@
 //! step, as a Hilbert matrix's do, mean ill conditioning and not dependence, so none after a dwindled one counts.
 
 use super::prelude::*;
-use opsmith_dense::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
+use opsmith_rules::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
 
 /// A lost pivot is under this many ε of the entries above it.
 const DOUBTFUL: f64 = 1024.0;

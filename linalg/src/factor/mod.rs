@@ -4,21 +4,18 @@
 
 mod cholesky;
 mod determinant;
-mod eig;
 mod eigh;
 mod exponential;
 mod graded;
 mod jacobi;
-mod least_squares;
 mod lost_pivot;
 mod lu;
-mod pseudo_inverse;
+pub(crate) mod pseudo_inverse;
 mod qr;
-mod reflector;
+pub(crate) mod reflector;
 mod rotation;
-mod scaling;
-mod schur;
-mod sort;
+pub(crate) mod scaling;
+pub(crate) mod sort;
 mod svd;
 mod triangular;
 
@@ -30,10 +27,10 @@ pub use svd::SvdFactors;
 pub use triangular::Triangle;
 
 /// What code that is generic over lanes needs in scope.
-mod prelude {
-    pub(super) use crate::mat::loops::{apart, sums, unrolled};
-    pub(super) use crate::{Mat, Vector};
-    pub(super) use opsmith_kernels::Failure;
-    pub(super) use opsmith_kernels::lane::*;
-    pub(super) use opsmith_macros::lanewise;
+pub(crate) mod prelude {
+    pub(crate) use crate::mat::loops::{apart, sums, unrolled};
+    pub(crate) use crate::mat::{Mat, Vector};
+    pub(crate) use opsmith_kernels::Failure;
+    pub(crate) use opsmith_kernels::lane::*;
+    pub(crate) use opsmith_macros::lanewise;
 }

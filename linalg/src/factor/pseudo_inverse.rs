@@ -3,11 +3,11 @@
 
 use super::prelude::*;
 use crate::mat::long::long_sum;
-use opsmith_dense::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF};
+use opsmith_rules::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF};
 
 /// Which singular values count as zero.
 #[derive(Clone, Copy)]
-pub(super) struct Cutoff<R> {
+pub(crate) struct Cutoff<R> {
     /// Those up to this fraction of the largest.
     pub fraction: R,
     /// And those that errors of this fraction of each column's length could explain.
@@ -30,7 +30,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     }
 
     /// For a matrix whose largest entry is near 1.
-    pub(super) fn inverse_above(&self, cutoff: Cutoff<T::Real>) -> Checked<Mat<T, N, M>> {
+    pub(crate) fn inverse_above(&self, cutoff: Cutoff<T::Real>) -> Checked<Mat<T, N, M>> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
         if short.get() == 0 {
@@ -83,7 +83,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
 
 /// How far a singular value with this `vector` can move, when the rows or columns move by these `lengths`.
 #[lanewise]
-pub(super) fn reach<T: Field, N: Dim>(vector: &[T], lengths: &Vector<T::Real, N>) -> T::Real {
+pub(crate) fn reach<T: Field, N: Dim>(vector: &[T], lengths: &Vector<T::Real, N>) -> T::Real {
     let mut sum = T::Real::zero();
     for (i, entry) in vector.iter().enumerate() {
         sum = entry.abs1().mul_add(lengths[i], sum);

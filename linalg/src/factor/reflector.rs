@@ -11,14 +11,14 @@ use std::ops::Range;
 ///
 /// Reflection `k` leaves the first `k + SKIP` entries alone, and its `v` is 1 in the next.
 #[derive(Debug)]
-pub(super) struct Reflectors<T: Field, K: Dim, L: Dim, const SKIP: usize> {
+pub(crate) struct Reflectors<T: Field, K: Dim, L: Dim, const SKIP: usize> {
     /// Each row is a `v`, with `τ` in place of the 1.
     packed: Mat<T, K, L>,
 }
 
 /// Whether a reflection is applied to the columns or to the rows of a matrix.
-pub(super) const COLUMNS: bool = false;
-pub(super) const ROWS: bool = true;
+pub(crate) const COLUMNS: bool = false;
+pub(crate) const ROWS: bool = true;
 
 #[lanewise]
 fn at<const SIDE: bool>(vector: usize, position: usize) -> (usize, usize) {

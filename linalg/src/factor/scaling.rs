@@ -4,7 +4,7 @@ use super::prelude::*;
 
 /// The largest real or imaginary part in size. NaN is passed over.
 #[lanewise]
-pub(super) fn largest<T: Field>(entries: &[T]) -> T::Real {
+pub(crate) fn largest<T: Field>(entries: &[T]) -> T::Real {
     let size = |entry: T| if T::COMPLEX { entry.re().abs().max(entry.im().abs()) } else { entry.re().abs() };
     // Two maxima, so that neither waits for the other.
     let (mut even, mut odd) = (T::Real::zero(), T::Real::zero());
@@ -20,7 +20,7 @@ impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
     /// Scales the matrix so that its largest entry is near 1, and gives the factor that undoes that.
     ///
     /// A matrix that is not finite fails, and becomes zero so that no iteration waits for it.
-    pub(super) fn normalise(&mut self) -> Checked<T::Real> {
+    pub(crate) fn normalise(&mut self) -> Checked<T::Real> {
         let (up, down) = largest(self.entries()).binade();
         let mut finite = Mask::<T>::from(true);
         for entry in self.entries_mut() {

@@ -6,7 +6,7 @@ use super::prelude::*;
 ///
 /// This is Batcher's merge exchange (Knuth, *The Art of Computer Programming*, 5.2.2, Algorithm M).
 #[lanewise]
-pub(super) fn sort<N: Dim>(dim: N, mut order: impl FnMut(usize, usize)) {
+pub(crate) fn sort<N: Dim>(dim: N, mut order: impl FnMut(usize, usize)) {
     let n = dim.get();
     // By the length and not its type, since each network leaves equal values in an order of its own.
     if n <= 6 {
@@ -34,7 +34,7 @@ pub(super) fn sort<N: Dim>(dim: N, mut order: impl FnMut(usize, usize)) {
 
 /// Swaps two rows of the vectors that go with values being sorted, if there are any.
 #[lanewise]
-pub(super) fn swap_vectors<T: Ring, M: Dim, N: Dim>(
+pub(crate) fn swap_vectors<T: Ring, M: Dim, N: Dim>(
     vectors: &mut Option<Mat<T, M, N>>,
     mask: Mask<T>,
     i: usize,

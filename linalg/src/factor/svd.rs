@@ -6,7 +6,7 @@ use super::pseudo_inverse::reach;
 use super::reflector::{COLUMNS, ROWS, Reflectors};
 use super::rotation::{Rotation, deflate, negligible, noise_floor};
 use super::sort::{sort, swap_vectors};
-use opsmith_dense::rank::{ENTRY_NOISE, least_squares_cutoff, reduction_noise};
+use opsmith_rules::rank::{ENTRY_NOISE, least_squares_cutoff, reduction_noise};
 
 /// Two or three sweeps are usual for each singular value.
 const MOST_SWEEPS: u32 = 60;

@@ -17,7 +17,7 @@ pub use storage::Mat;
 pub use sweep::Sweep;
 
 use long::long_sum;
-use opsmith_kernels::__private::gpu::program::Symbol;
+use opsmith_kernels::__private::Var;
 use opsmith_kernels::lane::{Const, Dim, Lanewise, Mask, Ring, State, select};
 use opsmith_macros::lanewise;
 use std::ops::{Index, IndexMut};
@@ -123,7 +123,7 @@ impl<T: Ring, R: Dim, C: Dim> State for Mat<T, R, C> {
         self.clone()
     }
 
-    fn each_symbol(&mut self, visit: &mut dyn FnMut(&mut Symbol)) {
-        self.entries_mut().iter_mut().for_each(|entry| entry.each_symbol(visit));
+    fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
+        self.entries_mut().iter_mut().for_each(|entry| entry.each_var(visit));
     }
 }

@@ -1,8 +1,8 @@
 //! The rows of a long matrix: where they are kept, and how they enter and leave a body.
 
-use super::storage::tape;
+use super::storage::row_reader;
 use super::{Mat, Vector};
-use opsmith_kernels::__private::{Io, Load, Step, Steps, Store, Tape, Trail};
+use opsmith_kernels::__private::{Array, Io, Load, RowReader, Step, Steps, Store, read_row, scratch, write_row};
 use opsmith_kernels::lane::{Const, Dim, Float, Lanewise, Ring, State};
 use opsmith_macros::lanewise;
 
@@ -22,12 +22,12 @@ pub struct Rows<T: Ring, N: Dim, C: Dim> {
 /// For an argument of `R` long rows, such as the bands of a matrix. The body sweeps its `N` columns.
 pub type Columns<T, R, N> = Rows<T, N, R>;
 
-#[expect(clippy::large_enum_variant, reason = "a box would allocate for every group")]
+#[allow(clippy::large_enum_variant, reason = "a box would allocate for every group")]
 enum Source<T: Ring, N: Dim, C: Dim> {
-    Input(Tape),
-    /// The entries, and the distances between rows and between columns among them.
+    Input(RowReader<T::Real>),
+    /// The entries, and their strides.
     Held(Mat<T, N, C>, (usize, usize)),
-    Traced(Trail),
+    Traced(Array),
 }
 
 impl<T: Ring, N: Dim, C: Dim> Lanewise for Rows<T, N, C> {
@@ -48,16 +48,18 @@ impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
     pub(super) fn at(&self, step: Step) -> Vector<T, C> {
         let width = self.dims.1;
         let mut row = match &self.source {
-            Source::Traced(trail) if const { T::Real::TRACED } => {
+            Source::Traced(array) if const { T::Real::TRACED } => {
                 let mut row = Mat::zeros(width, Const);
-                trail.read(step, &mut row);
+                read_row(*array, step.in_trace, &mut row);
                 row
             }
-            Source::Held(held, (down, across)) if const { !T::Real::TRACED } => {
-                Mat::from_fn(width, Const, |j, _| held.entries()[step.index * down + j * across])
+            Source::Held(held, (row_stride, col_stride)) if const { !T::Real::TRACED } => {
+                Mat::from_fn(width, Const, |j, _| held.entries()[step.index * row_stride + j * col_stride])
             }
             // A copy, so that only its address escapes and the row can stay in registers.
-            Source::Input(tape) if const { !T::Real::TRACED } => Vector::from_tape(tape, step.index, width).clone(),
+            Source::Input(reader) if const { !T::Real::TRACED } => {
+                Vector::from_reader(reader, step.index, width).clone()
+            }
             _ => unreachable!("rows are kept in the way of their lanes"),
         };
         if T::COMPLEX && self.is_conjugated {
@@ -75,11 +77,11 @@ impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
     ) -> Self {
         let mut steps = Steps::new(len, backwards);
         let source = if const { T::Real::TRACED } {
-            let spool = Trail::spool(len.length(), width.get() * (1 + usize::from(T::COMPLEX)));
+            let array = scratch(len.length(), width.get() * (1 + usize::from(T::COMPLEX)));
             while let Some(step) = steps.next(state) {
-                spool.write(step, &mut row(state, step));
+                write_row(array, step.in_trace, &mut row(state, step));
             }
-            Source::Traced(spool)
+            Source::Traced(array)
         } else {
             let mut held = Mat::zeros(len, width);
             while let Some(step) = steps.next(state) {
@@ -93,15 +95,15 @@ impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
         Self { dims: (len, width), source, is_conjugated: false }
     }
 
-    /// If `across`, the slot's columns are the rows.
-    fn of_slot(io: &impl Io<Real = T::Real>, slot: usize, (len, width): (N, C), across: bool) -> Self {
+    /// If it `is_transposed`, the slot's columns are the rows.
+    fn of_slot(io: &impl Io<Real = T::Real>, slot: usize, (len, width): (N, C), is_transposed: bool) -> Self {
         let source = if const { T::Real::TRACED } {
-            Source::Traced(Trail::Slot { slot, across, parts: 1 + usize::from(T::COMPLEX) })
+            Source::Traced(Array::Operand { slot, is_transposed })
         } else if len.get().saturating_mul(width.get()) <= MOST_BYTES_LOADED / size_of::<T>() {
-            let distances = if across == io.is_by_columns(slot) { (width.get(), 1) } else { (1, len.get()) };
-            Source::Held(Mat::from_slot(io, slot, len, width), distances)
+            let strides = if is_transposed == io.is_by_columns(slot) { (width.get(), 1) } else { (1, len.get()) };
+            Source::Held(Mat::from_slot(io, slot, len, width), strides)
         } else {
-            Source::Input(if across { tape(io, slot).transposed() } else { tape(io, slot) })
+            Source::Input(if is_transposed { row_reader(io, slot).transposed() } else { row_reader(io, slot) })
         };
         Self { dims: (len, width), source, is_conjugated: io.is_conjugated(slot) }
     }
@@ -115,7 +117,7 @@ impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
     #[doc(hidden)]
     pub fn detached(self) -> Self {
         match self.source {
-            Source::Held(_, distances) if distances == (self.dims.1.get(), 1) && !self.is_conjugated => self,
+            Source::Held(_, strides) if strides == (self.dims.1.get(), 1) && !self.is_conjugated => self,
             Source::Traced(_) => self,
             _ => Self::made(self.dims, false, &mut T::zero(), |_, step| self.at(step)),
         }
@@ -134,10 +136,10 @@ impl<T: Ring, N: Dim, C: Dim> Store for Rows<T, N, C> {
     /// It has been `detached`.
     fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
         if const { T::Real::TRACED } {
-            let output = io.trail(slot, self.dims.0.length(), self.dims.1.get());
+            let output = io.output_array(slot, self.dims.0.length(), self.dims.1.get());
             let mut steps = Steps::new(self.dims.0, false);
             while let Some(step) = steps.next(&mut None::<T>) {
-                output.write(step, &mut self.at(step));
+                write_row(output, step.in_trace, &mut self.at(step));
             }
         } else {
             let Source::Held(held, _) = self.source else { unreachable!("detached rows are held") };

@@ -1,8 +1,7 @@
 //! Where a matrix's entries live: inline if both dimensions are constant, and otherwise in a pool of the thread's.
 #![expect(unsafe_code)]
 
-use opsmith_kernels::__private::gpu::program;
-use opsmith_kernels::__private::{Io, Tape, out_of_scratch, uninit_parts};
+use opsmith_kernels::__private::{Io, RowReader, note_matrix, out_of_scratch, uninit_parts};
 use opsmith_kernels::lane::{Const, Dim, Float, Ring};
 use opsmith_macros::lanewise;
 use std::cell::RefCell;
@@ -90,7 +89,7 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
         const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
         if const { T::Real::TRACED } {
-            program::hold(rows.get().saturating_mul(cols.get()));
+            note_matrix(rows.get().saturating_mul(cols.get()));
         }
         let (start, lines) = match const { Self::IS_FIXED } {
             true => (std::ptr::null_mut(), 0),
@@ -194,18 +193,18 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
 
 #[lanewise]
 impl<T: Ring, N: Dim> Mat<T, N, Const<1>> {
-    pub(super) fn from_tape(tape: &Tape, row: usize, len: N) -> Self {
-        // SAFETY: `read_row` fills all that it is given.
-        unsafe { Self::filled(len, Const, |entries| T::Real::read_row(tape, row, uninit_parts(entries))) }
+    pub(super) fn from_reader(reader: &RowReader<T::Real>, row: usize, len: N) -> Self {
+        // SAFETY: `read` fills all that it is given.
+        unsafe { Self::filled(len, Const, |entries| reader.read(row, uninit_parts(entries))) }
     }
 }
 
 /// The rows of a slot, left in memory.
 #[lanewise]
-pub(super) fn tape(io: &impl Io, slot: usize) -> Tape {
+pub(super) fn row_reader<I: Io>(io: &I, slot: usize) -> RowReader<I::Real> {
     // SAFETY: it goes into a `Rows` of lanes. A body is generic over lanes that it does not know to be `'static`, so
     // it cannot keep one beyond its own return.
-    unsafe { io.tape(slot) }
+    unsafe { io.row_reader(slot) }
 }
 
 // Row and column are checked apart, which lets the compiler drop both checks in loops over the shape.

@@ -1,7 +1,9 @@
 //! CholeskyGrad.
 
 use super::prelude::*;
-use crate::Triangle;
+use crate::factor::Triangle;
+
+const THRESHOLD: Threshold = Threshold([120, 96, 96, 72]);
 
 /// The gradient with respect to a symmetric matrix, from its Cholesky factor `l` and the gradient with respect to `l`.
 ///
@@ -15,7 +17,7 @@ use crate::Triangle;
 #[op(
     name = "CholeskyGrad",
     cost = N * N * (N + 16),
-    large(when = TRIANGULAR.is_past::<T>(N.saturating_mul(2)), run = dense::cholesky_grad),
+    large(when = THRESHOLD.is_past::<T>(N.saturating_mul(2)), run = one_at_a_time),
     law = reverses_the_factorisation
 )]
 pub fn cholesky_grad<T: Float>(#[sample(dominant)] l: Mat<T, N, N>, grad: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {
@@ -33,6 +35,15 @@ pub fn cholesky_grad<T: Float>(#[sample(dominant)] l: Mat<T, N, N>, grad: Mat<T,
         x = upper.solve_triangular(Triangle::Upper, x)?.t();
     }
     Mat::from_fn(N, N, |i, j| x[(i, j)] * 0.25 + x[(j, i)] * 0.25)
+}
+
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    l: In<'_, T>,
+    grad: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(large, |scratch, par| Dense::cholesky_grad(scratch, par, read(l), read(grad), write(output)))
 }
 
 /// A change `d` in `l` changes the matrix by `d lᵀ + l dᵀ`, so `grad` is the lower triangle of `2 * output * l`.

@@ -2,6 +2,8 @@
 
 use super::prelude::*;
 
+const THRESHOLD: Threshold = Threshold([32, 24, 32, 16]);
+
 /// The matrix exponential, by scaling and squaring. A matrix that is not finite fails.
 ///
 /// ```
@@ -11,11 +13,19 @@ use super::prelude::*;
 #[op(
     name = "MatrixExponential",
     cost = 8 * N * N * (N + 3),
-    large(when = PRODUCT.is_past::<T>(N), run = dense::exponential),
+    large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     law = is_the_series
 )]
 pub fn exponential<T: Field>(#[sample(of_moderate_norm)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {
     input.exp()?
+}
+
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(large, |scratch, par| Dense::exponential(scratch, par, read(input), write(output)))
 }
 
 fn of_moderate_norm(random: Grid) -> Grid {

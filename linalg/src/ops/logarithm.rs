@@ -13,8 +13,16 @@ use super::prelude::*;
 /// assert_eq!(logarithm.as_slice(), [c128::new(0.0, std::f64::consts::PI)]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "MatrixLogarithm", cost = N * N * (200 * N + 1000), run = dense::logarithm, law = undoes_the_exponential)]
+#[op(name = "MatrixLogarithm", cost = N * N * (200 * N + 1000), run = one_at_a_time, law = undoes_the_exponential)]
 pub fn logarithm<T: ComplexFloat>(input: Mat<T, N, N>) -> Checked<Mat<T, N, N>>;
+
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    run(large, |scratch, par| Dense::logarithm(scratch, par, read(input), write(output)))
+}
 
 fn undoes_the_exponential(trial: &Trial) -> bool {
     is_exponential(trial, &trial["input"], &trial["output"], (1.0 + trial["output"].norm()).powi(2))

@@ -1,8 +1,10 @@
 //! MatrixPseudoInverse.
 
 use super::prelude::*;
+use opsmith_kernels::Error;
 use opsmith_kernels::lane::Real;
-use opsmith_kernels::{Error, Result};
+
+const THRESHOLD: Threshold = Threshold([48, 32, 32, 24]);
 
 /// The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
 ///
@@ -18,7 +20,7 @@ use opsmith_kernels::{Error, Result};
     name = "MatrixPseudoInverse",
     check = is_a_number(rcond),
     cost = M.min(N) * M.min(N) * (20 * (M + N) + 100),
-    large(when = JACOBI.is_past_shape::<T>(M, N), run = dense::pseudo_inverse),
+    large(when = THRESHOLD.is_past_shape::<T>(M, N), run = one_at_a_time),
     law = meets_the_penrose_conditions
 )]
 pub fn pseudo_inverse<T: Field>(
@@ -26,6 +28,16 @@ pub fn pseudo_inverse<T: Field>(
     #[attr(default = -1.0, examples = [0.0, 1e-3])] rcond: Real<T>,
 ) -> Checked<Mat<T, N, M>> {
     input.pseudo_inverse(rcond)?
+}
+
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    rcond: f64,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    let cutoff = (rcond >= 0.0).then_some(rcond);
+    run(large, |scratch, par| Dense::least_norm(scratch, par, read(input), None, cutoff, write(output)))
 }
 
 fn is_a_number(rcond: f64) -> Result<()> {

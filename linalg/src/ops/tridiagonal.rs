@@ -1,10 +1,10 @@
 //! TridiagonalSolve and TridiagonalMatMul.
 
 use super::prelude::*;
-use crate::{Columns, Rows, Sweep};
+use crate::mat::{Columns, Rows, Sweep};
 use opsmith_kernels::dtype::c128;
 use opsmith_kernels::lane::{Const, Field, Float, Mask, Ring, Signed, require, select};
-use opsmith_kernels::{Error, Failure, Result};
+use opsmith_kernels::{Error, Failure};
 use opsmith_macros::lanewise;
 
 /// Solves a tridiagonal system of any length, in time and memory proportional to it.

@@ -14,14 +14,14 @@ use syn::Ident;
 pub fn emit(spec: &Spec) -> TokenStream {
     let (main, dims, attrs) = (&spec.types[0].ident, &spec.dims, &spec.body_attrs);
     let (set, rank) = (&spec.types[0].set, spec.rank_param.clone().unwrap_or_else(|| format_ident!("__RANK")));
-    let (generics, parameter, walk, result, run) = match spec.kind() {
+    let (generics, parameter, nest, result, run) = match spec.kind() {
         Kind::Axis => {
             let bound = if set == "Float" { quote!(lane::#set) } else { quote!(dtype::#set) };
-            let generics = quote!(__Stored: __opsmith::dtype::#set, #main: __opsmith::#bound, const __ON_DEVICE: bool);
+            let generics = quote!(__Stored: __opsmith::dtype::#set, #main: __opsmith::#bound, const __TRACED: bool);
             (
                 generics,
-                quote!(__walk: &__opsmith::Walk<'_>),
-                quote!(__walk),
+                quote!(__nest: &__opsmith::LoopNest<'_>),
+                quote!(__nest),
                 quote!(__opsmith::Result<__opsmith::Finished>),
                 along_axis(spec),
             )
@@ -33,11 +33,11 @@ pub fn emit(spec: &Spec) -> TokenStream {
                 _ => set.clone(),
             };
             let parameter = quote!(__io: &mut impl __opsmith::Io<Real = #main::Real>);
-            let (generics, walk) = (quote!(#main: __opsmith::lane::#bound), quote!(__opsmith::Io::walk(__io)));
-            (generics, parameter, walk, quote!(__opsmith::Finished), on_lanes(spec))
+            let (generics, nest) = (quote!(#main: __opsmith::lane::#bound), quote!(__opsmith::Io::nest(__io)));
+            (generics, parameter, nest, quote!(__opsmith::Finished), on_lanes(spec))
         }
     };
-    let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg, &walk)?)));
+    let constants = spec.args.iter().filter_map(|arg| Some((arg, constant(spec, arg, &nest)?)));
     let (names, (types, values)): (Vec<_>, (Vec<_>, Vec<_>)) = constants.map(|(arg, typed)| (&arg.name, typed)).unzip();
     let indices = 0..dims.len();
     quote! {
@@ -50,8 +50,8 @@ pub fn emit(spec: &Spec) -> TokenStream {
 
             #[allow(unused_variables)]
             let (#(#names,)* #(#dims,)*): (#(#types,)* #(#dims,)*) = {
-                let (__arguments, __shapes) = (&#walk.launch.arguments, #walk.launch.shapes);
-                (#(#values,)* #(#dims::with_length(#walk.dims[#indices]),)*)
+                let (__arguments, __shapes) = (&#nest.launch.arguments, #nest.launch.shapes);
+                (#(#values,)* #(#dims::with_length(#nest.dims[#indices]),)*)
             };
             #run
         }
@@ -72,10 +72,10 @@ pub fn is_plain(spec: &Spec, arg: &Arg) -> bool {
 }
 
 /// The type and value of an argument that is the same for every item.
-fn constant(spec: &Spec, arg: &Arg, walk: &TokenStream) -> Option<(TokenStream, TokenStream)> {
+fn constant(spec: &Spec, arg: &Arg, nest: &TokenStream) -> Option<(TokenStream, TokenStream)> {
     let (ty, value) = (arg.ty.to_token_stream(), host::value(spec, arg));
     let index = spec.number_index(&arg.name);
-    let as_lane = quote!(__opsmith::parameter(#walk, #index));
+    let as_lane = quote!(__opsmith::parameter(#nest, #index));
     Some(match &arg.role {
         Role::Tensor(_) | Role::Position(_) => return None,
         Role::Derived(expr) => (ty, host::derived(spec, arg, expr)),
@@ -154,7 +154,7 @@ fn along_axis(spec: &Spec) -> TokenStream {
         #(#handles)*
         let _: Option<#written> = None::<#ours>;
         let __plan = #body;
-        __opsmith::carry_out::<__Stored, #ours, __ON_DEVICE>(__plan, __walk)
+        __opsmith::carry_out::<__Stored, #ours, __TRACED>(__plan, __nest)
     }
 }
 
@@ -244,7 +244,7 @@ fn store(spec: &Spec, index: usize, result: &Ident) -> TokenStream {
     match output.wanted_if.as_ref().and_then(|switch| spec.attr_index(switch)) {
         None => store,
         Some(switch) => quote! {
-            if __opsmith::Arguments::attr::<bool>(&__opsmith::Io::walk(__io).launch.arguments, #switch) {
+            if __opsmith::Arguments::attr::<bool>(&__opsmith::Io::nest(__io).launch.arguments, #switch) {
                 if let Some(#result) = #result {
                     #store
                 }

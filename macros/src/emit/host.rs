@@ -91,14 +91,8 @@ pub fn rules(spec: &Spec) -> TokenStream {
     });
     let large =
         spec.options.large.iter().map(|large| &large.when).map(|when| step(when, quote!(__shapes.large = #when;)));
-    let cooperative = spec
-        .options
-        .cooperative
-        .iter()
-        .map(|it| &it.when)
-        .map(|when| step(when, quote!(__shapes.cooperative = #when;)));
     let fits = spec.args.iter().filter_map(|arg| check_fit(spec, arg));
-    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#cooperative)* #(#fits)* Ok(()))
+    quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#fits)* Ok(()))
 }
 
 /// Refuses a host argument or an attribute that is too large for the integer lane in which the body reads it.

@@ -2,7 +2,7 @@
 
 use super::host::{self, attr_value};
 use super::{body, kernel, typed};
-use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec};
+use crate::spec::{AttrKind, Dtype, Extent, Kind, MAX_RANK, Role, Spec, mentions};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::ext::IdentExt;
@@ -21,11 +21,14 @@ pub fn emit(spec: &Spec) -> TokenStream {
     });
     let (low, high) = ranks(spec);
     let (labels, fallible, law) = (&spec.options.labels, spec.checked.is_some(), optional(spec.options.law.as_ref()));
-    let (on_cuda, takes_rank) = (spec.options.on_cuda, spec.rank_param.is_some());
+    let (is_portable, takes_each, cost) = (spec.options.is_portable, spec.options.is_each, cost(spec));
+    let native = spec.options.native.as_ref().map_or_else(|| quote!(&[]), ToTokens::to_token_stream);
+    let long_dims: u32 = spec.dims.iter().enumerate().map(|(index, dim)| u32::from(spec.is_long(dim)) << index).sum();
+    let independent = optional(spec.options.independent.as_ref().and_then(|dim| spec.dim_index(dim)));
     let has_plain_values = spec.args.iter().any(|arg| body::is_plain(spec, arg) && spec.is_read(arg));
     let (main, set) = (&spec.types[0].ident, &spec.types[0].set);
-    let (driver, rules, typed, ports) =
-        (kernel::driver(spec), host::rules(spec), typed::erased_call(spec), ports(spec));
+    let (bodies, large) = (kernel::bodies(spec), optional(kernel::large(spec)));
+    let (rules, typed) = (host::rules(spec), typed::erased_call(spec));
     quote! {
         const __SPEC: __opsmith::Spec = __opsmith::Spec {
             name: #name,
@@ -39,19 +42,20 @@ pub fn emit(spec: &Spec) -> TokenStream {
             ranks: (#low, #high),
             labels: &[#(#labels),*],
             fallible: #fallible,
-            on_cuda: #on_cuda,
-            takes_rank: #takes_rank,
+            is_portable: #is_portable,
+            native: #native,
+            cost: #cost,
+            long_dims: #long_dims,
+            independent: #independent,
+            takes_each: #takes_each,
             has_plain_values: #has_plain_values,
             infer: |__arguments, __shapes| __arguments.infer_as(&__OP, __shapes),
-            instances: &__opsmith::members!(#set => #main => {
-                #driver
-
-                __opsmith::Instance {
-                    dtype: <#main as __opsmith::Element>::DTYPE,
-                    rules: |__arguments, __shapes| { #rules },
-                    by_rank: __opsmith::by_rank::<__Driver, #ports>(),
-                    typed: |__inputs, __attrs| { #typed },
-                }
+            instances: &__opsmith::members!(#set => #main => __opsmith::Instance {
+                dtype: <#main as __opsmith::Element>::DTYPE,
+                rules: |__arguments, __shapes| { #rules },
+                bodies: #bodies,
+                large: #large,
+                typed: __opsmith::for_conformance!(|__inputs, __attrs| { #typed }),
             }),
             law: #law,
         };
@@ -65,8 +69,11 @@ pub fn name(spec: &Spec) -> String {
     spec.options.name.as_ref().map_or_else(|| super::camel_case(&spec.ident, "").to_string(), syn::LitStr::value)
 }
 
-pub fn ports(spec: &Spec) -> usize {
-    spec.inputs().count() + spec.outputs.len()
+fn cost(spec: &Spec) -> TokenStream {
+    let cost = spec.options.cost.as_ref().map_or_else(|| quote!(1), ToTokens::to_token_stream);
+    let dims = spec.dims.iter().enumerate().filter(|(_, dim)| mentions(&cost, dim));
+    let dims = dims.map(|(index, dim)| quote!(let #dim = __dims[#index];));
+    quote!(|__dims| { #(#dims)* #cost })
 }
 
 /// The lowest and highest rank of the tensor inputs.

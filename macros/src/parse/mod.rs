@@ -106,7 +106,7 @@ fn read_outputs(spec: &mut Spec, signature: &Signature) -> Result<()> {
 /// A traced kernel's lanes are all real or all complex, so only the CPU can make complex results of real inputs.
 fn check_complex(spec: &Spec) -> Result<()> {
     let inputs = spec.tensors().map(|(_, tensor)| &tensor.value);
-    let is_allowed = spec.kind() == Kind::Matrix && !spec.options.on_cuda;
+    let is_allowed = spec.kind() == Kind::Matrix && !spec.options.is_portable;
     let outputs = spec.outputs.iter().map(|output| &output.value).filter(|_| !is_allowed);
     inputs.chain(outputs).find(|value| value.dtype == Dtype::Complex).map_or(Ok(()), |value| {
         Err(Error::new_spanned(&value.element, "`Complex<T>` is for the results of a matrix op with `devices(cpu)`"))

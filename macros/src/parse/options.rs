@@ -1,6 +1,6 @@
 //! Reads what stands between the parentheses of `#[op(..)]`.
 
-use crate::spec::{Handover, MAX_RANK, Options};
+use crate::spec::{Large, MAX_RANK, Options};
 use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
@@ -20,11 +20,11 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         cost: None,
         independent: None,
         is_each: false,
-        on_cuda: true,
+        is_portable: true,
         has_body: true,
         complex_attr: None,
         large: None,
-        cooperative: None,
+        native: None,
         law: None,
     };
     let mut seen = Vec::new();
@@ -38,7 +38,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             "name" => options.name = Some(meta.value()?.parse()?),
             "outputs" => options.outputs = list(&meta, output)?,
             "ranks" => options.ranks = Some(ranks(meta.value()?)?),
-            "devices" => options.on_cuda = devices(&meta)?,
+            "devices" => options.is_portable = devices(&meta)?,
             "labels" => options.labels = list(&meta, Parse::parse)?,
             "dims" => options.dims = list(&meta, assignment)?,
             "check" => options.check = Some(meta.value()?.parse()?),
@@ -51,13 +51,13 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             }
             "large" | "run" if options.large.is_some() => return Err(meta.error("an op has either `large` or `run`")),
             "run" => {
-                options.large = Some(Handover { when: syn::parse_quote!(true), run: meta.value()?.parse()? });
+                options.large = Some(Large { when: syn::parse_quote!(true), run: meta.value()?.parse()? });
                 options.has_body = false;
             }
             "complex_attr" => options.complex_attr = Some(meta.value()?.parse()?),
-            "large" => options.large = Some(handover(&meta, &key)?),
-            // Not for users: what its function gets may change in any release.
-            "__cooperative" => options.cooperative = Some(handover(&meta, &key)?),
+            "large" => options.large = Some(large(&meta)?),
+            // Not for users: what such a kernel gets may change in any release.
+            "__native" => options.native = Some(meta.value()?.parse()?),
             "law" => options.law = Some(meta.value()?.parse()?),
             _ => return Err(meta.error(format!("unknown option; the options are {KNOWN}"))),
         }
@@ -65,7 +65,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         Ok(())
     });
     parser.parse2(tokens)?;
-    options.on_cuda &= options.has_body;
+    options.is_portable &= options.has_body;
     Ok(options)
 }
 
@@ -85,13 +85,13 @@ pub fn assignment<T: Parse>(input: ParseStream<'_>) -> Result<(Ident, T)> {
     Ok((name, input.parse()?))
 }
 
-/// Gives whether CUDA is among them.
+/// Gives whether any but the CPU is among them.
 fn devices(meta: &ParseNestedMeta<'_>) -> Result<bool> {
     let devices: Vec<Ident> = list(meta, Parse::parse)?;
     match devices.iter().find(|&device| device != "cpu" && device != "cuda") {
         Some(other) => Err(Error::new(other.span(), "unknown device; the devices are: cpu, cuda")),
         None if devices.iter().all(|device| device != "cpu") => Err(meta.error("every op runs on `cpu`")),
-        None => Ok(devices.iter().any(|device| device == "cuda")),
+        None => Ok(devices.iter().any(|device| device != "cpu")),
     }
 }
 
@@ -104,12 +104,12 @@ fn ranks(input: ParseStream<'_>) -> Result<(usize, usize)> {
     }
 }
 
-fn handover(meta: &ParseNestedMeta<'_>, key: &str) -> Result<Handover> {
+fn large(meta: &ParseNestedMeta<'_>) -> Result<Large> {
     let mut parts = list(meta, assignment)?.into_iter();
     match (parts.next(), parts.next(), parts.next()) {
         (Some((first, when)), Some((second, run)), None) if first == "when" && second == "run" => {
-            Ok(Handover { when, run })
+            Ok(Large { when, run })
         }
-        _ => Err(meta.error(format!("write `{key}(when = N > 32, run = function)`"))),
+        _ => Err(meta.error("write `large(when = N > 32, run = function)`")),
     }
 }

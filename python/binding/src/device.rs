@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 
-/// An `opsmith._cuda.queue.Queue`: a stream, and a source of memory that may be used on it.
+/// An `opsmith._cuda.view.Queue`: a stream, and a source of memory that may be used on it.
 #[derive(Clone, Copy)]
 pub struct Queue<'a, 'py> {
     object: &'a Bound<'py, PyAny>,
@@ -50,7 +50,7 @@ impl<'a, 'py> Queue<'a, 'py> {
 
 pub fn stream(ordinal: u32, handle: usize) -> opsmith::Result<Stream> {
     // SAFETY: the package names the legacy stream, which lives for ever, or PyTorch's current one, on which our memory
-    // is only scratch that ends with the call.
+    // is only scratch that ends with the call, or one that a consumer names to `__dlpack__`, which only waits.
     unsafe { Stream::from_raw(Cuda(ordinal), std::ptr::with_exposed_provenance_mut(handle)) }
 }
 

@@ -1,31 +1,31 @@
 //! What the package does on a GPU other than run ops: it allocates, copies, orders streams and exchanges capsules.
-#![expect(unsafe_code)]
 
 use crate::array::{Readable, from_tensor};
 use crate::device::{self, Strided};
 use crate::{dlpack, error};
-use opsmith::__private::{assign, gpu};
+use opsmith::__private::{DeviceMemory, Queue, assign};
+use opsmith::cuda::{self, Stream};
 use opsmith::{AnyTensor, Context};
 use pyo3::prelude::*;
 
 /// A stream that something else owns.
 #[pyclass(frozen, module = "opsmith")]
 pub struct NativeStream {
-    stream: gpu::Stream,
+    stream: Stream,
     context: Context,
 }
 
 /// Pooled memory, which is freed in the order of the stream that it was made on.
 #[pyclass(frozen, module = "opsmith")]
-struct Allocation(#[expect(dead_code, reason = "it is only dropped")] gpu::Memory);
+struct Allocation(#[expect(dead_code, reason = "it is only dropped")] DeviceMemory);
 
 #[pyclass(frozen, module = "opsmith")]
-struct Event(gpu::Event);
+struct Event(Box<dyn Fn() -> bool + Send + Sync>);
 
 #[pymethods]
 impl Event {
     fn is_done(&self) -> bool {
-        self.0.is_done()
+        self.0()
     }
 }
 
@@ -33,21 +33,19 @@ impl Event {
 impl NativeStream {
     #[new]
     fn new(py: Python<'_>, ordinal: u32, handle: usize) -> PyResult<Self> {
-        let gpu = detached(py, || gpu::Gpu::open(ordinal))?;
-        let context = Context::serial().with_stream(raised(py, device::stream(ordinal, handle))?);
-        // SAFETY: as in `device::stream`.
-        Ok(Self { stream: unsafe { gpu::Stream::from_raw(gpu, handle) }, context })
+        let stream = detached(py, || device::stream(ordinal, handle))?;
+        Ok(Self { context: Context::serial().with_stream(stream.clone()), stream })
     }
 
     #[staticmethod]
     fn device_count(py: Python<'_>) -> PyResult<u32> {
-        detached(py, gpu::device_count)
+        detached(py, cuda::device_count)
     }
 
     /// The memory's owner, and its address.
     fn allocate(&self, py: Python<'_>, bytes: usize) -> PyResult<(Allocation, usize)> {
-        let memory = detached(py, || gpu::Memory::new(&self.stream, bytes))?;
-        let address = memory.address();
+        let memory = detached(py, || self.queue().allocate(bytes))?;
+        let address = memory.address;
         Ok((Allocation(memory), address))
     }
 
@@ -74,14 +72,12 @@ impl NativeStream {
     }
 
     fn record(&self, py: Python<'_>) -> PyResult<Event> {
-        raised(py, self.stream.record()).map(Event)
+        raised(py, self.queue().mark()).map(Event)
     }
 
     /// Makes later work on another stream wait for the work so far on this one.
     fn precede(&self, py: Python<'_>, handle: usize) -> PyResult<()> {
-        // SAFETY: it is the legacy stream, or the one that a consumer is naming to `__dlpack__`.
-        let other = unsafe { gpu::Stream::from_raw(self.stream.gpu(), handle) };
-        raised(py, other.wait_for(&self.stream))
+        raised(py, device::stream(self.ordinal(), handle).and_then(|other| other.queue().wait_for(self.queue())))
     }
 
     fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
@@ -89,7 +85,7 @@ impl NativeStream {
     }
 
     fn synchronize_device(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.stream.gpu().synchronize())
+        detached(py, || self.queue().synchronize_device())
     }
 
     fn borrow<'py>(&self, capsule: &Bound<'py, PyAny>) -> PyResult<dlpack::Borrowed<'py>> {
@@ -109,18 +105,19 @@ impl NativeStream {
 
 impl NativeStream {
     fn ordinal(&self) -> u32 {
-        self.stream.gpu().ordinal
+        self.stream.device().0
+    }
+
+    fn queue(&self) -> &dyn Queue {
+        self.stream.queue()
     }
 }
 
-fn raised<T>(py: Python<'_>, outcome: Result<T, impl Into<opsmith::Error>>) -> PyResult<T> {
-    outcome.map_err(|why| error::to_python(py, &why.into()))
+fn raised<T>(py: Python<'_>, outcome: opsmith::Result<T>) -> PyResult<T> {
+    outcome.map_err(|why| error::to_python(py, &why))
 }
 
 /// For what may wait for the device.
-fn detached<T: Send, E: Into<opsmith::Error> + Send>(
-    py: Python<'_>,
-    work: impl FnOnce() -> Result<T, E> + Send,
-) -> PyResult<T> {
+fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> opsmith::Result<T> + Send) -> PyResult<T> {
     raised(py, py.detach(work))
 }

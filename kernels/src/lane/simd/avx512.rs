@@ -6,7 +6,7 @@
 use super::avx2::{read_quad, write_quad};
 use super::register::same;
 use super::tiles::Quads;
-use super::{Register, Vector};
+use super::{Register, VectorIsa};
 use opsmith_macros::lanewise;
 use std::arch::x86_64::*;
 
@@ -18,7 +18,7 @@ pub(super) fn is_available() -> bool {
         && is_x86_feature_detected!("avx512cd")
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vl")
-        && Vector::is_available()
+        && VectorIsa::is_available()
 }
 
 /// Calls an intrinsic on the bits of its arguments.

@@ -1,13 +1,12 @@
 //! The lane traits on top of a register.
 
 use super::{Register, Tiles, Word};
-use crate::driver::Tape;
 use crate::dtype::Value;
+use crate::graph::Var;
 use crate::lane::{
     Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, operators,
     real_field,
 };
-use opsmith_gpu::program::Symbol;
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 
@@ -57,7 +56,7 @@ macro_rules! states {
                 *self
             }
 
-            fn each_symbol(&mut self, _: &mut dyn FnMut(&mut Symbol)) {}
+            fn each_var(&mut self, _: &mut dyn FnMut(&mut Var)) {}
         }
     )*};
 }
@@ -173,10 +172,6 @@ impl<V: Register> Float for Lanes<V> {
 
     fn set_item(&mut self, index: usize, value: f64) {
         self.0.words_mut()[index] = Word::from_float(value);
-    }
-
-    fn read_row(tape: &Tape, row: usize, lanes: &mut [MaybeUninit<Self>]) {
-        tape.read_row(row, Self::uninit_registers(lanes));
     }
 }
 

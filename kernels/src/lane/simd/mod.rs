@@ -42,11 +42,11 @@ enum Width {
 
 /// The vector instructions of this architecture: AVX2 with FMA, or NEON.
 #[cfg(target_arch = "x86_64")]
-pub(crate) type Vector = pulp::x86::V3;
+pub(crate) type VectorIsa = pulp::x86::V3;
 #[cfg(target_arch = "aarch64")]
-pub(crate) type Vector = pulp::aarch64::Neon;
+pub(crate) type VectorIsa = pulp::aarch64::Neon;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(crate) type Vector = pulp::Scalar;
+pub(crate) type VectorIsa = pulp::Scalar;
 
 impl Isa {
     /// One item at a time, which any processor can do.
@@ -60,7 +60,7 @@ impl Isa {
             return Self(Width::Wide);
         }
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        if Vector::is_available() {
+        if VectorIsa::is_available() {
             return Self(Width::Vector);
         }
         Self::SCALAR
@@ -72,7 +72,7 @@ impl Isa {
         [Self::SCALAR, Self(Width::Vector)].into_iter().take_while(move |&isa| isa != best).chain([best])
     }
 
-    /// If true, [`Vector`] was detected.
+    /// If true, [`VectorIsa`] was detected.
     #[inline]
     pub(crate) fn is_vector(self) -> bool {
         self != Self::SCALAR
@@ -111,7 +111,7 @@ impl fmt::Display for Isa {
     }
 }
 
-/// Compiles a function for [`Vector`]. NEON needs no attribute: every 64-bit Arm target has it.
+/// Compiles a function for [`VectorIsa`]. NEON needs no attribute: every 64-bit Arm target has it.
 macro_rules! for_vectors {
     ($($function:tt)*) => {
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt"))]
@@ -132,7 +132,7 @@ pub(crate) use for_wide_vectors;
 
 for_vectors! {
     /// # Safety
-    /// The processor has [`Vector`].
+    /// The processor has [`VectorIsa`].
     #[inline(never)]
     unsafe fn with_vectors<T>(work: impl FnOnce() -> T) -> T {
         work()

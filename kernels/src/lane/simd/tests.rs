@@ -1,6 +1,6 @@
 //! Every register that this processor has, against the scalar lane.
 
-use super::{Isa, Pair, Register, Vector, Word};
+use super::{Isa, Pair, Register, VectorIsa, Word};
 use std::io::Write;
 use std::mem::MaybeUninit;
 
@@ -13,9 +13,9 @@ macro_rules! on_every_register {
         fn $test() {
             fn with_words<W: Word>() {
                 if has("vectors", Isa::is_vector) {
-                    $check::<W::Register<Vector>>();
-                    $check::<Pair<W::Register<Vector>>>();
-                    $check::<W::Block<Pair<W::Register<Vector>>>>();
+                    $check::<W::Register<VectorIsa>>();
+                    $check::<Pair<W::Register<VectorIsa>>>();
+                    $check::<W::Block<Pair<W::Register<VectorIsa>>>>();
                 }
                 #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
                 if has("AVX-512", Isa::is_wide) {

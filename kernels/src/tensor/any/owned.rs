@@ -7,8 +7,7 @@ use crate::dtype::{DType, Element};
 use crate::error::Result;
 use crate::tensor::buffer::Buffer;
 use crate::tensor::raw::Raw;
-use crate::tensor::{Layout, Shape};
-use opsmith_gpu::Stream;
+use crate::tensor::{Layout, Queue, Shape};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -42,14 +41,14 @@ impl AnyTensor {
         Ok(Self::new(Buffer::allocate(dtype, &shape, true)?, shape))
     }
 
-    /// On the stream's device, or without one on the host.
+    /// On the queue's device, or without one on the host.
     ///
     /// # Safety
     /// Every element must be written before it is read.
-    pub(crate) unsafe fn uninit(dtype: DType, shape: Shape, stream: Option<&Stream>) -> Result<Self> {
-        let buffer = match stream {
+    pub(crate) unsafe fn uninit(dtype: DType, shape: Shape, queue: Option<&dyn Queue>) -> Result<Self> {
+        let buffer = match queue {
             None => Buffer::allocate(dtype, &shape, false),
-            Some(stream) => Buffer::allocate_on(stream, dtype, &shape),
+            Some(queue) => Buffer::allocate_on(queue, dtype, &shape),
         };
         Ok(Self::new(buffer?, shape))
     }
@@ -116,14 +115,6 @@ impl AnyTensor {
     #[inline]
     pub fn view_mut(&mut self) -> AnyViewMut<'_> {
         AnyViewMut { raw: self.raw, borrow: PhantomData }
-    }
-}
-
-impl Clone for AnyTensor {
-    /// # Panics
-    /// If the copy cannot be made. [`AnyView::to`] gives an error instead.
-    fn clone(&self) -> Self {
-        self.view().to(self.device()).unwrap_or_else(|error| panic!("{error}"))
     }
 }
 

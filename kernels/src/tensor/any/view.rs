@@ -1,9 +1,6 @@
 //! The erased view, and reading through it.
 #![expect(unsafe_code)]
 
-use super::AnyTensor;
-use crate::context::Context;
-use crate::cuda::transfer;
 use crate::device::Device;
 use crate::dtype::{Convert, DType, Element, Value, with_dtype};
 use crate::error::{Result, ensure};
@@ -93,22 +90,6 @@ impl<'a> AnyView<'a> {
     /// Where the elements live.
     pub fn device(&self) -> Device {
         self.raw.home.device
-    }
-
-    /// A row-major copy in `dtype`, converted as `as` would. A complex number gives a real dtype its real part.
-    ///
-    /// # Errors
-    /// If the copy does not fit in memory.
-    pub fn cast(&self, dtype: DType) -> Result<AnyTensor> {
-        transfer::copied(self, dtype, self.device(), &Context::new())
-    }
-
-    /// A row-major copy on `device`. A copy to or from the host waits for the work that it depends on.
-    ///
-    /// # Errors
-    /// If the device cannot be opened or has had a fault, or the copy does not fit in memory.
-    pub fn to(&self, device: impl Into<Device>) -> Result<AnyTensor> {
-        transfer::copied(self, self.dtype(), device.into(), &Context::new())
     }
 
     pub(crate) fn get<T: Element>(&self, index: &[usize]) -> Option<&'a T> {

@@ -4,8 +4,8 @@
 use crate::device::Cpu;
 use crate::dtype::{DType, Element};
 use crate::error::{Error, Result};
-use crate::lane::dim::Dyn;
 use crate::tensor::bridge::{Sealed, Sink, Source};
+use crate::tensor::dim::Dyn;
 use crate::tensor::rank::Rank;
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyView, AnyViewMut, Collect, Input, Layout, Output, Shape, View, ViewMut};

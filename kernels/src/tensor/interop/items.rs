@@ -3,10 +3,10 @@
 
 use crate::device::Cpu;
 use crate::dtype::{Element, table};
+use crate::error::Status;
 use crate::error::{Error, Result};
-use crate::lane::dim::{Const, Dim, Dyn};
-use crate::status::Status;
 use crate::tensor::bridge::{Sink, Source};
+use crate::tensor::dim::{Const, Dim, Dyn};
 use crate::tensor::rank::Rank;
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyView, AnyViewMut, Collect, Layout, MAX_RANK, Shape};
@@ -131,25 +131,25 @@ macro_rules! single {
             impl<$($generics)*> Source<$core> for $item {
                 type Element = <Self as Item<$core>>::Element;
                 type Batch = $crate::tensor::rank::Rank<0>;
-                type Device = $crate::Cpu;
+                type Device = $crate::device::Cpu;
                 type Rows = <Self as Item<$core>>::Rows;
                 type Cols = <Self as Item<$core>>::Cols;
 
                 #[inline]
-                fn source(&self) -> $crate::Result<$crate::AnyView<'_>> {
+                fn source(&self) -> $crate::error::Result<$crate::tensor::AnyView<'_>> {
                     view::<$core, Self>(std::slice::from_ref(self), false)
                 }
             }
 
             impl<$($generics)*> Sink<$core> for $item {
                 #[inline]
-                fn sink(&mut self) -> $crate::Result<$crate::AnyViewMut<'_>> {
+                fn sink(&mut self) -> $crate::error::Result<$crate::tensor::AnyViewMut<'_>> {
                     view_mut::<$core, Self>(std::slice::from_mut(self), false)
                 }
             }
 
             impl<$($generics)*> Collect<$core> for $item {
-                fn zeros(_: &$crate::Shape) -> $crate::Result<Self> {
+                fn zeros(_: &$crate::tensor::Shape) -> $crate::error::Result<Self> {
                     Ok(zero::<$core, Self>())
                 }
             }

@@ -3,7 +3,7 @@
 
 use super::items::{Item, single};
 use crate::dtype::Element;
-use crate::lane::dim::Const;
+use crate::tensor::dim::Const;
 use nalgebra::{SMatrix, SVector};
 
 // SAFETY: `Matrix` is `repr(C)` around a `repr(transparent)` `[[T; R]; C]`, and its other field is a marker.

@@ -4,8 +4,8 @@
 use crate::device::Cpu;
 use crate::dtype::Element;
 use crate::error::{Error, Result, ensure};
-use crate::lane::dim::Dyn;
 use crate::tensor::bridge::{Sealed, Sink, Source, passed_as};
+use crate::tensor::dim::Dyn;
 use crate::tensor::rank::{AtLeast, DynRank, Rank, Ranked};
 use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Collect, Input, Output, Shape, Tensor, View};
 use ndarray::{Array, ArrayBase, ArrayView, ArrayViewMut, Axis, Data, DataMut, Dimension, IxDyn, ShapeBuilder};

@@ -1,7 +1,7 @@
 //! `num_complex::Complex`, which nalgebra, ndarray and faer use, as another spelling of `c64` and `c128`.
 
+use crate::dtype::sets::Complexes;
 use crate::dtype::{Complex, ComplexFloat, Convert, DType, Element, Field, Ring, Stored, Value};
-use crate::lane::family::Complexes;
 
 impl<T> From<num_complex::Complex<T>> for Complex<T> {
     fn from(z: num_complex::Complex<T>) -> Self {

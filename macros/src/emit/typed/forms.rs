@@ -1,7 +1,7 @@
 //! The ways to call an op: `run`, `run_into`, `collect`, those with statuses, and `infer`.
 
 use super::{Typed, dtype_of, number};
-use crate::emit::{camel_case, kernel, table, tuple};
+use crate::emit::{camel_case, kernel, tuple};
 use crate::spec::{Arg, Dtype, Extent, Kind, Role, Spec};
 use proc_macro2::TokenStream;
 use quote::format_ident;
@@ -80,11 +80,10 @@ impl Typed<'_> {
                 }
             })
         }));
-        let (main, ports, largest) = (&spec.types[0].ident, table::ports(spec), LARGEST_FIXED_ORDER);
+        let (main, largest) = (&spec.types[0].ident, LARGEST_FIXED_ORDER);
         quote! {
             if const { true #(&& matches!(<#dims as __opsmith::lane::Dim>::FIXED, Some(..=#largest)))* } {
-                // SAFETY: the driver and the number of ports are this op's.
-                Some(unsafe { __opsmith::Special::new::<__Fixed<#main, #(#dims),*>, #ports>() })
+                __special::<#main, #(#dims),*>()
             } else {
                 None
             }

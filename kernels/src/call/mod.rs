@@ -1,0 +1,20 @@
+//! The path of a call: check, infer, allocate, and run on the back end that has the tensors.
+
+pub(crate) mod backends;
+mod builder;
+#[doc(hidden)]
+pub(crate) mod compiled;
+mod copies;
+mod device;
+#[doc(hidden)]
+mod execute;
+mod kernel;
+pub(crate) mod transfer;
+#[doc(hidden)]
+pub mod typed;
+
+pub use builder::{Call, Placeholder};
+pub use compiled::Special;
+pub use device::Route;
+pub use execute::Request;
+pub use kernel::{Kernel, KernelQuery};

@@ -1,0 +1,19 @@
+//! The CPU: the loops around an op's compiled body.
+//!
+//! `shard` shares a loop nest between threads. They visit it a register at a time (`cursor`), one item at a time
+//! (`items`), or row by row (`axis`). `choice` picks among the compiled copies of a body.
+
+mod axis;
+#[doc(hidden)]
+pub(crate) mod choice;
+mod cursor;
+mod entry;
+#[cfg(feature = "conformance")]
+pub(crate) mod interpreter;
+#[doc(hidden)]
+mod items;
+mod shard;
+mod transfer;
+
+pub use axis::CpuPlan;
+pub use items::{Item, Large, run_large};

@@ -1,0 +1,250 @@
+//! Moves items of any strides and dtype between memory and lanes. It stays out of line, so all ops share it.
+#![expect(unsafe_code)]
+
+use crate::dtype::{Element, Value, halves, with_dtype};
+use crate::lane::simd::{Register, Tiles, Word};
+use crate::op::{Items, MAX_LANES, Operand, Packing};
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+impl Operand {
+    #[inline]
+    pub(super) fn packing<W: Word>(&self) -> Packing {
+        let converts = self.dtype.work() != self.dtype || self.dtype.real().size() != size_of::<W>();
+        if converts { Packing::Converted } else { self.arrangement() }
+    }
+
+    #[inline]
+    fn has_runs_of_halves<V: Register>(&self) -> bool {
+        let has_vectors_of_singles = const { V::LANES > 1 && size_of::<V::Word>() == size_of::<f32>() };
+        has_vectors_of_singles && self.dtype.is_half() && self.arrangement() == Packing::ByRows
+    }
+
+    /// Calls `visit` with the byte offset, first word and number of words of each contiguous span of an item.
+    #[lanewise]
+    fn each_span(&self, packing: Packing, mut visit: impl FnMut(isize, usize, usize)) {
+        let (rows, cols, span) = match packing {
+            Packing::ByRows | Packing::ByColumns => (1, 1, self.rows * self.cols),
+            Packing::Loose if self.col_stride == self.dtype.size() as isize => (self.rows, 1, self.cols),
+            Packing::Loose | Packing::Converted => (self.rows, self.cols, 1),
+        };
+        let width = span * self.parts();
+        for i in 0..rows {
+            for j in 0..cols {
+                visit(i as isize * self.row_stride + j as isize * self.col_stride, (i * cols + j) * width, width);
+            }
+        }
+    }
+}
+
+#[lanewise]
+pub(super) fn to_word<T: Element, W: Word>(element: T, part: usize) -> W {
+    match element.to_value() {
+        Value::Int(int) => W::from_int_saturating(int),
+        value => W::from_float(if part == 0 { value.re() } else { value.im() }),
+    }
+}
+
+#[lanewise]
+pub(super) fn from_words<T: Element, W: Word>(word: impl Fn(usize) -> W) -> T {
+    T::from_value(match T::DTYPE {
+        dtype if dtype.is_complex() => Value::Complex(word(0).float(), word(1).float()),
+        dtype if dtype.is_inexact() => Value::Float(word(0).float()),
+        _ => Value::Int(word(0).int().into()),
+    })
+}
+
+#[lanewise]
+fn are_adjacent<V: Register>(items: &Items) -> bool {
+    (1..V::LANES).all(|lane| items[lane] == items[0].wrapping_add(lane * size_of::<V::Word>()))
+}
+
+/// Fills all of `lanes`.
+///
+/// # Safety
+/// `items` are items of `operand`, which nothing is writing.
+#[inline(never)]
+pub(super) unsafe fn load<V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+    assert!(
+        lanes.len() == operand.rows * operand.cols * operand.parts(),
+        "a body's matrix differs from its spec's shape"
+    );
+    let packing = operand.packing::<V::Word>();
+    if operand.has_runs_of_halves::<V>() {
+        // SAFETY: the caller's promise.
+        return unsafe { load_halves(operand, items, lanes) };
+    }
+    if packing == Packing::Converted {
+        // SAFETY: the caller's promise.
+        return with_dtype!(operand.dtype, T => unsafe { load_converted::<T, V>(operand, items, lanes) });
+    }
+    V::Isa::outlined(
+        #[inline(always)]
+        || {
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
+            operand.each_span(
+                packing,
+                // SAFETY: a span lies within each item.
+                #[inline(always)]
+                |offset, first, width| unsafe {
+                    if adjacent && width == 1 {
+                        lanes[first].write(items[0].offset(offset).cast::<V>().read_unaligned());
+                    } else {
+                        V::load(
+                            #[inline(always)]
+                            |lane| items[lane].offset(offset).cast(),
+                            &mut lanes[first..][..width],
+                        );
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// # Safety
+/// `items` are items of the output `operand`, which no other thread is using.
+#[inline(never)]
+pub(super) unsafe fn store<V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+    assert!(
+        lanes.len() == operand.rows * operand.cols * operand.parts(),
+        "a body's result differs from its spec's shape"
+    );
+    let packing = operand.packing::<V::Word>();
+    if operand.has_runs_of_halves::<V>() {
+        // SAFETY: the caller's promise.
+        return unsafe { store_halves(operand, items, lanes) };
+    }
+    if packing == Packing::Converted {
+        // SAFETY: the caller's promise.
+        return with_dtype!(operand.dtype, T => unsafe { store_converted::<T, V>(operand, items, lanes) });
+    }
+    V::Isa::outlined(
+        #[inline(always)]
+        || {
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
+            operand.each_span(
+                packing,
+                // SAFETY: a span lies within each item.
+                #[inline(always)]
+                |offset, first, width| unsafe {
+                    if adjacent && width == 1 {
+                        items[0].offset(offset).cast::<V>().write_unaligned(lanes[first]);
+                    } else {
+                        V::store(
+                            #[inline(always)]
+                            |lane| items[lane].offset(offset).cast(),
+                            &lanes[first..][..width],
+                        );
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// # Safety
+/// As for `load`, and `T` is the operand's dtype.
+unsafe fn load_converted<T: Element, V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+    operand.each_span(Packing::Converted, |offset, first, parts| {
+        for part in 0..parts {
+            let words = lanes[first + part].as_mut_ptr().cast::<V::Word>();
+            for (lane, item) in items.iter().enumerate().take(V::LANES) {
+                // SAFETY: the element lies within the item, and the word within the register.
+                unsafe { words.add(lane).write(to_word(item.offset(offset).cast::<T>().read(), part)) }
+            }
+        }
+    });
+}
+
+/// # Safety
+/// As for `store`, and `T` is the operand's dtype.
+unsafe fn store_converted<T: Element, V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+    operand.each_span(Packing::Converted, |offset, first, _| {
+        for (lane, item) in items.iter().enumerate().take(V::LANES) {
+            let element = from_words(|part| lanes[first + part].words()[lane]);
+            // SAFETY: the element lies within the item.
+            unsafe { item.offset(offset).cast::<T>().write(element) }
+        }
+    });
+}
+
+/// Elements of each item that are converted at a time.
+const PIECE: usize = 64;
+
+type Room = [MaybeUninit<f32>; MAX_LANES * PIECE];
+const ROOM: Room = [MaybeUninit::uninit(); MAX_LANES * PIECE];
+
+/// Clearing all of the room would take as long as converting small items.
+#[inline(always)]
+fn cleared(room: &mut Room, wanted: usize) -> &mut [f32] {
+    static ZEROS: [f32; MAX_LANES * PIECE] = [0.0; MAX_LANES * PIECE];
+    let len = wanted.min(ZEROS.len());
+    room[..len].write_copy_of_slice(&ZEROS[..len])
+}
+
+/// Calls `visit` with the start of each run of halves in a piece of the items, and its place in the piece.
+#[inline(always)]
+fn each_run<V: Register>(items: &Items, first: usize, width: usize, mut visit: impl FnMut(*mut u16, Range<usize>)) {
+    let start = |lane: usize| items[lane].cast::<u16>().wrapping_add(first);
+    if (1..V::LANES).all(|lane| start(lane) == start(0).wrapping_add(lane * width)) {
+        return visit(start(0), 0..V::LANES * width);
+    }
+    (0..V::LANES).for_each(|lane| visit(start(lane), lane * width..(lane + 1) * width));
+}
+
+/// # Safety
+/// As for `load`, and the operand has runs of halves.
+unsafe fn load_halves<V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+    let mut room = ROOM;
+    let wide = cleared(&mut room, V::LANES * lanes.len());
+    for (piece, lanes) in lanes.chunks_mut(PIECE).enumerate() {
+        let width = lanes.len();
+        each_run::<V>(items, piece * PIECE, width, |start, run| {
+            // SAFETY: a run lies within the items.
+            halves::widen(operand.dtype, unsafe { std::slice::from_raw_parts(start, run.len()) }, &mut wide[run]);
+        });
+        let start = wide.as_mut_ptr().cast::<V::Word>();
+        V::Isa::outlined(
+            #[inline(always)]
+            // SAFETY: `wide` has that many words for each lane.
+            || unsafe {
+                V::load(
+                    #[inline(always)]
+                    |lane| start.add(lane * width),
+                    lanes,
+                )
+            },
+        );
+    }
+}
+
+/// # Safety
+/// As for `store`, and the operand has runs of halves.
+unsafe fn store_halves<V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+    let mut room = ROOM;
+    let wide = cleared(&mut room, V::LANES * lanes.len());
+    for (piece, lanes) in lanes.chunks(PIECE).enumerate() {
+        let (width, start) = (lanes.len(), wide.as_mut_ptr().cast::<V::Word>());
+        V::Isa::outlined(
+            #[inline(always)]
+            // SAFETY: `wide` has room for that many words for each lane.
+            || unsafe {
+                V::store(
+                    #[inline(always)]
+                    |lane| start.add(lane * width),
+                    lanes,
+                )
+            },
+        );
+        each_run::<V>(items, piece * PIECE, width, |start, run| {
+            // SAFETY: a run lies within the items, and is initialised before it is borrowed.
+            let bits = unsafe {
+                start.write_bytes(0, run.len());
+                std::slice::from_raw_parts_mut(start, run.len())
+            };
+            halves::narrow(operand.dtype, &wide[run], bits);
+        });
+    }
+}

@@ -1,0 +1,88 @@
+//! Runs calls on CUDA: a graph is printed as C++, and an axis plan fills in a template. NVRTC compiles either.
+
+mod axis;
+mod copy;
+mod job;
+mod memo;
+mod print;
+mod queue;
+mod traced;
+
+pub use job::{Constants, Job, Template};
+pub use opsmith_gpu as gpu;
+
+use crate::error::Result;
+use crate::op::{Accelerator, Backend, LoopNest, RowPlan, TracedBody, Which};
+use crate::tensor::Queue;
+use gpu::{Gpu, Stream};
+use job::{THREADS, covering};
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// A kernel in which threads share each item, for those that are too large for a thread each. A spec lists it as native.
+pub struct Cooperative {
+    takes: fn(&LoopNest<'_>) -> bool,
+    run: fn(Job<'_>) -> Result<()>,
+}
+
+impl Cooperative {
+    /// # Safety
+    /// The templates that `run` launches write all the outputs of each item that does not fail, and stay within the
+    /// call's items and their own scratch.
+    pub const unsafe fn new(takes: fn(&LoopNest<'_>) -> bool, run: fn(Job<'_>) -> Result<()>) -> Self {
+        Self { takes, run }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct CudaBackend;
+
+impl Backend for CudaBackend {
+    fn name(&self) -> &'static str {
+        "CUDA"
+    }
+
+    fn run_body(&self, nest: &mut LoopNest<'_>, body: &TracedBody) -> Result<()> {
+        let mut native = nest.launch.arguments.spec.native.iter();
+        match native.find_map(|&kernel| (kernel as &dyn Any).downcast_ref::<Cooperative>()) {
+            Some(kernel) if (kernel.takes)(nest) => {
+                nest.launch.report.native.store(true, Ordering::Relaxed);
+                Job::of(nest).map_or(Ok(()), kernel.run)
+            }
+            _ => traced::run_body(nest, body),
+        }
+    }
+
+    fn run_rows(&self, nest: &LoopNest<'_>, plan: RowPlan<'_>) -> Result<()> {
+        Job::of(nest).map_or(Ok(()), |job| match plan {
+            RowPlan::First(keys) => axis::first(job, keys),
+            RowPlan::Top(keys, count) => axis::top(job, keys, count),
+            RowPlan::Count { keys, targets, limit, ties } => axis::count(job, keys, targets, limit, ties),
+            RowPlan::Gather(sources) => axis::gather(job, sources),
+            RowPlan::Reduce { fields, width, trace } => traced::reduce(job, fields, width, trace),
+        })
+    }
+}
+
+impl Accelerator for CudaBackend {
+    fn device_count(&self) -> Result<u32> {
+        Ok(gpu::device_count()?)
+    }
+
+    unsafe fn open(&self, ordinal: u32, which: Which) -> Result<Arc<dyn Queue>> {
+        let gpu = Gpu::open(ordinal)?;
+        Ok(Arc::new(match which {
+            Which::Default => Stream::legacy(gpu),
+            Which::New => Stream::new(gpu)?,
+            // SAFETY: the caller's promise.
+            Which::Borrowed(handle) => unsafe { Stream::from_raw(gpu, handle) },
+        }))
+    }
+
+    fn blank_failed(&self, nest: &LoopNest<'_>) -> Result<()> {
+        static BLANK: Template = Template { name: "blank", sources: &[include_str!("source/blank.cu")] };
+        let constants = [("THREADS", THREADS as i64), ("FIRST_OUTPUT", nest.launch.arguments.inputs.len() as i64)];
+        Job::of(nest).map_or(Ok(()), |job| job.run(&BLANK, &constants, covering(nest.count), &[]))
+    }
+}

@@ -1,0 +1,58 @@
+// A thread for each item of a traced body, whose definition follows this. A thread takes ROUNDS items.
+
+// A warp moves its items through a tile of shared memory, so that its accesses to global memory are consecutive.
+struct Thread {
+  char* tile;
+  int lane;
+  // The warp's first item, and how many it has.
+  i64 first;
+  int live;
+
+  INLINE bool is_live() const { return lane < live; }
+  // A spare thread repeats the last item, so that it too reaches each `__syncwarp`.
+  INLINE int place() const { return min(lane, live - 1); }
+  INLINE i64 item() const { return first + place(); }
+
+  // Copies all the warp's items, of SIZE elements each. An odd distance between them in the tile spreads the banks.
+  template <int SLOT, int SIZE, bool INWARD> INLINE void move(const Call& call) const {
+    Stored<SLOT>* global = reinterpret_cast<Stored<SLOT>*>(call.operands[SLOT].start) + first * SIZE;
+    const auto copy = [&](u32 at) {
+      Stored<SLOT>& shared = in_tile<SLOT, SIZE>(at / SIZE)[at % SIZE];
+      if constexpr (INWARD) shared = global[at];
+      else global[at] = shared;
+    };
+    __syncwarp();
+    if (live == WARP) {
+      // With no guard between them, all the loads can be in flight together.
+#pragma unroll
+      for (int round = 0; round < SIZE; ++round) copy(round * WARP + lane);
+    } else {
+#pragma unroll 1
+      for (int at = lane; at < live * SIZE; at += WARP) copy(at);
+    }
+    __syncwarp();
+  }
+
+  template <int SLOT, int SIZE> INLINE Stored<SLOT>* in_tile(int item) const {
+    return reinterpret_cast<Stored<SLOT>*>(tile) + item * (SIZE | 1);
+  }
+
+  // Word `index` of this item's scratch arrays. The items' words interleave.
+  template <class Lane> INLINE Lane& scratch(const Call& call, i64 index) const {
+    return reinterpret_cast<Lane*>(call.words[0])[index * call.count + item()];
+  }
+};
+
+INLINE void body(const Call& call, const Thread& thread);
+
+// Asking for just one block at a time keeps the assembler from spilling to fit more.
+#define BOUNDS THREADS, 1
+KERNEL(BOUNDS) {
+  __shared__ __align__(16) char tiles[THREADS / WARP][TILE_BYTES];
+#pragma unroll
+  for (int round = 0; round < ROUNDS; ++round) {
+    const i64 first = (i64(blockIdx.x) * ROUNDS + round) * THREADS + threadIdx.x / WARP * WARP;
+    if (first >= call.count) return;
+    body(call, {tiles[threadIdx.x / WARP], int(threadIdx.x % WARP), first, int(min(call.count - first, i64(WARP)))});
+  }
+}

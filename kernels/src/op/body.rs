@@ -1,0 +1,188 @@
+//! A lane body, and how it reads and writes on any back end.
+#![expect(unsafe_code)]
+
+use super::{LoopNest, Operand};
+use crate::dtype::Value;
+use crate::graph::{Array, Length, Operation};
+use crate::lane::simd::{parts, uninit_parts};
+use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, Verdict, fit, select, symbolic};
+use opsmith_macros::lanewise;
+use std::mem::MaybeUninit;
+
+pub(crate) const MAX_LANES: usize = 16;
+
+/// Where each lane's item starts. Spare lanes repeat the last item, so they compute and store the same values.
+pub(crate) type Items = [*mut u8; MAX_LANES];
+
+/// What the function round a body returns, so that a `return` that a macro hides from `#[op]` does not compile.
+pub struct Finished;
+
+/// An op's body for one family of dtypes, as `#[op]` emits it. A back end chooses which dimensions are constant.
+pub trait Bodies {
+    /// `Columns` is for the independent dimension, and `Order` for the others that are not long.
+    type With<Order: Dim, Columns: Dim>: Body;
+    /// Its long dimensions stay unknown.
+    type Traced: Body;
+}
+
+/// A body with one choice of dimensions.
+pub trait Body {
+    /// The constant among the named dimensions.
+    const DIMS: &'static [Option<usize>];
+    /// The constant among the sides of each tensor.
+    const SIDES: &'static [&'static [Option<usize>]];
+    const INPUTS: usize;
+    const OUTPUTS: usize;
+
+    /// Runs on every group that `io` has.
+    fn run<I: Io>(io: &mut I);
+}
+
+/// A back end's side of a body's arguments, which are numbered by slot: the inputs, then the outputs.
+///
+/// # Safety
+/// The methods that take uninitialised lanes fill all of them.
+pub unsafe trait Io {
+    type Real: Float;
+
+    /// It does not borrow the `Io`, so a body can hold a text attribute while it stores.
+    fn nest<'w>(&self) -> &'w LoopNest<'w>
+    where
+        Self: 'w;
+    /// Whether a group of items is at hand.
+    fn has_group(&self) -> bool;
+    /// Moves on. True if there is a next group, and what `#[once]` statements read is the same for it.
+    ///
+    /// # Panics
+    /// If an output that was asked for has not been stored.
+    fn advance(&mut self) -> bool;
+    fn report(&mut self, verdict: Verdict<Self::Real>);
+    /// Each item's place in a sequence.
+    fn position<T: Ring<Real = Self::Real>>(&self) -> T;
+
+    /// Whether the lanes of a slot are in column-major order.
+    fn is_by_columns(&self, slot: usize) -> bool;
+    fn is_conjugated(&self, slot: usize) -> bool;
+    /// Loads inline if the group and its items are regular, which pays when the size is constant.
+    fn try_load(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
+        false
+    }
+    fn try_store(&mut self, _slot: usize, _lanes: &[Self::Real]) -> bool {
+        false
+    }
+    /// The same for adjacent numbers of the kernel's own dtype.
+    fn try_load_number(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
+        false
+    }
+    fn try_store_number(&mut self, _slot: usize, _lanes: &[Self::Real]) -> bool {
+        false
+    }
+    fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Self::Real>]);
+    fn store(&mut self, slot: usize, lanes: &[Self::Real]);
+    /// # Safety
+    /// The reader is not used after the body returns.
+    unsafe fn row_reader(&self, slot: usize) -> RowReader<Self::Real>;
+    /// Where a trace is about to write all `rows` of an output.
+    fn output_array(&mut self, _slot: usize, _rows: Length, _width: usize) -> Array {
+        unreachable!("only a trace stores row by row")
+    }
+}
+
+/// The rows of a long input, left in memory, for one group of items.
+pub struct RowReader<R> {
+    operand: Operand,
+    items: Items,
+    load: unsafe fn(&Operand, &Items, &mut [MaybeUninit<R>]),
+}
+
+// SAFETY: it only reads an input.
+unsafe impl<R> Sync for RowReader<R> {}
+
+impl<R> RowReader<R> {
+    /// # Safety
+    /// `items` are items of the input `operand`, and the reader is not used after the launch. Given such items, `load`
+    /// fills all its lanes or panics.
+    pub(crate) unsafe fn new(
+        operand: Operand,
+        items: Items,
+        load: unsafe fn(&Operand, &Items, &mut [MaybeUninit<R>]),
+    ) -> Self {
+        Self { operand, items, load }
+    }
+
+    /// The same input with its columns for rows.
+    #[inline]
+    pub fn transposed(mut self) -> Self {
+        self.operand.transpose();
+        self
+    }
+
+    /// Fills all of `lanes`.
+    #[inline(never)]
+    pub fn read(&self, row: usize, lanes: &mut [MaybeUninit<R>]) {
+        assert!(row < self.operand.rows);
+        let items = self.items.map(|item| item.wrapping_offset(row as isize * self.operand.row_stride));
+        // SAFETY: a row of an item is an item of an operand with one row.
+        unsafe { (self.load)(&Operand { rows: 1, ..self.operand }, &items, lanes) }
+    }
+}
+
+/// A number that is the same for the whole call: the `index`th of the inputs and then the attributes.
+///
+/// Inference has refused one that does not fit, unless it stands for a limit or the body never reads it.
+#[lanewise]
+pub fn parameter<T: Ring>(nest: &LoopNest<'_>, index: usize) -> T {
+    if const { T::Real::TRACED } {
+        symbolic::number(|part| Some(Operation::Parameter { index, part }))
+    } else {
+        let number = nest.launch.arguments.number(index).expect("the spec has a number there");
+        let is_integer = const { T::LIMITS.1 < i128::MAX };
+        T::constant(if is_integer { Value::Int(fit::saturated::<T>(number.int())) } else { number })
+    }
+}
+
+/// An argument of a body, with dimensions `R` and `C`.
+pub trait Load<R: Dim, C: Dim>: Lanewise {
+    fn load(io: &impl Io<Real = Self::Real>, slot: usize, rows: R, cols: C) -> Self;
+}
+
+/// A result of a body.
+pub trait Store: Lanewise {
+    fn store(self, io: &mut impl Io<Real = Self::Real>, slot: usize);
+}
+
+type One = Const<1>;
+
+#[lanewise]
+impl<T: Ring> Load<One, One> for T {
+    fn load(io: &impl Io<Real = T::Real>, slot: usize, _: One, _: One) -> T {
+        // Two places, so that the one whose address escapes does not keep the other out of registers.
+        let (mut quick, mut slow) = ([MaybeUninit::<T>::uninit()], [MaybeUninit::<T>::uninit()]);
+        if !io.try_load_number(slot, uninit_parts(&mut quick)) {
+            io.load(slot, uninit_parts(&mut slow));
+            quick = slow;
+        }
+        // SAFETY: one of the two loads filled it.
+        unsafe { quick[0].assume_init() }
+    }
+}
+
+#[lanewise]
+impl<T: Ring> Store for T {
+    fn store(self, io: &mut impl Io<Real = T::Real>, slot: usize) {
+        if !io.try_store_number(slot, parts(&[self])) {
+            io.store(slot, parts(&[self]));
+        }
+    }
+}
+
+/// Truth values travel as integers.
+#[lanewise]
+pub fn load_mask<R: Float>(io: &impl Io<Real = R>, slot: usize) -> R::Mask {
+    R::Int::load(io, slot, Const, Const).ne(Ring::zero())
+}
+
+#[lanewise]
+pub fn store_mask<R: Float>(mask: R::Mask, io: &mut impl Io<Real = R>, slot: usize) {
+    select::<R::Int>(mask, Ring::one(), Ring::zero()).store(io, slot);
+}

@@ -1,0 +1,86 @@
+//! What the `large` functions of our ops need to hand one matrix to `opsmith-dense`.
+
+pub(crate) use opsmith_dense::{Dense, Product};
+
+use faer::{MatMut, MatRef, Par};
+use opsmith_dense::{Fault, Scratch};
+use opsmith_kernels::dtype::{Element, c64, c128};
+use opsmith_kernels::rank::Rank;
+use opsmith_kernels::{AnyView, AnyViewMut, Error, Failure, Large, Result, Status, View, ViewMut};
+use std::cell::Cell;
+
+pub(crate) type In<'a, T> = View<'a, T, Rank<2>>;
+pub(crate) type Out<'a, T> = ViewMut<'a, T, Rank<2>>;
+pub(crate) type Worker<'a> = Large<'a, Borrowed>;
+
+/// Fresh memory costs a lone matrix a tenth of its time, so a thread keeps up to this much for its next call.
+const MOST_KEPT_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub scratch: Scratch,
+    /// A matrix that was taken out of its lane, and its results, in either precision.
+    pub single: Vec<faer::c32>,
+    pub double: Vec<faer::c64>,
+}
+
+thread_local!(static KEPT: Cell<Option<Memory>> = const { Cell::new(None) });
+
+/// The thread's scratch, for the length of a call.
+pub(crate) struct Borrowed(pub Memory);
+
+impl Default for Borrowed {
+    fn default() -> Self {
+        Self(KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default())
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if self.0.scratch.bytes() <= MOST_KEPT_BYTES && !std::thread::panicking() {
+            // A thread that is ending keeps nothing.
+            _ = KEPT.try_with(|kept| kept.set(Some(std::mem::take(&mut self.0))));
+        }
+    }
+}
+
+/// A dtype, and faer's name for it.
+pub(crate) trait Faer: Element {
+    type Entry: Element;
+}
+
+macro_rules! entries {
+    ($($ours:ty => $theirs:ty),*) => {
+        $(impl Faer for $ours { type Entry = $theirs; })*
+    };
+}
+entries!(i32 => i32, i64 => i64, f32 => f32, f64 => f64, c64 => faer::c32, c128 => faer::c64);
+
+#[inline(always)]
+pub(crate) fn read<T: Faer>(view: In<'_, T>) -> MatRef<'_, T::Entry> {
+    In::<T::Entry>::try_from(AnyView::from(view)).expect("it is the same dtype").into()
+}
+
+#[inline(always)]
+pub(crate) fn write<T: Faer>(view: Out<'_, T>) -> MatMut<'_, T::Entry> {
+    Out::<T::Entry>::try_from(AnyViewMut::from(view)).expect("it is the same dtype").into()
+}
+
+#[inline(always)]
+pub(crate) fn run(large: &mut Worker<'_>, work: impl FnOnce(&mut Scratch, Par) -> Result<(), Fault>) -> Result<Status> {
+    let par = if large.threads() > 1 { Par::rayon(large.threads()) } else { Par::Seq };
+    status(work(&mut large.state().0.scratch, par))
+}
+
+#[inline]
+fn status(outcome: Result<(), Fault>) -> Result<Status> {
+    Ok(match outcome {
+        Ok(()) => Status::OK,
+        Err(Fault::Singular) => Failure::Singular.into(),
+        Err(Fault::NotPositiveDefinite) => Failure::NotPositiveDefinite.into(),
+        Err(Fault::NotFinite) => Failure::NotFinite.into(),
+        Err(Fault::NotConverged) => Failure::NotConverged.into(),
+        Err(Fault::NegativeEigenvalue) => Failure::NegativeEigenvalue.into(),
+        Err(Fault::OutOfMemory) => return Err(Error::exhausted("cannot allocate scratch for a matrix")),
+    })
+}

@@ -1,0 +1,12 @@
+//! LU by a team of threads.
+
+use crate::cuda::*;
+
+static TEMPLATE: Template = Template { name: "lu", sources: &[TEAMS, ELIMINATION, include_str!("kernel.cu")] };
+
+cooperative!(KERNEL: |nest| LastTraced([8, 8, 8, 6]).is_past_order(nest), run);
+
+fn run(job: Job<'_>) -> Result<()> {
+    let [n] = job.nest.first_dims();
+    Task::square(n, &[padded(n, n), n]).run(job, &TEMPLATE, &[], &[])
+}

@@ -6,7 +6,7 @@ The functions here and in `opsmith.linalg` follow NumPy. Those in `opsmith.raw_o
 from importlib.metadata import version as _version
 
 from . import cuda, errors, linalg, raw_ops
-from ._cuda.array import DeviceArray
+from ._device import DeviceArray
 from ._matmul import matmul
 from ._ranking import argmax, argmin, in_top_k, top_k
 from ._sequences import arange, linspace

@@ -7,8 +7,7 @@ import numpy as np
 
 from . import _dtypes
 from ._blame import left_to_numpy, shown
-from ._cuda.queue import Queue
-from ._cuda.view import DeviceView
+from ._device import DeviceView, Queue
 from ._dtypes import DType
 from ._foreign import Array, check_rank, is_untyped, on_host
 from ._signature import Attribute, Operand, Signature

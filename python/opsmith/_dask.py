@@ -1,5 +1,6 @@
 """Splits a call on Dask arrays by batch. All that it knows of an op is its signature and inferred outputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any
@@ -8,12 +9,15 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from . import _float_mode
+from . import _native
 from ._convert import placeholder
 from ._foreign import Array, is_lazy
-from ._operator import Kernel, Operator, Values
-from ._signature import Signature
+from ._signature import Inferred, Signature, Values
 from .errors import InvalidArgumentError
+
+Infer = Callable[[Values, Values], Inferred]
+Kernel = Callable[[Values], list[Array]]
+"""Gives the outputs for NumPy inputs, which may be a part of a batch."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class _Task:
     inputs: Values
     """The host arguments, and `None` where a block goes."""
 
-    @_float_mode.in_default
+    @_native.in_default_float_mode
     def __call__(self, *blocks: Array) -> tuple[Array, ...]:
         """Takes a block of each array, and then the positions that the blocks have along each batch axis."""
         rest = iter(blocks)
@@ -33,9 +37,11 @@ class _Task:
             raise error._shifted(positions[0] for positions in rest) from None
 
 
-def split(operator: Operator, kernel: Kernel, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
+def split(
+    signature: Signature, infer: Infer, kernel: Kernel, inputs: Values, attrs: Values, with_status: bool
+) -> list[Array]:
     """Lazy outputs, and last the status. One task gives all of them for a block of the batch."""
-    signature, outputs = operator.signature, operator.infer(inputs, attrs)
+    outputs = infer(inputs, attrs)
     pairs = list(zip(signature.inputs, inputs, strict=True))
     tensors = [(operand, array) for operand, array in pairs if not operand.is_host]
     rank = max(array.ndim - operand.core_rank for operand, array in tensors)
@@ -51,7 +57,7 @@ def split(operator: Operator, kernel: Kernel, inputs: Values, attrs: Values, wit
         own = labels(operand.name, array.ndim, operand.core_rank)
         arguments += [_with_whole_items(array, [label not in batch for label in own]), own]
     chunks, unified = da.unify_chunks(*arguments)
-    if not _takes_blocks(operator, inputs, attrs, unified):
+    if not _takes_blocks(signature, infer, inputs, attrs, unified):
         unified, chunks = [array.rechunk(-1) for array in unified], {key: (sum(chunks[key]),) for key in batch}
     arguments[::2] = unified
     for label in batch:
@@ -85,12 +91,12 @@ def _core_start(signature: Signature, inputs: Values, attrs: Values, batch_rank:
     return int(axis) % (batch_rank + 1)
 
 
-def _takes_blocks(operator: Operator, inputs: Values, attrs: Values, arrays: list[Array]) -> bool:
+def _takes_blocks(signature: Signature, infer: Infer, inputs: Values, attrs: Values, arrays: list[Array]) -> bool:
     """An op's own check may look at the batch, and refuse a part of it."""
     blocks = (placeholder(array.dtype, list(map(min, array.chunks))) for array in arrays)
-    pairs = zip(operator.signature.inputs, inputs, strict=True)
+    pairs = zip(signature.inputs, inputs, strict=True)
     try:
-        operator.infer(tuple(value if operand.is_host else next(blocks) for operand, value in pairs), attrs)
+        infer(tuple(value if operand.is_host else next(blocks) for operand, value in pairs), attrs)
     except InvalidArgumentError:
         return False
     return True

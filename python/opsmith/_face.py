@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from . import _float_mode, _overrides
+from . import _native, _overrides
 from ._blame import raise_if_exhausted, shown
 from .errors import InvalidArgumentError, OpError
 
@@ -25,14 +25,14 @@ _USUAL = frozenset({np.ndarray, bool, int, float, str, list})
 def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
     """Checks the options that opsmith adds to NumPy's, and lets arrays override the function as they do NumPy's.
 
-    It is also `errors_of` and `_float_mode.in_default`, at less cost to a tiny call.
+    It is also `errors_of` and `_native.in_default_float_mode`, at less cost to a tiny call.
     """
     name = function.__name__
 
     @functools.wraps(function)
     def checked(*arguments: P.args, **options: P.kwargs) -> R:
-        if not _float_mode.is_default():
-            return _float_mode.in_default(checked)(*arguments, **options)
+        if not _native.has_default_float_mode():
+            return _native.in_default_float_mode(checked)(*arguments, **options)
         if options:
             check_choice(name, "precision", options.get("precision", "input"), ("input", "double"))
             as_flag(name, "return_status", options.get("return_status", False))

@@ -11,10 +11,16 @@ import numpy as np
 
 from . import _reading
 from ._blame import raise_if_exhausted, shown
-from ._cuda import dlpack
-from ._cuda.array import DeviceArray
-from ._cuda.queue import OwnQueue
-from ._cuda.view import DeviceView
+from ._device import (
+    GPU_DEVICES,
+    DeviceArray,
+    DeviceView,
+    OwnQueue,
+    importer,
+    is_device_tensor,
+    on_own_queue,
+    pytorch,
+)
 from ._imported import is_instance
 from .errors import InvalidArgumentError, OpError
 
@@ -96,11 +102,6 @@ def is_untyped(value: object) -> bool:
     return type(value) in (bool, int, float, complex, list, tuple, range)
 
 
-def on_own_queue(view: DeviceView) -> DeviceView:
-    moved: DeviceView = view if type(view.queue) is OwnQueue else pytorch().on_own_queue(view)
-    return moved
-
-
 def reshaped(array: Array, shape: tuple[int, ...]) -> Array:
     """Dask cannot reshape an empty array."""
     if is_lazy(array) and array.size == 0:
@@ -118,21 +119,17 @@ def is_on_gpu(op: str, name: str, value: Any) -> bool:
     if is_instance(value, "torch", "Tensor"):
         if value.is_cpu or value.is_meta:
             _from_torch(op, name, value, False)
-        return bool(value.is_cuda)
+        return is_device_tensor(value)
     try:
         device = _reading.dlpack_device(value)
     except Exception as why:
         raise _unreadable(op, name, why) from why
-    return device is not None and device[0] in dlpack.GPU_DEVICES
+    return device is not None and device[0] in GPU_DEVICES
 
 
 def on_host(op: str, name: str, value: Any) -> Any:
     """An argument that is about to be read as a number."""
     return adopt(op, {name: value}, False)[0][0].numpy() if is_on_gpu(op, name, value) else value
-
-
-def is_cuda_tensor(value: Any) -> bool:
-    return getattr(value, "is_cuda", False) is True and is_instance(value, "torch", "Tensor")
 
 
 def is_lazy(value: object) -> bool:
@@ -161,7 +158,7 @@ def _on_one_queue(
     elif type(queue) is not OwnQueue:
         return arrays, _to_torch
     for name, _ in views:
-        if from_dlpack := dlpack.importer(arguments[name]):
+        if from_dlpack := importer(arguments[name]):
             return arrays, functools.partial(_to_library, from_dlpack)
     return arrays, to_own
 
@@ -169,12 +166,6 @@ def _on_one_queue(
 def _to_library(from_dlpack: Callable[[DeviceArray], Array], result: Array) -> Array:
     # JAX does not take every layout.
     return from_dlpack(DeviceArray(result.dense())) if type(result) is DeviceView else result
-
-
-@functools.cache
-def pytorch() -> ModuleType:
-    """`_cuda.pytorch`, which imports PyTorch."""
-    return importlib.import_module("._cuda.pytorch", __package__)
 
 
 @functools.cache
@@ -217,7 +208,7 @@ def _from_torch(op: str, name: str, tensor: Any, has_gradient: bool) -> Array:
         if has_gradient and tensors().has_gradient(tensor):
             advice = "use `.detach()` or `torch.no_grad()`"
             raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; {advice}")
-        if not (is_cpu := tensor.is_cpu) and not tensor.is_cuda:
+        if not (is_cpu := tensor.is_cpu) and not is_device_tensor(tensor):
             raise InvalidArgumentError(
                 f"{op}: `{name}` is on the device {tensor.device}, not the CPU or an NVIDIA GPU"
             )
@@ -239,8 +230,5 @@ def _unreadable(op: str, name: str, why: Exception) -> InvalidArgumentError:
 
 def _to_torch(result: Array) -> Array:
     if type(result) is DeviceView:
-        import torch
-
-        is_ours = type(result.queue) is OwnQueue
-        return torch.from_dlpack(DeviceArray(result)) if is_ours else pytorch().as_tensor(result)
+        return pytorch().as_tensor(result)
     return result if is_lazy(result) else tensors().from_numpy(np.asarray(result))

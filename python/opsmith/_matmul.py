@@ -7,7 +7,7 @@ import numpy as np
 from ._blame import left_to_numpy
 from ._built_in import OPS
 from ._convert import placeholder
-from ._cuda.detour import through_host
+from ._detour import through_host
 from ._face import numpy_face
 from ._foreign import Array, adopt, is_lazy, scalar_if_0d
 from .errors import InvalidArgumentError

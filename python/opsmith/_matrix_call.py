@@ -8,11 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from ._built_in import OPS
-from ._cuda.queue import Queue, queue_of
-from ._cuda.view import DeviceView
+from ._device import DeviceView, Queue, queue_of
 from ._dtypes import DType
 from ._foreign import Array, is_lazy
-from ._operator import Values
+from ._signature import Values
 from .errors import InvalidArgumentError, InvalidArgumentLinAlgError
 
 Precision = Literal["input", "double"]
@@ -45,7 +44,9 @@ class MatrixCall:
             return self(inputs)
         from . import _dask
 
-        return _dask.split(OPS[self.op], self, inputs, self.attrs, self.return_status)
+        return _dask.split(
+            OPS[self.op].signature, OPS[self.op].infer, self, inputs, self.attrs, self.return_status
+        )
 
     def __call__(self, inputs: Values) -> list[Array]:
         if self.precision == "input" or inputs[0].dtype not in _DOUBLE:

@@ -2,22 +2,16 @@
 
 import importlib
 from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from . import _convert, _float_mode, _foreign
-from ._cuda import detour
-from ._cuda.queue import Queue, named_queue, queue_of
+from . import _convert, _detour, _foreign, _native
+from ._device import Queue, is_device_tensor, named_queue, pytorch, queue_of
 from ._dtypes import DType, name_of
 from ._foreign import Array, Restore, is_untyped
-from ._signature import Signature, identifier
+from ._signature import Inferred, Signature, Values, identifier
 from .errors import InvalidArgumentError
-
-Values = tuple[Any, ...]
-Inferred = list[tuple[DType, Sequence[int]]]
-Kernel = Callable[[Values], list[Array]]
-"""Gives the outputs for NumPy inputs, which may be a part of a batch."""
 
 
 class NativeOp(Protocol):
@@ -52,17 +46,17 @@ class Operator:
         """Whether its first input can have this dtype."""
         return name_of(dtype) in self.signature.inputs[0].dtypes
 
-    @_float_mode.in_default
+    @_native.in_default_float_mode
     def adopt_and_apply(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         """The outputs, and last the status, as the kind of array that the caller gave."""
-        if inputs and _foreign.is_cuda_tensor(inputs[0]):
-            options = attrs, with_status, detour.is_strict
-            if (outputs := _foreign.pytorch().attempt(self.native.launch, inputs, *options)) is not None:
+        if inputs and is_device_tensor(inputs[0]):
+            options = attrs, with_status, _detour.is_strict
+            if (outputs := pytorch().attempt(self.native.launch, inputs, *options)) is not None:
                 return list(outputs)
         inputs, restore = self.adopt(inputs)
         return list(map(restore, self.apply(inputs, attrs, with_status)))
 
-    @_float_mode.in_default
+    @_native.in_default_float_mode
     def make_on(self, device: object, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         """The same, for a sequence on a named device."""
         queue, (inputs, restore) = named_queue(self.signature.name, device), self.adopt(inputs)
@@ -95,7 +89,7 @@ class Operator:
         from . import _dask
 
         kernel = partial(self.run, attrs=attrs, with_status=with_status)
-        return _dask.split(self, kernel, inputs, attrs, with_status)
+        return _dask.split(self.signature, self.infer, kernel, inputs, attrs, with_status)
 
     def run(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same, for NumPy inputs of the right dtypes and converted attributes."""
@@ -107,11 +101,11 @@ class Operator:
 
     def launch(self, queue: Queue, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same on a GPU. It uploads the tensors that are on the host."""
-        outputs = self.native.launch(queue, inputs, attrs, with_status, detour.is_strict)
+        outputs = self.native.launch(queue, inputs, attrs, with_status, _detour.is_strict)
         if outputs is None:
             inputs = _convert.for_queue(self.signature, inputs, queue)
             attrs = _convert.attrs(self.signature, attrs)
-            outputs = self.native.launch(queue, inputs, attrs, with_status, detour.is_strict)
+            outputs = self.native.launch(queue, inputs, attrs, with_status, _detour.is_strict)
         assert outputs is not None, "the arguments were converted"
         return outputs
 

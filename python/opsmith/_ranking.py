@@ -4,12 +4,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from . import _float_mode
+from . import _native
 from ._blame import left_to_numpy
 from ._built_in import OPS
-from ._cuda.detour import through_host
-from ._cuda.dlpack import Borrowed
-from ._cuda.view import DeviceView
+from ._detour import through_host
+from ._device import Borrowed, DeviceView
 from ._face import as_flag, errors_of, numpy_face
 from ._foreign import (
     Array,
@@ -92,7 +91,7 @@ def in_top_k(
     return restore(scalar_if_0d(hits))
 
 
-@_float_mode.in_default
+@_native.in_default_float_mode
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
     if overrides(a, name):
         return _by_its_own_method(name, a, axis, out, keepdims)

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cuda import dlpack
-from ._cuda.view import DeviceView
+from ._device import GPU_DEVICES, DeviceView, borrow
 from ._dtypes import NUMPY_NAMES
 from ._imported import is_instance
 
@@ -21,8 +20,8 @@ def read(value: Any) -> NDArray[Any] | DeviceView:
     if (device := dlpack_device(value)) is None:
         return _from_pandas(value) if _is_pandas(value) else _by_array_protocol(value)
     kind, ordinal = device
-    if kind in dlpack.GPU_DEVICES:
-        return dlpack.borrow(value, ordinal)
+    if kind in GPU_DEVICES:
+        return borrow(value, ordinal)
     if kind not in _HOST_DEVICES:
         raise ValueError(f"it is on the device {kind!r}, not the CPU or an NVIDIA GPU")
     try:

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from . import _dtypes
 from ._blame import left_to_numpy, shown
 from ._built_in import OPS
-from ._cuda.detour import from_host
-from ._cuda.queue import Queue, named_queue, queue_of
+from ._detour import from_host
+from ._device import Queue, named_queue, queue_of
 from ._dtypes import DType
 from ._face import as_flag, numpy_face
 from ._foreign import Array, Restore, adopt, as_index, as_is, is_on_gpu

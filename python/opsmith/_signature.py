@@ -3,11 +3,16 @@
 import keyword
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 from . import _dtypes
+
+Values = tuple[Any, ...]
+"""An op's inputs, or its attributes, in the order of its signature."""
+Inferred = list[tuple[_dtypes.DType, Sequence[int]]]
 
 
 @dataclass(frozen=True)

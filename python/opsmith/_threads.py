@@ -2,6 +2,7 @@
 
 import os
 
+from . import _native
 from ._foreign import as_index
 from .errors import InvalidArgumentError
 
@@ -31,13 +32,11 @@ def get_num_threads() -> int:
 
 
 def _from_environment() -> int:
-    from . import raw_ops
-
     if own := os.environ.get("OPSMITH_NUM_THREADS", "").strip():
         if not (own.isdecimal() and 1 <= int(own) <= _MOST):
             raise InvalidArgumentError(f"OPSMITH_NUM_THREADS must be from 1 to {_MOST}, but is {own!r}")
         return int(own)
-    cores: int = vars(raw_ops)["_available_threads"]()
+    cores = _native.available_threads()
     # Dask and joblib set this in their workers, so that processes do not fight over cores.
     shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(shared)) if shared.isdecimal() and int(shared) > 0 else cores

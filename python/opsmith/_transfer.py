@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _convert
-from ._cuda.array import DeviceArray
-from ._cuda.queue import named_queue
-from ._cuda.view import DeviceView
-from ._foreign import adopt, on_own_queue
+from ._device import DeviceArray, DeviceView, named_queue, on_own_queue
+from ._foreign import adopt
 
 
 @overload

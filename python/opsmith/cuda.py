@@ -4,9 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Literal
 
-from . import _convert
-from ._cuda import detour
-from ._cuda.queue import named_queue, native_class
+from . import _convert, _detour, _native
+from ._cuda.queue import named_queue
 from ._operator import Operator
 from ._signature import identifier
 from .errors import UnavailableError
@@ -21,7 +20,7 @@ def __dir__() -> list[str]:
 def device_count() -> int:
     """The number of GPUs. If it is 0, `opsmith.to_device` says why."""
     try:
-        return int(native_class().device_count())
+        return int(_native.Stream.device_count())
     except UnavailableError:
         return 0
 
@@ -34,12 +33,12 @@ def synchronize(device: str = "cuda") -> None:
 
 def set_strict(strict: bool) -> None:
     """If `strict`, a call on a GPU that would go through the host raises `UnimplementedError`, on any thread."""
-    detour.is_strict = bool(strict)
+    _detour.is_strict = bool(strict)
 
 
 def is_strict() -> bool:
     """What `set_strict` last set. It starts as false."""
-    return detour.is_strict
+    return _detour.is_strict
 
 
 def route(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Literal["direct", "through_host"]:

@@ -12,9 +12,10 @@ import torch
 from .. import _dtypes, _torch
 from .._dtypes import DType
 from ..errors import ResourceExhaustedError
+from .array import DeviceArray
 from .dlpack import Borrowed
-from .queue import LEGACY, Queue, own_queue
-from .view import DeviceView, Shape, row_major
+from .queue import LEGACY, own_queue
+from .view import DeviceView, Queue, Shape, row_major
 
 _FROM_TORCH = {
     getattr(torch, long): _dtypes.from_name(short)
@@ -83,7 +84,8 @@ def on_own_queue(view: DeviceView) -> DeviceView:
 
 
 def as_tensor(view: DeviceView) -> Any:
-    """Takes an array of a `TorchQueue`."""
+    if type(view.queue) is not TorchQueue:
+        return torch.from_dlpack(DeviceArray(view))
     tensor = view.owner
     if tensor.dtype is not _TO_TORCH[view.dtype]:
         return view.copy().owner

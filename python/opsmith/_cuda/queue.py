@@ -1,50 +1,20 @@
-"""A stream on a device, with memory to use on it."""
+"""opsmith's own queue on each device, and how a call finds its queue."""
 
 import functools
 import math
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
-
-from numpy.typing import NDArray
 
 from .._blame import shown
 from .._dtypes import DType
 from ..errors import InvalidArgumentError, ResourceExhaustedError
-from . import nvrtc
-from .view import DeviceView, Shape, row_major
+from .view import DeviceView, Queue, Shape, row_major
 
 # The handle of CUDA's legacy default stream.
 LEGACY = 0
 # Retired memory is freed in batches of this many bytes, since that waits for the device. An array counts as one
 # mebibyte or more.
 _RETIRED_LIMIT, _LEAST_WEIGHT = 512 << 20, 1 << 20
-
-
-def native_class() -> Any:
-    from .. import raw_ops
-
-    return vars(raw_ops)["_NativeStream"]
-
-
-class Queue(ABC):
-    """The binding reads `ordinal` and `stream`, and calls `empty` for each output."""
-
-    def __init__(self, ordinal: int, stream: int) -> None:
-        self.ordinal, self.stream, self.device = ordinal, stream, f"cuda:{ordinal}"
-        self.native = native_class()(ordinal, stream)
-        nvrtc.preload()
-
-    @abstractmethod
-    def empty(self, shape: Shape, dtype: DType) -> DeviceView:
-        """A row-major array."""
-
-    def upload(self, array: NDArray[Any]) -> DeviceView:
-        """Takes an array that the binding can read as it is."""
-        view = self.empty(array.shape, array.dtype)
-        self.native.copy(view, array)
-        return view
 
 
 class OwnQueue(Queue):

@@ -1,16 +1,16 @@
-"""An array on a GPU as the package sees it, with as much of NumPy's interface as the NumPy face needs."""
+"""An array on a GPU, with as much of NumPy's interface as this package needs, and the queue that it belongs to."""
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any, NoReturn
+from abc import ABC, abstractmethod
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .. import _native
 from .._dtypes import DType
-
-if TYPE_CHECKING:
-    from .queue import Queue
+from . import nvrtc
 
 Shape = tuple[int, ...]
 
@@ -20,14 +20,31 @@ def row_major(shape: Shape) -> Shape:
     return tuple(1 if 0 in shape else math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+class Queue(ABC):
+    """A stream on a device, and its allocator. The binding reads `ordinal` and `stream`, and calls `empty`."""
+
+    def __init__(self, ordinal: int, stream: int) -> None:
+        self.ordinal, self.stream, self.device = ordinal, stream, f"cuda:{ordinal}"
+        self.native = _native.Stream(ordinal, stream)
+        nvrtc.preload()
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DType) -> "DeviceView":
+        """A row-major array."""
+
+    def upload(self, array: NDArray[Any]) -> "DeviceView":
+        """Takes an array that the binding can read as it is."""
+        view = self.empty(array.shape, array.dtype)
+        self.native.copy(view, array)
+        return view
+
+
 class DeviceView:
     """Memory that `owner` keeps alive, and that work on `queue` may use at once. Strides count elements."""
 
     __slots__ = ("address", "dtype", "owner", "queue", "shape", "strides")
 
-    def __init__(
-        self, queue: "Queue", owner: Any, address: int, dtype: DType, shape: Shape, strides: Shape
-    ) -> None:
+    def __init__(self, queue: Queue, owner: Any, address: int, dtype: DType, shape: Shape, strides: Shape) -> None:
         self.queue, self.owner, self.address = queue, owner, address
         self.dtype, self.shape, self.strides = dtype, shape, strides
 

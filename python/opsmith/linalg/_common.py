@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._blame import raise_if_exhausted
-from .._cuda import arithmetic
-from .._cuda.detour import through_host
-from .._cuda.view import DeviceView
+from .._detour import through_host
+from .._device import DeviceView
 from .._dtypes import DType
 from .._foreign import Array, Restore, adopt, as_is
 from .._matrix_call import Precision
 from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
+from . import _on_device
 
 
 def matrices(function: str, a: Any, square: bool, name: str = "a") -> tuple[Array, DType, Restore]:
@@ -69,7 +69,7 @@ def real_part(x: Array) -> Array:
 def conjugate(x: Array) -> Array:
     if x.dtype.kind != "c":
         return x
-    return arithmetic.conjugate(x) if type(x) is DeviceView else x.conj()
+    return _on_device.conjugate(x) if type(x) is DeviceView else x.conj()
 
 
 def mirrored(function: str, a: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from .._cuda.detour import through_host
+from .._detour import through_host
 from .._face import as_flag, check_choice, numpy_face
 from .._foreign import Array, Restore, is_lazy
 from .._matrix_call import MatrixCall, Precision, is_not_finite_below

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._cuda.detour import through_host
+from .._detour import through_host
 from .._dtypes import DType
 from .._face import numpy_face
 from .._foreign import Array, Restore, adopt, is_lazy

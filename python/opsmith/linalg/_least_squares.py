@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._blame import shown
-from .._cuda.detour import through_host
-from .._cuda.view import DeviceView
+from .._detour import through_host
+from .._device import DeviceView
 from .._dtypes import DType
 from .._face import as_flag, numpy_face
 from .._foreign import Array, adopt, is_lazy, scalar_if_0d
@@ -99,7 +99,9 @@ def pinv(
         cutoff = np.array(-1.0)
     else:
         given = rtol if rcond is None else rcond
-        cutoff = np.maximum(_cutoffs("pinv", name, max(a.shape[-2:]) * np.finfo(dtype).eps if given is None else given), 0)
+        cutoff = np.maximum(
+            _cutoffs("pinv", name, max(a.shape[-2:]) * np.finfo(dtype).eps if given is None else given), 0
+        )
     if cutoff.ndim:
         joint_batch("pinv", **{"a": a.shape[:-2], name: cutoff.shape})
         (a,), restore = through_host("pinv", "an array of cut-offs", [a], restore)

@@ -4,14 +4,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._cuda import arithmetic
-from .._cuda.queue import queue_of
-from .._cuda.view import DeviceView
+from .._device import DeviceView, queue_of
 from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
 from .._foreign import Array, Restore, adopt, is_lazy, reshaped, scalar_if_0d
 from .._matrix_call import MatrixCall, Precision, is_not_finite
 from ..errors import InvalidArgumentError
+from . import _on_device
 from ._common import (
     check_dtype,
     check_matrices,
@@ -131,10 +130,10 @@ def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
             )
     batch = joint_batch("solve_tridiagonal", dl=dl.shape[:-1], d=d.shape[:-1], du=du.shape[:-1])
     queue = queue_of((dl, d, du))
-    corner = arithmetic.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
+    corner = _on_device.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
     parts = du[..., : n - 1], corner, d, corner, dl[..., 1:] if dl.shape[-1] == n else dl
     if queue:
-        return arithmetic.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
+        return _on_device.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
     rows = [np.broadcast_to(part.astype(dtype, copy=False), (*batch, part.shape[-1])) for part in parts]
     return reshaped(np.concatenate(rows, -1), (*batch, 3, n))
 
@@ -149,14 +148,14 @@ def _with_unit_diagonal(a: Array) -> Array:
     if type(a) is not DeviceView:
         return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
     copy = a.copy()
-    copy.diagonals()[...] = arithmetic.constant(a.queue, 1, a.dtype)
+    copy.diagonals()[...] = _on_device.constant(a.queue, 1, a.dtype)
     return copy
 
 
 def _finite(x: Array, argument: str) -> Array:
     if is_lazy(x):
         return x.map_blocks(_finite, argument, meta=x._meta)
-    seen = np.array(arithmetic.extremes(x)) if type(x) is DeviceView else x
+    seen = np.array(_on_device.extremes(x)) if type(x) is DeviceView else x
     if not np.isfinite(seen).all():
         raise InvalidArgumentError(
             f"solve_triangular: `{argument}` must be finite, but has {seen[~np.isfinite(seen)][0]}"

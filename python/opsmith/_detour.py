@@ -1,10 +1,9 @@
 """Takes a call on a GPU through the host, unless strict mode refuses."""
 
-from .. import _convert
-from .._foreign import Array, Restore
-from ..errors import UnimplementedError
-from .queue import Queue, queue_of
-from .view import DeviceView
+from . import _convert
+from ._device import DeviceView, Queue, queue_of
+from ._foreign import Array, Restore
+from .errors import UnimplementedError
 
 is_strict = False
 

@@ -1,14 +1,13 @@
-"""What the NumPy face computes around its ops, made of other ops so that it stays on the GPU."""
+"""The steps before and after a matrix op, built from other ops so that the data stays on the GPU."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from .._built_in import OPS
+from .._device import DeviceView, Queue, Shape
 from .._dtypes import DType
 from .._foreign import Array
-from .queue import Queue
-from .view import DeviceView, Shape
 
 
 def constant(queue: Queue, value: float, dtype: DType) -> DeviceView:

@@ -1,0 +1,10 @@
+"""All that the rest of the package may use of a GPU back end. Only this and `cuda.py` import `_cuda`."""
+
+from ._cuda.array import DeviceArray
+from ._cuda.dlpack import GPU_DEVICES, Borrowed, borrow, importer
+from ._cuda.interop import is_device_tensor, on_own_queue, pytorch
+from ._cuda.queue import OwnQueue, named_queue, queue_of
+from ._cuda.view import DeviceView, Queue, Shape
+
+__all__ = ["GPU_DEVICES", "Borrowed", "DeviceArray", "DeviceView", "OwnQueue", "Queue", "Shape"]
+__all__ += ["borrow", "importer", "is_device_tensor", "named_queue", "on_own_queue", "pytorch", "queue_of"]

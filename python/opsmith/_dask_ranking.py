@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._built_in import OPS
+from ._built_in import top_k_along
 from ._foreign import Array
 
 
@@ -24,16 +24,12 @@ def top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
     return [best[field].map_blocks(np.array, meta=meta[field]) for field in ("value", "index")]
 
 
-def _select(values: Array, k: int, axis: int, largest: bool) -> list[Array]:
-    return OPS["TopKAlong"].apply((values, min(k, values.shape[axis]), axis), (largest, np.dtype(np.int64)))
-
-
 def _best_of_chunk(chunk: Array, k: int, axis: int, largest: bool, pairs: Any, block_info: Any) -> Array:
-    values, indices = _select(chunk, k, axis, largest)
+    values, indices = top_k_along(chunk, min(k, chunk.shape[axis]), axis, largest)
     best = np.empty(values.shape, pairs)
     best["value"], best["index"] = values, indices + block_info[0]["array-location"][axis][0]
     return best
 
 
 def _best_of_candidates(candidates: Array, k: int, axis: int, largest: bool) -> Array:
-    return np.take_along_axis(candidates, _select(candidates["value"], k, axis, largest)[1], axis)
+    return np.take_along_axis(candidates, top_k_along(candidates["value"], k, axis, largest)[1], axis)

@@ -1,4 +1,4 @@
-"""The matrix product of the NumPy face."""
+"""The matrix product."""
 
 from typing import Any
 
@@ -13,12 +13,13 @@ from ._foreign import Array, adopt, is_lazy, scalar_if_0d
 from .errors import InvalidArgumentError
 
 _MATMUL = OPS["BatchMatMulV2"]
+_ATTRS = _MATMUL.attrs(adj_x=False, adj_y=False)
 
 
 @numpy_face
 def matmul(x1: Any, x2: Any, /) -> Array:
     """The matrix product, as `numpy.matmul`: batches broadcast, and a vector stands for a row or a column."""
-    if outputs := _MATMUL.attempt((x1, x2), (False, False)):
+    if outputs := _MATMUL.attempt((x1, x2), _ATTRS):
         return outputs[0]
     (left, right), restore = adopt("matmul", {"x1": x1, "x2": x2})
     for name, array in (("x1", left), ("x2", right)):
@@ -31,7 +32,7 @@ def matmul(x1: Any, x2: Any, /) -> Array:
         with left_to_numpy("matmul"):
             return restore(_by_numpy(left, right))
     rows, columns = left if left.ndim > 1 else left[None], right if right.ndim > 1 else right[:, None]
-    (product,) = _MATMUL.apply((rows.astype(dtype, copy=False), columns.astype(dtype, copy=False)), (False, False))
+    (product,) = _MATMUL.apply((rows.astype(dtype, copy=False), columns.astype(dtype, copy=False)), _ATTRS)
     if left.ndim == 1:
         product = product[..., 0, :]
     return restore(scalar_if_0d(product[..., 0] if right.ndim == 1 else product))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ._built_in import OPS
 from ._device import DeviceView, Queue, queue_of
 from ._dtypes import DType
 from ._foreign import Array, is_lazy
+from ._operator import Operator
 from ._signature import Values
 from .errors import InvalidArgumentError, InvalidArgumentLinAlgError
 
@@ -24,8 +24,8 @@ _DOUBLE = {np.dtype(np.float32): np.dtype(np.float64), np.dtype(np.complex64): n
 @dataclass(slots=True)
 class MatrixCall:
     function: str
-    op: str
-    attrs: tuple[Any, ...]
+    op: Operator
+    attrs: Values
     precision: Precision
     return_status: bool = False
     excuse: Callable[[Array], Array] | None = None
@@ -35,7 +35,7 @@ class MatrixCall:
     def apply(self, dtype: DType, *arrays: Array) -> list[Array]:
         """The outputs, and last the status if it is wanted."""
         is_plain = self.precision == "input" and not self.return_status and arrays[0].dtype == dtype
-        if is_plain and arrays[0].ndim == 2 and (outputs := OPS[self.op].attempt(arrays, self.attrs)):
+        if is_plain and arrays[0].ndim == 2 and (outputs := self.op.attempt(arrays, self.attrs)):
             return outputs
         inputs = tuple(array if array.dtype == dtype else array.astype(dtype) for array in arrays)
         if queue := queue_of(inputs):
@@ -44,14 +44,12 @@ class MatrixCall:
             return self(inputs)
         from . import _dask
 
-        return _dask.split(
-            OPS[self.op].signature, OPS[self.op].infer, self, inputs, self.attrs, self.return_status
-        )
+        return _dask.split(self.op.signature, self.op.infer, self, inputs, self.attrs, self.return_status)
 
     def __call__(self, inputs: Values) -> list[Array]:
         if self.precision == "input" or inputs[0].dtype not in _DOUBLE:
             return self._run(inputs)
-        outputs = [np.empty(shape, dtype) for dtype, shape in OPS[self.op].infer(inputs, self.attrs)]
+        outputs = [np.empty(shape, dtype) for dtype, shape in self.op.infer(inputs, self.attrs)]
         batch = np.broadcast_shapes(*(array.shape[:-2] for array in inputs))
         is_empty = not any(output.size for output in outputs)
         if self.return_status:
@@ -97,9 +95,9 @@ class MatrixCall:
 
     def _run(self, inputs: Values) -> list[Array]:
         # An empty matrix cannot fail, and there may be too many for a status each.
-        if self.return_status or not (OPS[self.op].signature.is_fallible and inputs[0].size and inputs[-1].size):
-            return OPS[self.op].run(inputs, self.attrs, self.return_status)
-        *outputs, status = OPS[self.op].run(inputs, self.attrs, True)
+        if self.return_status or not (self.op.signature.is_fallible and inputs[0].size and inputs[-1].size):
+            return self.op.run(inputs, self.attrs, self.return_status)
+        *outputs, status = self.op.run(inputs, self.attrs, True)
         if np.count_nonzero(status):
             self.raise_unless_excused(inputs[0], status)
         return outputs
@@ -107,7 +105,7 @@ class MatrixCall:
     def _on_gpu(self, queue: Queue, inputs: Values) -> list[Array]:
         if self.precision == "input" or inputs[0].dtype not in _DOUBLE:
             return self._launch(queue, inputs)
-        dtypes = [dtype for dtype, _ in OPS[self.op].infer(inputs, self.attrs)]
+        dtypes = [dtype for dtype, _ in self.op.infer(inputs, self.attrs)]
         wide = self._doubled()._launch(queue, tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
         narrow = [output.astype(dtype, copy=False) for output, dtype in zip(wide, dtypes, strict=False)]
         return narrow + wide[len(dtypes) :]
@@ -115,11 +113,11 @@ class MatrixCall:
     def _launch(self, queue: Queue, inputs: Values) -> list[Array]:
         """The plain form reads back one word. The statuses and the matrices are fetched only if one failed."""
         try:
-            return OPS[self.op].launch(queue, inputs, self.attrs, self.return_status)
+            return self.op.launch(queue, inputs, self.attrs, self.return_status)
         except InvalidArgumentError as error:
             if error.status is None:
                 raise
-        *outputs, status = OPS[self.op].launch(queue, inputs, self.attrs, True)
+        *outputs, status = self.op.launch(queue, inputs, self.attrs, True)
         self.raise_unless_excused(
             inputs[0].numpy() if type(inputs[0]) is DeviceView else inputs[0], status.numpy()
         )

@@ -3,7 +3,7 @@
 import importlib
 from collections import namedtuple
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from . import _convert, _detour, _foreign, _native
@@ -41,6 +41,16 @@ class Operator:
 
     def __reduce__(self) -> tuple[Callable[[str, str], "Operator"], tuple[str, str]]:
         return find, (self.module, self.signature.name)
+
+    @cached_property
+    def attrs(self) -> Callable[..., Values]:
+        """Takes every attribute by keyword, and gives them in the order that the other methods need.
+
+        It is compiled, since a tiny call would notice a loop over names.
+        """
+        names = "".join(f"{identifier(attr.name)}, " for attr in self.signature.attrs)
+        in_order: Callable[..., Values] = eval(f"lambda {'*, ' if names else ''}{names}: ({names})", {})
+        return in_order
 
     def has_kernel(self, dtype: DType) -> bool:
         """Whether its first input can have this dtype."""

@@ -1,4 +1,4 @@
-"""The functions of the NumPy face that rank along an axis."""
+"""`argmax`, `argmin`, `top_k` and `in_top_k`."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _native
 from ._blame import left_to_numpy
-from ._built_in import OPS
+from ._built_in import INT64, OPS, top_k_along
 from ._detour import through_host
 from ._device import Borrowed, DeviceView
 from ._face import as_flag, errors_of, numpy_face
@@ -26,11 +26,10 @@ from ._imported import is_instance
 from ._overrides import overrides
 from .errors import InvalidArgumentError, OpError
 
-_ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
-_TOP_K, _HIT = OPS["TopKAlong"], OPS["TopKHit"]
-_INT64 = np.dtype(np.int64)
+_ARG, _HIT = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}, OPS["TopKHit"]
 # `argmax` and `argmin` spell out `Operator.attempt`, since a tiny call would notice one more Python frame.
-_RUN_ARG_MAX, _RUN_ARG_MIN, _AS_INT64 = OPS["ArgMax"].native.run, OPS["ArgMin"].native.run, (_INT64,)
+_RUN_ARG_MAX, _MAX_ATTRS = OPS["ArgMax"].native.run, OPS["ArgMax"].attrs(output_type=INT64)
+_RUN_ARG_MIN, _MIN_ATTRS = OPS["ArgMin"].native.run, OPS["ArgMin"].attrs(output_type=INT64)
 
 
 class TopKResult(NamedTuple):
@@ -42,7 +41,7 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins."""
     if type(axis) is int and out is None and keepdims is False:
         try:
-            if outputs := _RUN_ARG_MAX((a, axis), _AS_INT64, False):
+            if outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -54,7 +53,7 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins."""
     if type(axis) is int and out is None and keepdims is False:
         try:
-            if outputs := _RUN_ARG_MIN((a, axis), _AS_INT64, False):
+            if outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -87,7 +86,7 @@ def in_top_k(
     # An empty list has become an array of floats.
     if classes.dtype.kind in ("iu" if classes.size else "iuf") and classes.dtype != np.int32:
         classes = classes.astype(np.int64, copy=False)
-    (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), (ties,))
+    (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), _HIT.attrs(ties=ties))
     return restore(scalar_if_0d(hits))
 
 
@@ -105,7 +104,7 @@ def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> 
     elif is_lazy(rows) and rows.numblocks[along] > 1 and rows.size:
         positions = _top_k(rows, 1, along, name == "argmax")[1].squeeze(along)
     else:
-        (positions,) = _ARG[name].apply((rows, along), _AS_INT64)
+        (positions,) = _ARG[name].apply((rows, along), _ARG[name].attrs(output_type=INT64))
     if as_flag(name, "keepdims", keepdims):
         kept = [1 if axis is None or at == along else length for at, length in enumerate(array.shape)]
         positions = reshaped(positions, tuple(kept))
@@ -128,7 +127,7 @@ def _by_its_own_method(name: str, a: Any, axis: int | None, out: Any, keepdims: 
 
 
 def _top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
-    outputs = _TOP_K.apply((array, k, axis), (largest, _INT64))
+    outputs = top_k_along(array, k, axis, largest)
     if is_lazy(array) and array.numblocks[axis] > 1 and outputs[0].size:
         from . import _dask_ranking
 

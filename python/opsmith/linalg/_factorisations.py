@@ -4,11 +4,14 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
+from .._built_in import OPS
 from .._detour import through_host
 from .._face import as_flag, check_choice, numpy_face
 from .._foreign import Array, Restore, is_lazy
 from .._matrix_call import MatrixCall, Precision, is_not_finite_below
 from ._common import conjugate, matrices, mirrored, real_part, with_status
+
+_QR, _EIG, _EIGH, _SVD = OPS["Qr"], OPS["Eig"], OPS["SelfAdjointEigV2"], OPS["Svd"]
 
 
 class EigResult(NamedTuple):
@@ -39,7 +42,7 @@ def cholesky(
     """The lower Cholesky factor of each matrix, or the upper. Only that triangle of `a` is read."""
     upper = as_flag("cholesky", "upper", upper)
     a, dtype, restore = matrices("cholesky", a, square=True)
-    call = MatrixCall("cholesky", "Cholesky", (), precision, return_status, is_not_finite_below)
+    call = MatrixCall("cholesky", OPS["Cholesky"], (), precision, return_status, is_not_finite_below)
     factor, *status = call.apply(dtype, a.swapaxes(-1, -2) if upper else a)
     return with_status(restore(factor.swapaxes(-1, -2) if upper else factor), status, restore)
 
@@ -53,7 +56,7 @@ def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> Any:
     """The QR factorisation of each matrix. The signs of the columns of `Q` may differ from NumPy's."""
     check_choice("qr", "mode", mode, ("reduced", "complete", "r"))
     a, dtype, restore = matrices("qr", a, square=False)
-    q, r = MatrixCall("qr", "Qr", (mode == "complete",), precision).apply(dtype, a)
+    q, r = MatrixCall("qr", _QR, _QR.attrs(full_matrices=mode == "complete"), precision).apply(dtype, a)
     return restore(r) if mode == "r" else QRResult(restore(q), restore(r))
 
 
@@ -132,9 +135,9 @@ def svd(
 ) -> Any:
     """The singular value decomposition of each matrix. With `hermitian`, only the lower triangle is read."""
     compute_uv, hermitian = as_flag("svd", "compute_uv", compute_uv), as_flag("svd", "hermitian", hermitian)
-    attrs = (compute_uv, as_flag("svd", "full_matrices", full_matrices))
+    attrs = _SVD.attrs(compute_uv=compute_uv, full_matrices=as_flag("svd", "full_matrices", full_matrices))
     a, dtype, restore = matrices("svd", a, square=hermitian)
-    call = MatrixCall("svd", "Svd", attrs, precision, return_status)
+    call = MatrixCall("svd", _SVD, attrs, precision, return_status)
     s, u, v, *status = call.apply(dtype, mirrored("svd", a.astype(dtype, copy=False)) if hermitian else a)
     s = restore(real_part(s))
     result = SVDResult(restore(u), s, restore(conjugate(v).swapaxes(-1, -2))) if compute_uv else s
@@ -145,8 +148,8 @@ def svd(
 def svdvals(x: Any, /, *, precision: Precision = "input", return_status: bool = False) -> Array:
     """The descending singular values of each matrix."""
     x, dtype, restore = matrices("svdvals", x, square=False, name="x")
-    call = MatrixCall("svdvals", "Svd", (False, False), precision, return_status, subject="`x`")
-    s, _, _, *status = call.apply(dtype, x)
+    attrs = _SVD.attrs(compute_uv=False, full_matrices=False)
+    s, _, _, *status = MatrixCall("svdvals", _SVD, attrs, precision, return_status, subject="`x`").apply(dtype, x)
     return with_status(restore(real_part(s)), status, restore)
 
 
@@ -155,8 +158,8 @@ def _eig(
 ) -> tuple[list[Array], Restore]:
     a, dtype, restore = matrices(function, a, square=True)
     (a,), restore = through_host(function, "it", [a], restore)
-    attrs = (with_vectors, np.result_type(dtype, np.complex64))
-    call = MatrixCall(function, "Eig", attrs, precision, return_status)
+    attrs = _EIG.attrs(compute_v=with_vectors, Tout=np.result_type(dtype, np.complex64))
+    call = MatrixCall(function, _EIG, attrs, precision, return_status)
     values, vectors, *status = call.apply(dtype, a)
     # A matrix that failed has NaN, which is not positive.
     if dtype.kind == "f" and not is_lazy(values) and not (values.imag > 0).any():
@@ -169,5 +172,6 @@ def _eigh(
 ) -> tuple[list[Array], Restore]:
     check_choice(function, "UPLO", triangle, ("L", "U", "l", "u"))
     a, dtype, restore = matrices(function, a, square=True)
-    call = MatrixCall(function, "SelfAdjointEigV2", (with_vectors,), precision, return_status, is_not_finite_below)
+    attrs = _EIGH.attrs(compute_v=with_vectors)
+    call = MatrixCall(function, _EIGH, attrs, precision, return_status, is_not_finite_below)
     return call.apply(dtype, a.swapaxes(-1, -2) if triangle in "Uu" else a), restore

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._built_in import OPS
 from .._detour import through_host
 from .._dtypes import DType
 from .._face import numpy_face
@@ -17,7 +18,7 @@ from ._common import already_double, check_dtype, check_matrices, real_part, wit
 def expm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
     """The exponential of each matrix."""
     a, dtype, restore = _squares("expm", A)
-    call = MatrixCall("expm", "MatrixExponential", (), precision, return_status, is_not_finite, "`A`")
+    call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, is_not_finite, "`A`")
     exponential, *status = call.apply(dtype, a)
     return with_status(restore(exponential), status, restore)
 
@@ -30,7 +31,7 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
     """
     a, dtype, restore = _squares("logm", A)
     (a,), restore = through_host("logm", "it", [a], restore)
-    call = MatrixCall("logm", "MatrixLogarithm", (), already_double(precision), return_status, None, "`A`")
+    call = MatrixCall("logm", OPS["MatrixLogarithm"], (), already_double(precision), return_status, None, "`A`")
     logarithm, *status = call.apply(np.dtype(np.complex128), a)
     if dtype.kind == "f" and not is_lazy(a) and not _had_negative_eigenvalue(logarithm):
         logarithm = real_part(logarithm)
@@ -45,7 +46,7 @@ def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False
     """
     a, dtype, restore = _squares("sqrtm", A)
     (a,), restore = through_host("sqrtm", "it", [a], restore)
-    call = MatrixCall("sqrtm", "MatrixSquareRoot", (), already_double(precision), True, is_not_finite, "`A`")
+    call = MatrixCall("sqrtm", OPS["MatrixSquareRoot"], (), already_double(precision), True, is_not_finite, "`A`")
     complex_dtype = np.result_type(dtype, np.complex64)
     if is_lazy(a) or a.size == 0:
         call.return_status = return_status

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._blame import shown
+from .._built_in import OPS
 from .._detour import through_host
 from .._device import DeviceView
 from .._dtypes import DType
@@ -24,6 +25,8 @@ from ._common import (
     with_status,
 )
 
+_SVD, _PINV = OPS["Svd"], OPS["MatrixPseudoInverse"]
+_THIN = _SVD.attrs(compute_uv=True, full_matrices=False)
 # NumPy's own mark for an argument that was left out, so that the signatures are equal.
 _NOT_GIVEN: Any = np._NoValue
 # The error of an entry, in epsilons. It allows for a few roundings in whatever made the matrix.
@@ -55,7 +58,7 @@ def lstsq(
     cutoff = eps * max(m, n) if rcond is None else _cutoffs("lstsq", "rcond", rcond)
     a, sides = a.astype(working, copy=False), sides.astype(working, copy=False)
 
-    s, u, v, *status = MatrixCall("lstsq", "Svd", (True, False), precision, return_status).apply(working, a)
+    s, u, v, *status = MatrixCall("lstsq", _SVD, _THIN, precision, return_status).apply(working, a)
     least = (eps / 2 if cutoff < 0 else cutoff) * s.real[..., :1]
     if rcond is None:
         noise = _ENTRY_NOISE * float(np.finfo(_working_dtype(dtype, precision)).eps)
@@ -109,10 +112,10 @@ def pinv(
         a = mirrored("pinv", a.astype(dtype, copy=False))
 
     if cutoff.ndim == 0:
-        call = MatrixCall("pinv", "MatrixPseudoInverse", (float(cutoff),), precision, return_status)
+        call = MatrixCall("pinv", _PINV, _PINV.attrs(rcond=float(cutoff)), precision, return_status)
         inverse, *status = call.apply(dtype, a)
     else:
-        s, u, v, *status = MatrixCall("pinv", "Svd", (True, False), precision, return_status).apply(working, a)
+        s, u, v, *status = MatrixCall("pinv", _SVD, _THIN, precision, return_status).apply(working, a)
         divisors, _ = _significant(s.real, cutoff[..., None] * s.real[..., :1])
         inverse = matmul(v / divisors[..., None, :], conjugate(u).swapaxes(-1, -2)).astype(dtype, copy=False)
     return with_status(restore(inverse), status, restore)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._built_in import OPS
+from .._built_in import OPS, top_k_along
 from .._device import DeviceView, Queue, Shape
 from .._dtypes import DType
 from .._foreign import Array
@@ -19,8 +19,8 @@ def constant(queue: Queue, value: float, dtype: DType) -> DeviceView:
 
 def conjugate(x: DeviceView) -> DeviceView:
     """Each element is taken as a matrix, whose adjoint is multiplied by 1."""
-    one = constant(x.queue, 1, x.dtype)[None, None]
-    products: DeviceView = OPS["BatchMatMulV2"].apply((x.reshape((x.size, 1, 1)), one), (True, False))[0]
+    op, one = OPS["BatchMatMulV2"], constant(x.queue, 1, x.dtype)[None, None]
+    products: DeviceView = op.apply((x.reshape((x.size, 1, 1)), one), op.attrs(adj_x=True, adj_y=False))[0]
     return products.reshape(x.shape)
 
 
@@ -39,6 +39,5 @@ def extremes(x: DeviceView) -> list[float]:
     if x.size == 0 or x.dtype.kind not in "fc":
         return []
     parts = [part.reshape(-1) for part in ((x.real, x.imag) if x.dtype.kind == "c" else (x,))]
-    calls = [((part, 1, 0), (largest, np.dtype(np.int64))) for part in parts for largest in (True, False)]
-    found = [OPS["TopKAlong"].apply(*call)[0] for call in calls]
+    found = [top_k_along(part, 1, 0, largest)[0] for part in parts for largest in (True, False)]
     return [float(value.numpy()[0]) for value in found]

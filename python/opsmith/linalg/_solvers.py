@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._built_in import OPS
 from .._device import DeviceView, queue_of
 from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
@@ -22,6 +23,9 @@ from ._common import (
     with_status,
 )
 
+_SOLVE, _INVERSE = OPS["MatrixSolve"], OPS["MatrixInverse"]
+_TRIANGULAR, _TRIDIAGONAL = OPS["MatrixTriangularSolve"], OPS["TridiagonalSolve"]
+
 
 class SlogdetResult(NamedTuple):
     sign: Array
@@ -33,7 +37,7 @@ def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool
     """Solves `a @ x = b`. `b` is one vector if it has one axis, and otherwise a stack of matrices."""
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     check_matrices("solve", a, square=True)
-    call = MatrixCall("solve", "MatrixSolve", (False,), precision, return_status, is_not_finite)
+    call = MatrixCall("solve", _SOLVE, _SOLVE.attrs(adjoint=False), precision, return_status, is_not_finite)
     return _solution(call, promoted("solve", a=a.dtype, b=b.dtype), a, b, restore)
 
 
@@ -63,8 +67,8 @@ def solve_triangular(
         a = _with_unit_diagonal(a)
     if trans in (1, "T"):
         a, lower = a.swapaxes(-1, -2), not lower
-    attrs = (lower, trans in (2, "C"))
-    call = MatrixCall(name, "MatrixTriangularSolve", attrs, precision, return_status, _has_no_zero_pivot)
+    attrs = _TRIANGULAR.attrs(lower=lower, adjoint=trans in (2, "C"))
+    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, _has_no_zero_pivot)
     return _solution(call, dtype, a, b, restore)
 
 
@@ -80,9 +84,8 @@ def solve_tridiagonal(
     name = "solve_tridiagonal"
     (dl, d, du, b), restore = adopt(name, {"dl": dl, "d": d, "du": du, "b": b})
     dtype = _at_least_single(name, dl=dl, d=d, du=du, b=b)
-    call = MatrixCall(
-        name, "TridiagonalSolve", (True, False), precision, return_status, is_not_finite, "the matrix"
-    )
+    attrs = _TRIDIAGONAL.attrs(partial_pivoting=True, perturb_singular=False)
+    call = MatrixCall(name, _TRIDIAGONAL, attrs, precision, return_status, is_not_finite, "the matrix")
     return _solution(call, dtype, _stacked_diagonals(dl, d, du, dtype), b, restore)
 
 
@@ -90,7 +93,7 @@ def solve_tridiagonal(
 def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
     """The inverse of each matrix."""
     a, dtype, restore = matrices("inv", a, square=True)
-    call = MatrixCall("inv", "MatrixInverse", (False,), precision, return_status, is_not_finite)
+    call = MatrixCall("inv", _INVERSE, _INVERSE.attrs(adjoint=False), precision, return_status, is_not_finite)
     inverse, *status = call.apply(dtype, a)
     return with_status(restore(inverse), status, restore)
 
@@ -99,14 +102,14 @@ def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) 
 def det(a: Any, *, precision: Precision = "input") -> Array:
     """The determinant of each matrix."""
     a, dtype, restore = matrices("det", a, square=True)
-    return restore(scalar_if_0d(MatrixCall("det", "MatrixDeterminant", (), precision).apply(dtype, a)[0]))
+    return restore(scalar_if_0d(MatrixCall("det", OPS["MatrixDeterminant"], (), precision).apply(dtype, a)[0]))
 
 
 @numpy_face
 def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
     """The sign of each determinant, and the logarithm of its modulus."""
     a, dtype, restore = matrices("slogdet", a, square=True)
-    sign, logarithm = MatrixCall("slogdet", "LogMatrixDeterminant", (), precision).apply(dtype, a)
+    sign, logarithm = MatrixCall("slogdet", OPS["LogMatrixDeterminant"], (), precision).apply(dtype, a)
     return SlogdetResult(restore(scalar_if_0d(sign)), restore(scalar_if_0d(real_part(logarithm))))
 
 

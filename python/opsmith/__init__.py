@@ -1,6 +1,7 @@
 """Fast batched linear algebra, argmax and top-k for NumPy, PyTorch, JAX, CuPy and Dask arrays, on CPUs and GPUs.
 
 The functions here and in `opsmith.linalg` follow NumPy. Those in `opsmith.raw_ops` follow `tf.raw_ops`.
+The examples assume `import numpy as np` and `import opsmith`.
 """
 
 from importlib.metadata import version as _version

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from . import _native, raw_ops
+from . import _examples, _native, raw_ops
 from ._foreign import Array
 from ._operator import Operator
 
 OPS: dict[str, Operator] = vars(raw_ops)["_operators"]
 INT64 = np.dtype(np.int64)
 _native.connect(raw_ops)
+_examples.add_to(raw_ops)
 
 
 def top_k_along(array: Array, k: int, axis: int, largest: bool) -> list[Array]:

@@ -19,11 +19,20 @@ R = TypeVar("R")
 
 # NumPy's names for the arguments of the ops. An op's `input` is a function's first argument.
 _ARGUMENTS = {"matrix": "a", "rhs": "b", "diagonals": "d", "x": "x1", "y": "x2", "dimension": "axis"}
+# The entries for the options that opsmith adds to NumPy's, in the docstrings that do not have their own.
+_OPTIONS = {
+    "precision": """{"input", "double"}
+    "double" computes float32 and complex64 in double precision, as NumPy does, and rounds the results.""",
+    "return_status": """bool
+    Give `(result, status)`, with an `opsmith.Status` for each matrix in a uint8 array. A matrix that fails then
+    gets NaN results, and raises no `LinAlgError`.""",
+    "device": '"cpu", "cuda" or "cuda:N", or None for where the arguments are',
+}
 _USUAL = frozenset({np.ndarray, bool, int, float, str, list})
 
 
 def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
-    """Checks the options that opsmith adds to NumPy's, and lets arrays override the function as they do NumPy's.
+    """Checks and documents the options that opsmith adds to NumPy's, and lets arrays override the function.
 
     It is also `errors_of` and `_native.in_default_float_mode`, at less cost to a tiny call.
     """
@@ -46,6 +55,10 @@ def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
             with errors_of(function):
                 raise
 
+    if doc := inspect.getdoc(function):
+        missing = [key for key in inspect.signature(function).parameters if f"\n{key} : " not in doc]
+        entries = "".join(f"{key} : {_OPTIONS[key]}\n" for key in missing if key in _OPTIONS)
+        checked.__doc__ = doc.replace("\nReturns\n", f"{entries}\nReturns\n")
     return checked
 
 

@@ -18,7 +18,22 @@ _ATTRS = _MATMUL.attrs(adj_x=False, adj_y=False)
 
 @numpy_face
 def matmul(x1: Any, x2: Any, /) -> Array:
-    """The matrix product, as `numpy.matmul`: batches broadcast, and a vector stands for a row or a column."""
+    """The matrix product, as `numpy.matmul`. The batches broadcast.
+
+    Parameters
+    ----------
+    x1 : (..., m, k) array, or a (k,) vector that stands for a row
+    x2 : (..., k, n) array, or a (k,) vector that stands for a column
+
+    Returns
+    -------
+    product : (..., m, n) array, without the axis that a vector lacks
+
+    Examples
+    --------
+    >>> opsmith.matmul([[1, 2], [3, 4]], [1, 10])
+    array([21, 43])
+    """
     if outputs := _MATMUL.attempt((x1, x2), _ATTRS):
         return outputs[0]
     (left, right), restore = adopt("matmul", {"x1": x1, "x2": x2})

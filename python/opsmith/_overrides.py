@@ -45,7 +45,7 @@ def overrides(value: object, method: str) -> bool:
 
 
 def call(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Runs a function of the NumPy face on arguments of which one may override it."""
+    """Runs one of our NumPy-style functions on arguments of which one may override it."""
     name = function.__name__
     given = inspect.signature(function).bind(*arguments, **options).arguments
     namesake = np.linspace if name == "linspace" else getattr(np.linalg, name, None)

@@ -38,7 +38,24 @@ class TopKResult(NamedTuple):
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
-    """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins."""
+    """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins.
+
+    Parameters
+    ----------
+    a : array
+    axis : int, or None to search the flattened array
+    out : integer array with the result's shape, to fill and return, optional
+    keepdims : bool, to keep the searched axes with length 1
+
+    Returns
+    -------
+    positions : int64 array without `axis`, or a scalar if no axis is left
+
+    Examples
+    --------
+    >>> opsmith.argmax([[1, 9, 9], [7, 2, 5]], axis=1)
+    array([1, 0])
+    """
     if type(axis) is int and out is None and keepdims is False:
         try:
             if outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False):
@@ -50,7 +67,24 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
 
 
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
-    """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins."""
+    """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins.
+
+    Parameters
+    ----------
+    a : array
+    axis : int, or None to search the flattened array
+    out : integer array with the result's shape, to fill and return, optional
+    keepdims : bool, to keep the searched axes with length 1
+
+    Returns
+    -------
+    positions : int64 array without `axis`, or a scalar if no axis is left
+
+    Examples
+    --------
+    >>> opsmith.argmin([[1, 9, 9], [7, 2, 5]], axis=1)
+    array([0, 1])
+    """
     if type(axis) is int and out is None and keepdims is False:
         try:
             if outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False):
@@ -63,9 +97,26 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
 
 @numpy_face
 def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult:
-    """The `k` largest elements along `axis`, or the smallest, best first, with their int64 positions.
+    """The `k` largest or smallest elements along an axis, best first, with their positions.
 
     Among equals the lower position comes first. NaN comes first in both orders, as in `argmax` and `argmin`.
+
+    Parameters
+    ----------
+    a : array
+    k : int, up to the length of `axis`
+    axis : int
+    largest : bool, or false for the smallest
+
+    Returns
+    -------
+    values : array with the shape of `a`, but length `k` along `axis`
+    indices : int64 array of their positions along `axis`
+
+    Examples
+    --------
+    >>> opsmith.top_k([3, 9, 1, 9], 3)
+    TopKResult(values=array([9, 9, 3]), indices=array([1, 3, 0]))
     """
     (array,), restore = adopt("top_k", {"a": a})
     axis = as_axis("top_k", axis, array.ndim)
@@ -77,10 +128,26 @@ def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult
 def in_top_k(
     predictions: Any, targets: Any, k: int, *, ties: Literal["index", "optimistic", "pessimistic"] = "index"
 ) -> Array:
-    """Whether each target is among the `k` best of its predictions, which lie along the last axis.
+    """Whether each target class is among the `k` best of its row of predictions.
 
-    A prediction of -inf masks its class. A row is false if its target is masked or is not a class, or if it has a
-    NaN. `ties` places the target among its equals: by position as `top_k` does, before them, or after them.
+    Parameters
+    ----------
+    predictions : (..., classes) array
+        A prediction of -inf masks its class.
+    targets : (...) integer array
+    k : int
+    ties : {"index", "optimistic", "pessimistic"}
+        Where the target ranks among its equals: by position as in `top_k`, before them all, or after them all.
+
+    Returns
+    -------
+    hits : (...) bool array
+        False if the target is masked or is not a class, or if the row has a NaN.
+
+    Examples
+    --------
+    >>> opsmith.in_top_k([[0.1, 0.7, 0.2], [0.5, 0.1, 0.4]], [2, 1], k=2)
+    array([ True, False])
     """
     (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
     # An empty list has become an array of floats.

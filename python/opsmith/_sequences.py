@@ -1,4 +1,4 @@
-"""`arange` and `linspace` of the NumPy face. What no kernel does as NumPy would is left to NumPy."""
+"""`arange` and `linspace`. What no kernel does as NumPy would is left to NumPy."""
 
 import math
 from numbers import Real
@@ -35,7 +35,23 @@ def arange(
     *,
     device: str | None = None,
 ) -> Array:
-    """The numbers `start + i * step` before `stop`, as `numpy.arange`. One argument is `stop`."""
+    """The numbers `start + i * step` that come before `stop`, as `numpy.arange`.
+
+    Parameters
+    ----------
+    start, stop, step : numbers
+        A lone argument is `stop`. By default `start` is 0 and `step` is 1.
+    dtype : dtype, or None to follow the arguments
+
+    Returns
+    -------
+    numbers : array with one axis
+
+    Examples
+    --------
+    >>> opsmith.arange(1, 10, 4)
+    array([1, 5, 9])
+    """
     if stop is None:
         start, stop = None, start
     if stop is None:
@@ -74,7 +90,27 @@ def linspace(
     *,
     device: str | None = None,
 ) -> Any:
-    """`num` evenly spaced numbers, as `numpy.linspace`. With `retstep`, their spacing follows."""
+    """Evenly spaced numbers from `start` to `stop`, the same as those of `numpy.linspace`.
+
+    Parameters
+    ----------
+    start, stop : numbers, or arrays that broadcast
+    num : int, how many numbers
+    endpoint : bool, whether the last is `stop` or one step short of it
+    retstep : bool, to give `(samples, step)`
+    dtype : dtype, or None for a floating-point one that follows the arguments
+    axis : int, where the new axis goes if the ends are arrays
+
+    Returns
+    -------
+    samples : array with length `num` along `axis`
+    step : the spacing, only with `retstep`
+
+    Examples
+    --------
+    >>> opsmith.linspace(0, 1, 3)
+    array([0. , 0.5, 1. ])
+    """
     num, axis = as_index("linspace", "num", num), as_index("linspace", "axis", axis)
     endpoint, retstep = as_flag("linspace", "endpoint", endpoint), as_flag("linspace", "retstep", retstep)
     dtype = _as_dtype("linspace", dtype)

@@ -23,6 +23,12 @@ class Operand:
     type_name: str | None
     dtypes: list[str]
 
+    @property
+    def entry(self) -> str:
+        """Its line in a docstring."""
+        form = "scalar" if self.is_host else "batch of matrices" if self.core_rank == 2 else "array"
+        return f"{identifier(self.name)} : {form} of {_dtypes.listed(self.dtypes)}"
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -76,19 +82,18 @@ class Signature:
     @property
     def docstring(self) -> str:
         without_examples = re.sub(r"(?ms)^```.*?^```", "", textwrap.dedent(self.doc))
-        lines = [re.sub(r"\n{3,}", "\n\n", without_examples).strip(), "", "Args:"]
-        for operand in self.inputs:
-            form = "a scalar" if operand.is_host else "an array"
-            lines.append(f"    {identifier(operand.name)}: {form} of {_dtypes.listed(operand.dtypes)}.")
+        lines = [re.sub(r"\n{3,}", "\n\n", without_examples).strip(), "", "Parameters", "----------"]
+        lines += [operand.entry for operand in self.inputs]
         for attr in self.attrs:
             form = f"one of {_dtypes.listed(attr.dtypes)}" if attr.dtypes else type(attr.example).__name__
-            lines.append(f"    {identifier(attr.name)}: {form}.")
+            lines.append(f"{identifier(attr.name)} : {form}")
         if self.takes_device:
-            lines.append('    device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.')
+            lines.append('device : "cpu", "cuda" or "cuda:N", or None for where the arguments are')
         if self.is_fallible:
-            lines.append("    return_status: give `(result, status)`, and raise nothing for items that fail.")
-        lines += ["", "Returns:", "    " + ", ".join(identifier(output.name) for output in self.outputs)]
-        return "\n".join(lines).strip()
+            lines.append("return_status : bool, to give `(result, status)` and raise nothing for items that fail")
+        if self.takes_name:
+            lines.append("name : str, ignored")
+        return "\n".join([*lines, "", "Returns", "-------", *(output.entry for output in self.outputs)]).strip()
 
 
 def identifier(name: str) -> str:

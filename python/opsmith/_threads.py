@@ -12,7 +12,19 @@ _MOST = 4096
 
 
 def set_num_threads(count: int) -> None:
-    """Bounds the threads that one call uses. With 1, all work stays on the calling thread."""
+    """Limits the threads that one call uses, for the whole process.
+
+    Parameters
+    ----------
+    count : int, from 1 to 4096
+        With 1, all work stays on the calling thread.
+
+    Examples
+    --------
+    >>> opsmith.set_num_threads(1)
+    >>> opsmith.get_num_threads()
+    1
+    """
     global _limit
     count = as_index("set_num_threads", "count", count)
     if not 1 <= count <= _MOST:
@@ -23,7 +35,15 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """The most threads that one call uses.
 
-    Until it is set, it is `OPSMITH_NUM_THREADS`, or else the cores available, up to `OMP_NUM_THREADS`.
+    Returns
+    -------
+    count : int
+        Until it is set, it is `OPSMITH_NUM_THREADS`, or else the cores available, up to `OMP_NUM_THREADS`.
+
+    Examples
+    --------
+    >>> opsmith.get_num_threads() >= 1
+    True
     """
     global _limit
     if _limit is None:

@@ -15,10 +15,22 @@ def to_device(x: Any, device: Literal["cpu"], /) -> NDArray[Any]: ...
 @overload
 def to_device(x: Any, device: str, /) -> DeviceArray: ...
 def to_device(x: Any, device: str, /) -> Any:
-    """`x` as a `DeviceArray` on `"cuda"`, which is `"cuda:0"`, or on `"cuda:N"`; or as a NumPy array on `"cpu"`.
+    """Moves an array to a GPU or to the CPU. Any copy is complete when the call returns.
 
-    A `DeviceArray` that is there already is not copied, nor is an array on the host for `"cpu"`. Any copy is done
-    when the call returns.
+    Parameters
+    ----------
+    x : array
+        A `DeviceArray` that is there already is not copied, nor is an array on the host for "cpu".
+    device : "cpu", "cuda:N", or "cuda" for "cuda:0"
+
+    Returns
+    -------
+    moved : `DeviceArray` on a GPU, or a NumPy array on the CPU
+
+    Examples
+    --------
+    >>> opsmith.to_device([1.0, 2.0], "cuda")
+    DeviceArray(shape=(2,), dtype=float64, device='cuda:0')
     """
     queue = named_queue("to_device", device)
     if queue and type(x) is DeviceArray and x.device == queue.device:

@@ -18,7 +18,16 @@ def __dir__() -> list[str]:
 
 
 def device_count() -> int:
-    """The number of GPUs. If it is 0, `opsmith.to_device` says why."""
+    """Counts the GPUs that can be used. If there are none, the error of `opsmith.to_device` says why.
+
+    Returns
+    -------
+    count : int
+
+    Examples
+    --------
+    >>> device = "cuda" if opsmith.cuda.device_count() else "cpu"
+    """
     try:
         return int(_native.Stream.device_count())
     except UnavailableError:
@@ -26,25 +35,69 @@ def device_count() -> int:
 
 
 def synchronize(device: str = "cuda") -> None:
-    """Waits for all work on a GPU, other libraries' too."""
+    """Waits for all work on a GPU, other libraries' too.
+
+    Parameters
+    ----------
+    device : "cuda:N", or "cuda" for "cuda:0"; "cpu" does nothing
+
+    Examples
+    --------
+    >>> steps = opsmith.arange(10**6, device="cuda")
+    >>> opsmith.cuda.synchronize(steps.device)
+    """
     if queue := named_queue("synchronize", device):
         queue.synchronize()
 
 
 def set_strict(strict: bool) -> None:
-    """If `strict`, a call on a GPU that would go through the host raises `UnimplementedError`, on any thread."""
+    """Says what a call on a GPU does if it has no CUDA kernel. The setting holds for all threads.
+
+    Parameters
+    ----------
+    strict : bool
+        If true, the call raises `UnimplementedError`. If false, it copies to the host, computes and copies back.
+
+    Examples
+    --------
+    >>> opsmith.cuda.set_strict(True)
+    >>> opsmith.cuda.is_strict()
+    True
+    """
     _detour.is_strict = bool(strict)
 
 
 def is_strict() -> bool:
-    """What `set_strict` last set. It starts as false."""
+    """Whether a call on a GPU that has no CUDA kernel raises, rather than compute on the host.
+
+    Returns
+    -------
+    strict : bool, as `set_strict` last set it, and false at first
+
+    Examples
+    --------
+    >>> opsmith.cuda.is_strict()
+    False
+    """
     return _detour.is_strict
 
 
 def route(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Literal["direct", "through_host"]:
     """How `op(*args, **kwargs)` would run if its arrays were on a GPU. It needs none, and runs nothing.
 
-    `op` is a function of `opsmith.raw_ops`, or of your own bound module.
+    Parameters
+    ----------
+    op : function of `opsmith.raw_ops`, or of your own bound module
+    *args, **kwargs : its arguments
+
+    Returns
+    -------
+    route : "direct" if there is a CUDA kernel for the call, and otherwise "through_host"
+
+    Examples
+    --------
+    >>> opsmith.cuda.route(opsmith.raw_ops.Cholesky, np.eye(3))
+    'direct'
     """
     operator = getattr(op, "_operator", None)
     if not isinstance(operator, Operator):

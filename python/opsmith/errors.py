@@ -42,12 +42,26 @@ class InternalError(OpError, RuntimeError):
 
 
 class InvalidArgumentError(OpError, ValueError):
-    """A dtype, shape, attribute or value is not one that the op takes."""
+    """A dtype, shape, attribute or value is not one that the op takes.
+
+    Attributes
+    ----------
+    batch_index : tuple of int, or None
+        If an item of the batch failed: its index along each axis of the broadcast batch.
+    status : `opsmith.Status`, or None
+        If an item of the batch failed: why.
+
+    Examples
+    --------
+    >>> try:
+    ...     opsmith.linalg.inv([[[4]], [[0]]])
+    ... except opsmith.errors.InvalidArgumentError as error:
+    ...     print(error.batch_index, error.status.name)
+    (1,) SINGULAR
+    """
 
     batch_index: tuple[int, ...] | None = None
-    """If an item of the batch failed: its index along each axis of the broadcast batch."""
     status: _status.Status | None = None
-    """If an item of the batch failed: why."""
     _subject = ""
 
     @classmethod

@@ -9,13 +9,16 @@ def ArgMax(input: Any, dimension: Any, *, output_type: Any = ..., name: str | No
     A negative axis counts from the end. Ties go to the lowest position, and the first NaN wins, as in
     `numpy.argmax`. The axis must not be empty, and its last position must fit `output_type`.
 
-    Args:
-        input: an array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64.
-        dimension: a scalar of int16, uint16, int32, int64.
-        output_type: one of int16, uint16, int32, int64.
+    Parameters
+    ----------
+    input : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    dimension : scalar of int16, uint16, int32, int64
+    output_type : one of int16, uint16, int32, int64
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : array of int16, uint16, int32, int64
     """
 
 def ArgMin(input: Any, dimension: Any, *, output_type: Any = ..., name: str | None = None) -> Any:
@@ -24,13 +27,16 @@ def ArgMin(input: Any, dimension: Any, *, output_type: Any = ..., name: str | No
     A negative axis counts from the end. Ties go to the lowest position, and the first NaN wins, as in
     `numpy.argmin`. The axis must not be empty, and its last position must fit `output_type`.
 
-    Args:
-        input: an array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64.
-        dimension: a scalar of int16, uint16, int32, int64.
-        output_type: one of int16, uint16, int32, int64.
+    Parameters
+    ----------
+    input : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    dimension : scalar of int16, uint16, int32, int64
+    output_type : one of int16, uint16, int32, int64
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : array of int16, uint16, int32, int64
     """
 
 @overload
@@ -40,15 +46,18 @@ def BandedTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint:
     If `lower`, `matrix[d, i]` is `A[i, i - d]`; otherwise `matrix[b - 1 - d, i]` is `A[i, i + d]`. Entries outside `A`
     are not read, and there may be more bands than rows. Zero or NaN on the diagonal fails as singular.
 
-    Args:
-        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        lower: bool.
-        adjoint: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    matrix : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    lower : bool
+    adjoint : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def BandedTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -58,14 +67,17 @@ def BatchMatMulV2(x: Any, y: Any, *, adj_x: bool = False, adj_y: bool = False, n
 
     Integers wrap around. Sums of `f16` and `bf16` are kept in `f32`.
 
-    Args:
-        x: an array of int16, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
-        y: an array of int16, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
-        adj_x: bool.
-        adj_y: bool.
+    Parameters
+    ----------
+    x : batch of matrices of int16, int32, int64, float16, bfloat16, float32, float64, complex64, complex128
+    y : batch of matrices of int16, int32, int64, float16, bfloat16, float32, float64, complex64, complex128
+    adj_x : bool
+    adj_y : bool
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of int16, int32, int64, float16, bfloat16, float32, float64, complex64, complex128
     """
 
 @overload
@@ -73,14 +85,17 @@ def Cholesky(input: Any, *, return_status: Literal[False] = False, name: str | N
     """The lower factor `l` of a Hermitian positive definite matrix, so that `input = l * lᴴ`.
 
     The upper triangle and the imaginary part of the diagonal are not read. `l` has a positive diagonal and zeros above
-    it. A matrix that is not positive definite fails.
+    it. A matrix that is not positive definite, by more than rounding error, fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def Cholesky(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -92,13 +107,16 @@ def CholeskyGrad(l: Any, grad: Any, *, return_status: Literal[False] = False, na
     Only the lower triangles are read. With `P` the lower triangle of `lᵀ * grad`, its diagonal halved, the result is
     the symmetric part of `l⁻ᵀ * P * l⁻¹`. A factor with zero or NaN on its diagonal fails as singular.
 
-    Args:
-        l: an array of float16, bfloat16, float32, float64.
-        grad: an array of float16, bfloat16, float32, float64.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    l : batch of matrices of float16, bfloat16, float32, float64
+    grad : batch of matrices of float16, bfloat16, float32, float64
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64
     """
 @overload
 def CholeskyGrad(l: Any, grad: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -110,14 +128,17 @@ def DataFormatDimMap(x: Any, *, src_format: str = 'NHWC', dst_format: str = 'NCH
     The formats are the same 4 or 5 distinct letters in any order. A negative axis counts from the end, and one
     outside the format is an error.
 
-    Args:
-        x: an array of int16, uint16, int32, int64.
-        src_format: str.
-        dst_format: str.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    x : array of int16, uint16, int32, int64
+    src_format : str
+    dst_format : str
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        y
+    Returns
+    -------
+    y : array of int16, uint16, int32, int64
     """
 @overload
 def DataFormatDimMap(x: Any, *, src_format: str = 'NHWC', dst_format: str = 'NCHW', return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -128,13 +149,16 @@ def DataFormatVecPermute(x: Any, *, src_format: str = 'NHWC', dst_format: str = 
     The formats are the same 4 or 5 distinct letters in any order. `x` is a vector or has two columns, with a row per
     letter, or a row per spatial letter: H and W, and D too in a format of 5.
 
-    Args:
-        x: an array of int16, uint16, int32, int64.
-        src_format: str.
-        dst_format: str.
+    Parameters
+    ----------
+    x : array of int16, uint16, int32, int64
+    src_format : str
+    dst_format : str
+    name : str, ignored
 
-    Returns:
-        y
+    Returns
+    -------
+    y : array of int16, uint16, int32, int64
     """
 
 class _EigResult(NamedTuple):
@@ -148,14 +172,18 @@ def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal
     Both are complex. Each vector has length 1, and those of a defective eigenvalue are nearly parallel. A real matrix
     gives real pairs and exact conjugates. Without `compute_v`, `v` is empty. A matrix that is not finite fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        compute_v: bool.
-        Tout: one of complex64, complex128.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    compute_v : bool
+    Tout : one of complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        e, v
+    Returns
+    -------
+    e : array of complex64, complex128
+    v : batch of matrices of complex64, complex128
     """
 @overload
 def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal[True], name: str | None = None) -> tuple[_EigResult, Any]: ...
@@ -163,13 +191,16 @@ def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal
 def InTopK(predictions: Any, targets: Any, *, k: int, name: str | None = None) -> Any:
     """`InTopKV2` with `k` as an attribute, which is TensorFlow's older form.
 
-    Args:
-        predictions: an array of float16, bfloat16, float32, float64.
-        targets: an array of int16, uint16, int32, int64.
-        k: int.
+    Parameters
+    ----------
+    predictions : array of float16, bfloat16, float32, float64
+    targets : array of int16, uint16, int32, int64
+    k : int
+    name : str, ignored
 
-    Returns:
-        precision
+    Returns
+    -------
+    precision : array of bool
     """
 
 def InTopKV2(predictions: Any, targets: Any, k: Any, *, name: str | None = None) -> Any:
@@ -179,13 +210,16 @@ def InTopKV2(predictions: Any, targets: Any, k: Any, *, name: str | None = None)
     strictly above the target's, so all that tie at the boundary are in. It is false if the target is not a class, or
     if any prediction is infinite or NaN.
 
-    Args:
-        predictions: an array of float16, bfloat16, float32, float64.
-        targets: an array of int16, uint16, int32, int64.
-        k: a scalar of int16, uint16, int32, int64.
+    Parameters
+    ----------
+    predictions : array of float16, bfloat16, float32, float64
+    targets : array of int16, uint16, int32, int64
+    k : scalar of int16, uint16, int32, int64
+    name : str, ignored
 
-    Returns:
-        precision
+    Returns
+    -------
+    precision : array of bool
     """
 
 def LinSpace(start: Any, stop: Any, num: Any, *, device: str | None = None, name: str | None = None) -> Any:
@@ -194,14 +228,17 @@ def LinSpace(start: Any, stop: Any, num: Any, *, device: str | None = None, name
     `num` must be positive; 1 gives `[start]`. The numbers are those of `numpy.linspace`: they are worked out in `f64`
     whatever the dtype, and meet zero and the whole numbers wherever NumPy's do.
 
-    Args:
-        start: a scalar of float16, bfloat16, float32, float64.
-        stop: a scalar of float16, bfloat16, float32, float64.
-        num: a scalar of int16, uint16, int32, int64.
-        device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.
+    Parameters
+    ----------
+    start : scalar of float16, bfloat16, float32, float64
+    stop : scalar of float16, bfloat16, float32, float64
+    num : scalar of int16, uint16, int32, int64
+    device : "cpu", "cuda" or "cuda:N", or None for where the arguments are
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : array of float16, bfloat16, float32, float64
     """
 
 class _LogMatrixDeterminantResult(NamedTuple):
@@ -213,11 +250,15 @@ def LogMatrixDeterminant(input: Any, *, name: str | None = None) -> _LogMatrixDe
 
     A complex sign has modulus 1. A singular matrix gives 0 and -inf, and NaN gives two NaNs.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    name : str, ignored
 
-    Returns:
-        sign, log_abs_determinant
+    Returns
+    -------
+    sign : array of float16, bfloat16, float32, float64, complex64, complex128
+    log_abs_determinant : array of float16, bfloat16, float32, float64, complex64, complex128
     """
 
 class _LuResult(NamedTuple):
@@ -229,15 +270,19 @@ def Lu(input: Any, *, output_idx_type: Any = ..., return_status: Literal[False] 
     """The LU factorisation with partial pivoting: the unit lower `L` and the upper `U` packed in `lu`, and a row order.
 
     `p` is a permutation, not a list of swaps: row `i` of `L * U` is row `p[i]` of the input. A matrix with a pivot
-    that is zero or NaN fails as singular.
+    that is zero, NaN or only rounding error fails as singular.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        output_idx_type: one of int16, uint16, int32, int64.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    output_idx_type : one of int16, uint16, int32, int64
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        lu, p
+    Returns
+    -------
+    lu : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    p : array of int16, uint16, int32, int64
     """
 @overload
 def Lu(input: Any, *, output_idx_type: Any = ..., return_status: Literal[True], name: str | None = None) -> tuple[_LuResult, Any]: ...
@@ -247,23 +292,29 @@ def MatrixDeterminant(input: Any, *, name: str | None = None) -> Any:
 
     It is 1 for an empty matrix and 0 for a singular one, and NaN propagates. Only the result itself can overflow.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : array of float16, bfloat16, float32, float64, complex64, complex128
     """
 
 @overload
 def MatrixExponential(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
     """The matrix exponential, by scaling and squaring. A matrix that is not finite fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixExponential(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -272,15 +323,19 @@ def MatrixExponential(input: Any, *, return_status: Literal[True], name: str | N
 def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
     """The inverse of a matrix, or with `adjoint` of its conjugate transpose, from LU with partial pivoting.
 
-    A matrix with a pivot that is zero or NaN fails as singular. A nearly singular one gives huge numbers.
+    A matrix with a pivot that is zero, NaN or only rounding error fails as singular. One that is just ill-conditioned
+    gives huge numbers.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        adjoint: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    adjoint : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixInverse(input: Any, *, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -291,12 +346,15 @@ def MatrixLogarithm(input: Any, *, return_status: Literal[False] = False, name: 
 
     A matrix that is singular or not finite fails, and so does one whose logarithm would be lost in rounding.
 
-    Args:
-        input: an array of complex64, complex128.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of complex64, complex128
     """
 @overload
 def MatrixLogarithm(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -305,16 +363,19 @@ def MatrixLogarithm(input: Any, *, return_status: Literal[True], name: str | Non
 def MatrixPseudoInverse(input: Any, *, rcond: float = ..., return_status: Literal[False] = False, name: str | None = None) -> Any:
     """The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
 
-    Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for `max(m, n) * ε`. A
-    matrix that is not finite fails.
+    Singular values up to `rcond` times the largest count as zero. A negative `rcond` stands for 1e-15, and also
+    drops the values that rounding the entries could explain. A matrix that is not finite fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rcond: float.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rcond : float
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixPseudoInverse(input: Any, *, rcond: float = ..., return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -323,17 +384,20 @@ def MatrixPseudoInverse(input: Any, *, rcond: float = ..., return_status: Litera
 def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Any:
     """Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, by LU with partial pivoting.
 
-    A matrix with a pivot that is zero or NaN fails as singular. A matrix that is broadcast over many right-hand sides
-    is factored once by each thread.
+    A matrix with a pivot that is zero, NaN or only rounding error fails as singular. A matrix that is broadcast over
+    many right-hand sides is factored once by each thread.
 
-    Args:
-        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        adjoint: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    matrix : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    adjoint : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -343,20 +407,25 @@ def MatrixSolveLs(matrix: Any, rhs: Any, l2_regularizer: Any, *, fast: bool = Tr
     """The `x` that minimises `|matrix * x - rhs|`, for a matrix of any shape.
 
     With `fast`, it minimises `|matrix * x - rhs|² + l2_regularizer * |x|²` by the normal equations, which square the
-    condition number, and a matrix without full rank may fail as not positive definite.
+    condition number, and a matrix without full rank may fail as not positive definite, as one does whose squares leave
+    the dtype's range.
 
     Without `fast`, `l2_regularizer` is ignored, and the result is the solution of least norm, for any rank. Singular
-    values up to `max(m, n) * ε` times the largest count as zero. A matrix that is not finite fails.
+    values count as zero if rounding errors could explain them, or up to `max(m, n) * 2.2e-16` times the largest. A matrix
+    that is not finite fails.
 
-    Args:
-        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        l2_regularizer: a scalar of float64.
-        fast: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    matrix : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    l2_regularizer : scalar of float64
+    fast : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixSolveLs(matrix: Any, rhs: Any, l2_regularizer: Any, *, fast: bool = True, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -369,12 +438,15 @@ def MatrixSquareRoot(input: Any, *, return_status: Literal[False] = False, name:
     matrix fails as singular if the eigenvalue zero has too few eigenvectors. One that is not finite fails too, as does
     one whose root would be lost in rounding.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixSquareRoot(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -386,15 +458,18 @@ def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint:
     `lower` names the triangle that is stored, before `adjoint` applies; the other is not read. A matrix with zero or
     NaN on its diagonal fails as singular.
 
-    Args:
-        matrix: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        lower: bool.
-        adjoint: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    matrix : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    lower : bool
+    adjoint : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
@@ -409,12 +484,16 @@ def Qr(input: Any, *, full_matrices: bool = False, name: str | None = None) -> _
     `q` has orthonormal columns, as many as the matrix's shorter side, or with `full_matrices` as its rows. `r` is
     upper triangular, and the signs of its diagonal are not normalised. NaN propagates.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        full_matrices: bool.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    full_matrices : bool
+    name : str, ignored
 
-    Returns:
-        q, r
+    Returns
+    -------
+    q : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    r : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 
 def Range(start: Any, limit: Any, delta: Any, *, device: str | None = None, name: str | None = None) -> Any:
@@ -424,14 +503,17 @@ def Range(start: Any, limit: Any, delta: Any, *, device: str | None = None, name
     their own precision, so the last one can round to `limit`. The arguments must be finite, and `delta` must lead
     toward `limit`.
 
-    Args:
-        start: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
-        limit: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
-        delta: a scalar of int16, int32, int64, float16, bfloat16, float32, float64.
-        device: "cpu", "cuda" or "cuda:N". By default, where the arguments are.
+    Parameters
+    ----------
+    start : scalar of int16, int32, int64, float16, bfloat16, float32, float64
+    limit : scalar of int16, int32, int64, float16, bfloat16, float32, float64
+    delta : scalar of int16, int32, int64, float16, bfloat16, float32, float64
+    device : "cpu", "cuda" or "cuda:N", or None for where the arguments are
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : array of int16, int32, int64, float16, bfloat16, float32, float64
     """
 
 class _SelfAdjointEigV2Result(NamedTuple):
@@ -445,13 +527,17 @@ def SelfAdjointEigV2(input: Any, *, compute_v: bool = True, return_status: Liter
     The upper triangle and the imaginary part of the diagonal are not read. `e` has the input's dtype. Without
     `compute_v`, `v` is empty. A matrix that is not finite fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        compute_v: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    compute_v : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        e, v
+    Returns
+    -------
+    e : array of float16, bfloat16, float32, float64, complex64, complex128
+    v : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def SelfAdjointEigV2(input: Any, *, compute_v: bool = True, return_status: Literal[True], name: str | None = None) -> tuple[_SelfAdjointEigV2Result, Any]: ...
@@ -468,14 +554,19 @@ def Svd(input: Any, *, compute_uv: bool = True, full_matrices: bool = False, ret
     `s` descends, and has the input's dtype. `u` and `v` have orthonormal columns, as many as the matrix's shorter
     side; with `full_matrices` they are square, and without `compute_uv` empty. A matrix that is not finite fails.
 
-    Args:
-        input: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        compute_uv: bool.
-        full_matrices: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    compute_uv : bool
+    full_matrices : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        s, u, v
+    Returns
+    -------
+    s : array of float16, bfloat16, float32, float64, complex64, complex128
+    u : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    v : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def Svd(input: Any, *, compute_uv: bool = True, full_matrices: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[_SvdResult, Any]: ...
@@ -490,15 +581,19 @@ def TopKAlong(input: Any, k: Any, axis: Any, *, largest: bool = True, index_type
     A negative axis counts from the end. Among equal elements the lower positions are chosen, and come first. NaN comes
     first in both orders, so `k = 1` agrees with ArgMax and ArgMin.
 
-    Args:
-        input: an array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64.
-        k: a scalar of int16, uint16, int32, int64.
-        axis: a scalar of int16, uint16, int32, int64.
-        largest: bool.
-        index_type: one of int16, uint16, int32, int64.
+    Parameters
+    ----------
+    input : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    k : scalar of int16, uint16, int32, int64
+    axis : scalar of int16, uint16, int32, int64
+    largest : bool
+    index_type : one of int16, uint16, int32, int64
+    name : str, ignored
 
-    Returns:
-        values, indices
+    Returns
+    -------
+    values : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    indices : array of int16, uint16, int32, int64
     """
 
 def TopKHit(predictions: Any, targets: Any, k: Any, *, ties: str = 'index', name: str | None = None) -> Any:
@@ -510,14 +605,17 @@ def TopKHit(predictions: Any, targets: Any, k: Any, *, ties: str = 'index', name
     `ties` places the target among the classes that equal it: `"index"` by position, as top-k and ArgMax do;
     `"optimistic"` before them all; `"pessimistic"` after them all.
 
-    Args:
-        predictions: an array of float16, bfloat16, float32, float64.
-        targets: an array of int16, uint16, int32, int64.
-        k: a scalar of int16, uint16, int32, int64.
-        ties: str.
+    Parameters
+    ----------
+    predictions : array of float16, bfloat16, float32, float64
+    targets : array of int16, uint16, int32, int64
+    k : scalar of int16, uint16, int32, int64
+    ties : str
+    name : str, ignored
 
-    Returns:
-        hit
+    Returns
+    -------
+    hit : array of bool
     """
 
 class _TopKV2Result(NamedTuple):
@@ -530,14 +628,18 @@ def TopKV2(input: Any, k: Any, *, sorted: bool = True, index_type: Any = ..., na
     Among equal elements the lower positions are chosen, and come first. NaN ranks above infinity. With `sorted` off,
     the order is unspecified. The last position of the axis must fit `index_type`.
 
-    Args:
-        input: an array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64.
-        k: a scalar of int16, uint16, int32, int64.
-        sorted: bool.
-        index_type: one of int16, uint16, int32, int64.
+    Parameters
+    ----------
+    input : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    k : scalar of int16, uint16, int32, int64
+    sorted : bool
+    index_type : one of int16, uint16, int32, int64
+    name : str, ignored
 
-    Returns:
-        values, indices
+    Returns
+    -------
+    values : array of bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64
+    indices : array of int16, uint16, int32, int64
     """
 
 def TridiagonalMatMul(superdiag: Any, maindiag: Any, subdiag: Any, rhs: Any, *, name: str | None = None) -> Any:
@@ -546,14 +648,17 @@ def TridiagonalMatMul(superdiag: Any, maindiag: Any, subdiag: Any, rhs: Any, *, 
     `superdiag`, `maindiag` and `subdiag` hold `A[i, i + 1]`, `A[i, i]` and `A[i, i - 1]`, and the two entries outside
     `A` are not read.
 
-    Args:
-        superdiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        maindiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        subdiag: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
+    Parameters
+    ----------
+    superdiag : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    maindiag : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    subdiag : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 
 @overload
@@ -561,18 +666,21 @@ def TridiagonalSolve(diagonals: Any, rhs: Any, *, partial_pivoting: bool = True,
     """Solves a tridiagonal system of any length, in time and memory proportional to it.
 
     The rows of `diagonals` are `A[i, i + 1]`, `A[i, i]` and `A[i, i - 1]`, and the two entries outside `A` are not
-    read. A pivot that is zero or NaN fails as singular. With `perturb_singular`, which needs `partial_pivoting`, a zero
-    pivot is made tiny instead, and the solution is huge.
+    read. A pivot that is zero, NaN or only rounding error fails as singular. With `perturb_singular`, which needs
+    `partial_pivoting`, a zero pivot is made tiny instead, and the solution is huge.
 
-    Args:
-        diagonals: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        rhs: an array of float16, bfloat16, float32, float64, complex64, complex128.
-        partial_pivoting: bool.
-        perturb_singular: bool.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    diagonals : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    partial_pivoting : bool
+    perturb_singular : bool
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        output
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
 def TridiagonalSolve(diagonals: Any, rhs: Any, *, partial_pivoting: bool = True, perturb_singular: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...

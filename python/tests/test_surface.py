@@ -54,7 +54,7 @@ def described(module, name):
         bases = ", ".join(base.__name__ for base in value.__bases__)
         return [f"class {path}({bases})", *(f"    {member}" for member in members(value))]
     if module is opsmith.raw_ops:
-        fields = value.__doc__.rpartition("Returns:")[2].replace(",", " ").split()
+        fields = re.findall(r"(?m)^(\w+) : ", value.__doc__.rpartition("\nReturns\n")[2])
     else:
         fields = result_fields(value)
     return [path + signature(value) + (f" -> ({', '.join(fields)})" if len(fields) > 1 else "")]

@@ -38,7 +38,17 @@ class DeviceArray:
         return self._view.queue.device
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host. It waits for the work that makes the array."""
+        """Copies the array to the host, after waiting for the work that makes it.
+
+        Returns
+        -------
+        copy : NumPy array
+
+        Examples
+        --------
+        >>> opsmith.arange(3, device="cuda").numpy()
+        array([0, 1, 2])
+        """
         return self._view.numpy()
 
     def __repr__(self) -> str:

@@ -1,10 +1,7 @@
 """`numpy.linalg`, with opsmith's kernels behind the solvers and factorisations, and some of `scipy.linalg`.
 
-Other names are NumPy's own.
-
-Each of ours takes `precision="double"`, to compute float32 and complex64 in double precision as NumPy does. Those
-that can fail take `return_status=True`, to give `(result, status)`: an `opsmith.Status` for each matrix, NaN for
-the results of those that failed, and no exception.
+The last two axes of an array are a matrix, and the others, written `...`, are a batch. Other names, such as
+`norm`, are NumPy's own functions.
 """
 
 from numpy.linalg import (

@@ -39,7 +39,24 @@ class SVDResult(NamedTuple):
 def cholesky(
     a: Any, /, *, upper: bool = False, precision: Precision = "input", return_status: bool = False
 ) -> Array:
-    """The lower Cholesky factor of each matrix, or the upper. Only that triangle of `a` is read."""
+    """The Cholesky factor of each Hermitian positive definite matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    upper : bool
+        Read the upper triangle of `a` and give the upper factor. By default only the lower one is read.
+
+    Returns
+    -------
+    factor : (..., n, n) array
+        The lower triangular `L` with `a = L @ L.conj().mT`, or with `upper` its conjugate transpose.
+
+    Examples
+    --------
+    >>> opsmith.linalg.cholesky([[4, 2], [2, 10]]).tolist()
+    [[2.0, 0.0], [1.0, 3.0]]
+    """
     upper = as_flag("cholesky", "upper", upper)
     a, dtype, restore = matrices("cholesky", a, square=True)
     call = MatrixCall("cholesky", OPS["Cholesky"], (), precision, return_status, is_not_finite_below)
@@ -53,7 +70,25 @@ def qr(a: Any, mode: Literal["reduced", "complete"] = ..., *, precision: Precisi
 def qr(a: Any, mode: Literal["r"], *, precision: Precision = ...) -> Array: ...
 @numpy_face
 def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> Any:
-    """The QR factorisation of each matrix. The signs of the columns of `Q` may differ from NumPy's."""
+    """The factorisation `a = Q @ R` of each matrix. The signs of the columns of `Q` may differ from NumPy's.
+
+    Parameters
+    ----------
+    a : (..., m, n) array
+    mode : {"reduced", "complete", "r"}
+        Below, `k` is `m` for "complete", and otherwise `min(m, n)`. "r" gives `R` alone.
+
+    Returns
+    -------
+    Q : (..., m, k) array with orthonormal columns
+    R : (..., k, n) array, upper triangular
+
+    Examples
+    --------
+    >>> Q, R = opsmith.linalg.qr([[3], [4]])
+    >>> Q.shape, abs(R)
+    ((2, 1), array([[5.]]))
+    """
     check_choice("qr", "mode", mode, ("reduced", "complete", "r"))
     a, dtype, restore = matrices("qr", a, square=False)
     q, r = MatrixCall("qr", _QR, _QR.attrs(full_matrices=mode == "complete"), precision).apply(dtype, a)
@@ -66,9 +101,24 @@ def eig(a: Any, *, precision: Precision = ..., return_status: Literal[False] = .
 def eig(a: Any, *, precision: Precision = ..., return_status: bool) -> Any: ...
 @numpy_face
 def eig(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Any:
-    """The eigenvalues of each matrix, ascending by modulus, and its right eigenvectors.
+    """The eigenvalues and right eigenvectors of each square matrix.
 
     They are real if `a` is real and so are all the eigenvalues of the batch, unless `a` is a Dask array.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    eigenvalues : (..., n) array, ascending by modulus
+    eigenvectors : (..., n, n) array, with a unit column for each eigenvalue
+
+    Examples
+    --------
+    >>> values, vectors = opsmith.linalg.eig([[3, 1], [0, -2]])
+    >>> values, abs(vectors[:, 1])
+    (array([-2.,  3.]), array([1., 0.]))
     """
     (values, vectors, *status), restore = _eig("eig", a, True, precision, return_status)
     return with_status(EigResult(restore(values), restore(vectors)), status, restore)
@@ -76,7 +126,21 @@ def eig(a: Any, *, precision: Precision = "input", return_status: bool = False) 
 
 @numpy_face
 def eigvals(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The eigenvalues of each matrix, as `eig` gives them."""
+    """The eigenvalues of each square matrix. They are real or complex as in `eig`.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    eigenvalues : (..., n) array, ascending by modulus
+
+    Examples
+    --------
+    >>> opsmith.linalg.eigvals([[3, 1], [0, -2]])
+    array([-2.,  3.])
+    """
     (values, _, *status), restore = _eig("eigvals", a, False, precision, return_status)
     return with_status(restore(values), status, restore)
 
@@ -89,7 +153,25 @@ def eigh(
 def eigh(a: Any, UPLO: str = ..., *, precision: Precision = ..., return_status: bool) -> Any: ...
 @numpy_face
 def eigh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_status: bool = False) -> Any:
-    """The ascending eigenvalues, and the eigenvectors, of each Hermitian matrix. Only triangle `UPLO` is read."""
+    """The eigenvalues and eigenvectors of each Hermitian, or real symmetric, matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    UPLO : {"L", "U"}
+        The triangle of `a` that is read: lower or upper.
+
+    Returns
+    -------
+    eigenvalues : (..., n) real array, ascending
+    eigenvectors : (..., n, n) array, with an orthonormal column for each eigenvalue
+
+    Examples
+    --------
+    >>> values, vectors = opsmith.linalg.eigh([[2, 1], [1, 2]])
+    >>> values, vectors.shape
+    (array([1., 3.]), (2, 2))
+    """
     (values, vectors, *status), restore = _eigh("eigh", a, UPLO, True, precision, return_status)
     # The upper triangle was read as the lower one of the transpose, which is the conjugate.
     vectors = conjugate(vectors) if UPLO in "Uu" else vectors
@@ -98,7 +180,23 @@ def eigh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_stat
 
 @numpy_face
 def eigvalsh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The ascending eigenvalues of each Hermitian matrix. Only triangle `UPLO` is read."""
+    """The eigenvalues of each Hermitian, or real symmetric, matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    UPLO : {"L", "U"}
+        The triangle of `a` that is read: lower or upper.
+
+    Returns
+    -------
+    eigenvalues : (..., n) real array, ascending
+
+    Examples
+    --------
+    >>> opsmith.linalg.eigvalsh([[2, 1], [1, 2]])
+    array([1., 3.])
+    """
     (values, _, *status), restore = _eigh("eigvalsh", a, UPLO, False, precision, return_status)
     return with_status(restore(real_part(values)), status, restore)
 
@@ -133,7 +231,30 @@ def svd(
     precision: Precision = "input",
     return_status: bool = False,
 ) -> Any:
-    """The singular value decomposition of each matrix. With `hermitian`, only the lower triangle is read."""
+    """The singular value decomposition of each matrix: `a = U[..., :k] * S[..., None, :] @ Vh[..., :k, :]`.
+
+    Parameters
+    ----------
+    a : (..., m, n) array
+    full_matrices : bool
+        Make `U` and `Vh` square. If false, they hold only `k = min(m, n)` singular vectors.
+    compute_uv : bool
+        If false, the result is `S` alone.
+    hermitian : bool
+        Take `a` as Hermitian, and read only its lower triangle.
+
+    Returns
+    -------
+    U : (..., m, m) or (..., m, k) array, with the left singular vectors as columns
+    S : (..., k) real array of singular values, descending
+    Vh : (..., n, n) or (..., k, n) array, with the conjugated right singular vectors as rows
+
+    Examples
+    --------
+    >>> U, S, Vh = opsmith.linalg.svd([[0, 2], [3, 0], [0, 0]], full_matrices=False)
+    >>> S, np.allclose(U * S @ Vh, [[0, 2], [3, 0], [0, 0]])
+    (array([3., 2.]), True)
+    """
     compute_uv, hermitian = as_flag("svd", "compute_uv", compute_uv), as_flag("svd", "hermitian", hermitian)
     attrs = _SVD.attrs(compute_uv=compute_uv, full_matrices=as_flag("svd", "full_matrices", full_matrices))
     a, dtype, restore = matrices("svd", a, square=hermitian)
@@ -146,7 +267,21 @@ def svd(
 
 @numpy_face
 def svdvals(x: Any, /, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The descending singular values of each matrix."""
+    """The singular values of each matrix.
+
+    Parameters
+    ----------
+    x : (..., m, n) array
+
+    Returns
+    -------
+    S : (..., min(m, n)) real array, descending
+
+    Examples
+    --------
+    >>> opsmith.linalg.svdvals([[0, 2], [3, 0]])
+    array([3., 2.])
+    """
     x, dtype, restore = matrices("svdvals", x, square=False, name="x")
     attrs = _SVD.attrs(compute_uv=False, full_matrices=False)
     s, _, _, *status = MatrixCall("svdvals", _SVD, attrs, precision, return_status, subject="`x`").apply(dtype, x)

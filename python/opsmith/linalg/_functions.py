@@ -16,7 +16,21 @@ from ._common import already_double, check_dtype, check_matrices, real_part, wit
 
 @numpy_face
 def expm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The exponential of each matrix."""
+    """The matrix exponential of each matrix.
+
+    Parameters
+    ----------
+    A : (..., n, n) array
+
+    Returns
+    -------
+    exponential : (..., n, n) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.expm([[0, 2], [0, 0]]).tolist()
+    [[1.0, 2.0], [0.0, 1.0]]
+    """
     a, dtype, restore = _squares("expm", A)
     call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, is_not_finite, "`A`")
     exponential, *status = call.apply(dtype, a)
@@ -25,9 +39,23 @@ def expm(A: Any, *, precision: Precision = "input", return_status: bool = False)
 
 @numpy_face
 def logm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The principal logarithm of each matrix, in double precision.
+    """The principal logarithm of each matrix.
 
-    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    Parameters
+    ----------
+    A : (..., n, n) array
+    precision : {"input", "double"}
+        Either computes in double precision.
+
+    Returns
+    -------
+    logarithm : (..., n, n) array of float64 or complex128
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+
+    Examples
+    --------
+    >>> np.allclose(opsmith.linalg.logm([[1, 2], [0, 1]]), [[0, 2], [0, 0]])
+    True
     """
     a, dtype, restore = _squares("logm", A)
     (a,), restore = through_host("logm", "it", [a], restore)
@@ -40,9 +68,23 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
 
 @numpy_face
 def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The principal square root of each matrix.
+    """The principal square root of each matrix: `root @ root = A`.
 
-    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    Parameters
+    ----------
+    A : (..., n, n) array
+    precision : {"input", "double"}
+        Either computes in double precision.
+
+    Returns
+    -------
+    root : (..., n, n) array
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+
+    Examples
+    --------
+    >>> opsmith.linalg.sqrtm([[4, 8], [0, 4]]).tolist()
+    [[2.0, 2.0], [0.0, 2.0]]
     """
     a, dtype, restore = _squares("sqrtm", A)
     (a,), restore = through_host("sqrtm", "it", [a], restore)

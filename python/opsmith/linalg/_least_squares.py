@@ -38,13 +38,31 @@ _ENTRY_NOISE = 4
 def lstsq(
     a: Any, b: Any, rcond: float | None = None, *, precision: Precision = "input", return_status: bool = False
 ) -> Any:
-    """Least squares of least norm: `x`, the squared residuals, and the rank and singular values of `a`.
+    """The shortest `x` that minimises the norm of `a @ x - b`. Unlike NumPy's it takes batches, which broadcast.
 
-    Unlike NumPy's it takes batches, where `b` is as in `solve`. There are residuals only if `a` is tall; and for a
-    single matrix that is not a Dask array, only if it also has full rank.
+    Parameters
+    ----------
+    a : (..., m, n) array
+    b : (m,) or (..., m, k) array
+    rcond : float, optional
+        Singular values up to this times the largest count as zero. By default it is `max(m, n) * 2.2e-16`, and
+        values that rounding the entries of `a` could explain count as zero too.
+    precision : {"input", "double"}
+        The precision of that rounding. Either computes in double precision, as NumPy does.
 
-    Like NumPy's it computes in double precision. By default, singular values that rounding the entries of `a` could
-    explain count as zero too.
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+    residuals : (..., k) array of squared norms, with `k = 1` for a vector `b`
+        It is empty unless `m > n`. For a single matrix that is not a Dask array, the rank must also be `n`.
+    rank : int32 array with the batch shape of `a`
+    s : (..., min(m, n)) array of the singular values of `a`, descending
+
+    Examples
+    --------
+    >>> x, residuals, rank, s = opsmith.linalg.lstsq([[1], [1]], [1, 3])
+    >>> x, residuals, int(rank)
+    (array([2.]), array([2.]), 1)
     """
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
@@ -88,10 +106,27 @@ def pinv(
     precision: Precision = "input",
     return_status: bool = False,
 ) -> Array:
-    """The pseudo-inverse of each matrix. Singular values up to `rcond` or `rtol` times the largest count as zero.
+    """The Moore-Penrose pseudo-inverse of each matrix.
 
-    That is `max(m, n) * eps` if `rtol` is `None`. By default it is 1e-15, and values that rounding the entries of `a`
-    could explain count as zero too.
+    Parameters
+    ----------
+    a : (..., m, n) array
+    rcond : float, or array that broadcasts with the batch, optional
+        Singular values up to this times the largest count as zero. By default it is 1e-15, and values that
+        rounding the entries of `a` could explain count as zero too.
+    hermitian : bool
+        Take `a` as Hermitian, and read only its lower triangle.
+    rtol : float, array or None, optional
+        In place of `rcond`, except that `None` means `max(m, n)` times the dtype's epsilon.
+
+    Returns
+    -------
+    inverse : (..., n, m) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.pinv([[3, 4]]).T
+    array([[0.12, 0.16]])
     """
     hermitian = as_flag("pinv", "hermitian", hermitian)
     a, dtype, restore = matrices("pinv", a, square=hermitian)

@@ -34,7 +34,23 @@ class SlogdetResult(NamedTuple):
 
 @numpy_face
 def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """Solves `a @ x = b`. `b` is one vector if it has one axis, and otherwise a stack of matrices."""
+    """Solves `a @ x = b` for each matrix, by LU with partial pivoting. The batches broadcast.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    b : (n,) or (..., n, k) array
+        One vector if it has one axis, and otherwise a batch of matrices.
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve([[2, 1], [0, 4]], [4, 8])
+    array([1., 2.])
+    """
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     check_matrices("solve", a, square=True)
     call = MatrixCall("solve", _SOLVE, _SOLVE.attrs(adjoint=False), precision, return_status, is_not_finite)
@@ -54,7 +70,31 @@ def solve_triangular(
     precision: Precision = "input",
     return_status: bool = False,
 ) -> Array:
-    """Solves `a @ x = b` for a triangular `a`, or its transpose or adjoint, as `scipy.linalg.solve_triangular`."""
+    """Solves `a @ x = b` for each triangular matrix, with SciPy's arguments. The batches broadcast.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    b : (n,) or (..., n, k) array
+    trans : {0, 1, 2, "N", "T", "C"}
+        Solve with `a` itself (0, "N"), its transpose (1, "T") or its conjugate transpose (2, "C").
+    lower : bool
+        Use the lower triangle of `a`, not the upper.
+    unit_diagonal : bool
+        Take the diagonal of `a` as ones.
+    overwrite_b : bool, ignored
+    check_finite : bool
+        Raise `InvalidArgumentError` if `a` or `b` holds NaN or infinity, even with `return_status`.
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve_triangular([[2, 0], [1, 4]], [2, 9], lower=True)
+    array([1., 2.])
+    """
     name = "solve_triangular"
     (a, b), restore = adopt(name, {"a": a, "b": b})
     check_choice(name, "trans", trans, (0, 1, 2, "N", "T", "C"))
@@ -76,10 +116,23 @@ def solve_triangular(
 def solve_tridiagonal(
     dl: Any, d: Any, du: Any, b: Any, *, precision: Precision = "input", return_status: bool = False
 ) -> Array:
-    """Solves `a @ x = b` with pivoting, where `a` has `d` on its diagonal, `dl` below it and `du` above it.
+    """Solves `a @ x = b` for each tridiagonal matrix, with partial pivoting. All the batches broadcast.
 
-    Each lies along its last axis. `dl` and `du` are one shorter than `d`, as in LAPACK; or as long, as in JAX, and
-    then `dl[..., 0]` and `du[..., -1]` are not read. `b` is as in `solve`, and all batches broadcast.
+    Parameters
+    ----------
+    dl, d, du : (..., n - 1), (..., n) and (..., n - 1) arrays
+        The lower, main and upper diagonals of `a`, as in LAPACK. `dl` and `du` may have length `n`, as in JAX, and
+        then `dl[..., 0]` and `du[..., -1]` are not read.
+    b : (n,) or (..., n, k) array
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve_tridiagonal([1, 1], [2, 2, 2], [1, 1], [4, 8, 8])
+    array([1., 2., 3.])
     """
     name = "solve_tridiagonal"
     (dl, d, du, b), restore = adopt(name, {"dl": dl, "d": d, "du": du, "b": b})
@@ -91,7 +144,22 @@ def solve_tridiagonal(
 
 @numpy_face
 def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The inverse of each matrix."""
+    """The inverse of each matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    inverse : (..., n, n) array
+
+    Examples
+    --------
+    >>> inverse, status = opsmith.linalg.inv([[[4]], [[0]]], return_status=True)
+    >>> inverse.tolist(), opsmith.Status(status[1]).name
+    ([[[0.25]], [[nan]]], 'SINGULAR')
+    """
     a, dtype, restore = matrices("inv", a, square=True)
     call = MatrixCall("inv", _INVERSE, _INVERSE.attrs(adjoint=False), precision, return_status, is_not_finite)
     inverse, *status = call.apply(dtype, a)
@@ -100,14 +168,43 @@ def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) 
 
 @numpy_face
 def det(a: Any, *, precision: Precision = "input") -> Array:
-    """The determinant of each matrix."""
+    """The determinant of each matrix. `slogdet` gives one that would overflow.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    determinant : (...) array, or a scalar for one matrix
+
+    Examples
+    --------
+    >>> opsmith.linalg.det([[[2, 1], [0, 4]], [[0, 1], [1, 0]]])
+    array([ 8., -1.])
+    """
     a, dtype, restore = matrices("det", a, square=True)
     return restore(scalar_if_0d(MatrixCall("det", OPS["MatrixDeterminant"], (), precision).apply(dtype, a)[0]))
 
 
 @numpy_face
 def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
-    """The sign of each determinant, and the logarithm of its modulus."""
+    """The determinant of each matrix as `sign * exp(logabsdet)`. A singular matrix gives 0 and -inf.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    sign : (...) array of 1, -1 or 0, or of complex numbers with modulus 1 or 0
+    logabsdet : (...) real array
+
+    Examples
+    --------
+    >>> opsmith.linalg.slogdet([[[-1e200, 0], [0, 1e200]]])
+    SlogdetResult(sign=array([-1.]), logabsdet=array([921.0340372]))
+    """
     a, dtype, restore = matrices("slogdet", a, square=True)
     sign, logarithm = MatrixCall("slogdet", OPS["LogMatrixDeterminant"], (), precision).apply(dtype, a)
     return SlogdetResult(restore(scalar_if_0d(sign)), restore(scalar_if_0d(real_part(logarithm))))

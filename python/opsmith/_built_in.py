@@ -8,10 +8,11 @@ from ._operator import Operator
 
 OPS: dict[str, Operator] = vars(raw_ops)["_operators"]
 INT64 = np.dtype(np.int64)
+_TOP_K = OPS["TopKAlong"]
+_TOP_K_ATTRS = {largest: _TOP_K.attrs(largest=largest, index_type=INT64) for largest in (False, True)}
 _native.connect(raw_ops)
 _examples.add_to(raw_ops)
 
 
 def top_k_along(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
-    op = OPS["TopKAlong"]
-    return op.apply((array, k, axis), op.attrs(largest=largest, index_type=INT64))
+    return _TOP_K.apply((array, k, axis), _TOP_K_ATTRS[largest])

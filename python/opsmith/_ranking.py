@@ -152,7 +152,7 @@ def in_top_k(
     (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
     # An empty list has become an array of floats.
     if classes.dtype.kind in ("iu" if classes.size else "iuf") and classes.dtype != np.int32:
-        classes = classes.astype(np.int64, copy=False)
+        classes = classes.astype(INT64, copy=False)
     (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), _HIT.attrs(ties=ties))
     return restore(scalar_if_0d(hits))
 

@@ -24,6 +24,7 @@ from ._common import (
 )
 
 _SOLVE, _INVERSE = OPS["MatrixSolve"], OPS["MatrixInverse"]
+_SOLVE_ATTRS, _INVERSE_ATTRS = _SOLVE.attrs(adjoint=False), _INVERSE.attrs(adjoint=False)
 _TRIANGULAR, _TRIDIAGONAL = OPS["MatrixTriangularSolve"], OPS["TridiagonalSolve"]
 
 
@@ -53,7 +54,7 @@ def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool
     """
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     check_matrices("solve", a, square=True)
-    call = MatrixCall("solve", _SOLVE, _SOLVE.attrs(adjoint=False), precision, return_status, is_not_finite)
+    call = MatrixCall("solve", _SOLVE, _SOLVE_ATTRS, precision, return_status, is_not_finite)
     return _solution(call, promoted("solve", a=a.dtype, b=b.dtype), a, b, restore)
 
 
@@ -161,7 +162,7 @@ def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) 
     ([[[0.25]], [[nan]]], 'SINGULAR')
     """
     a, dtype, restore = matrices("inv", a, square=True)
-    call = MatrixCall("inv", _INVERSE, _INVERSE.attrs(adjoint=False), precision, return_status, is_not_finite)
+    call = MatrixCall("inv", _INVERSE, _INVERSE_ATTRS, precision, return_status, is_not_finite)
     inverse, *status = call.apply(dtype, a)
     return with_status(restore(inverse), status, restore)
 

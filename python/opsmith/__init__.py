@@ -1,12 +1,13 @@
 """Fast batched linear algebra, argmax and top-k for NumPy, PyTorch, JAX, CuPy and Dask arrays, on CPUs and GPUs.
 
 The functions here and in `opsmith.linalg` follow NumPy. Those in `opsmith.raw_ops` follow `tf.raw_ops`.
+The examples assume `import numpy as np` and `import opsmith`.
 """
 
 from importlib.metadata import version as _version
 
 from . import cuda, errors, linalg, raw_ops
-from ._cuda.array import DeviceArray
+from ._device import DeviceArray
 from ._matmul import matmul
 from ._ranking import argmax, argmin, in_top_k, top_k
 from ._sequences import arange, linspace

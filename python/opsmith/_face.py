@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from . import _float_mode, _overrides
+from . import _native, _overrides
 from ._blame import raise_if_exhausted, shown
 from .errors import InvalidArgumentError, OpError
 
@@ -19,20 +19,29 @@ R = TypeVar("R")
 
 # NumPy's names for the arguments of the ops. An op's `input` is a function's first argument.
 _ARGUMENTS = {"matrix": "a", "rhs": "b", "diagonals": "d", "x": "x1", "y": "x2", "dimension": "axis"}
+# The entries for the options that opsmith adds to NumPy's, in the docstrings that do not have their own.
+_OPTIONS = {
+    "precision": """{"input", "double"}
+    "double" computes float32 and complex64 in double precision, as NumPy does, and rounds the results.""",
+    "return_status": """bool
+    Give `(result, status)`, with an `opsmith.Status` for each matrix in a uint8 array. A matrix that fails then
+    gets NaN results, and raises no `LinAlgError`.""",
+    "device": '"cpu", "cuda" or "cuda:N", or None for where the arguments are',
+}
 _USUAL = frozenset({np.ndarray, bool, int, float, str, list})
 
 
 def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
-    """Checks the options that opsmith adds to NumPy's, and lets arrays override the function as they do NumPy's.
+    """Checks and documents the options that opsmith adds to NumPy's, and lets arrays override the function.
 
-    It is also `errors_of` and `_float_mode.in_default`, at less cost to a tiny call.
+    It is also `errors_of` and `_native.in_default_float_mode`, at less cost to a tiny call.
     """
     name = function.__name__
 
     @functools.wraps(function)
     def checked(*arguments: P.args, **options: P.kwargs) -> R:
-        if not _float_mode.is_default():
-            return _float_mode.in_default(checked)(*arguments, **options)
+        if not _native.has_default_float_mode():
+            return _native.in_default_float_mode(checked)(*arguments, **options)
         if options:
             check_choice(name, "precision", options.get("precision", "input"), ("input", "double"))
             as_flag(name, "return_status", options.get("return_status", False))
@@ -46,6 +55,10 @@ def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
             with errors_of(function):
                 raise
 
+    if doc := inspect.getdoc(function):
+        missing = [key for key in inspect.signature(function).parameters if f"\n{key} : " not in doc]
+        entries = "".join(f"{key} : {_OPTIONS[key]}\n" for key in missing if key in _OPTIONS)
+        checked.__doc__ = doc.replace("\nReturns\n", f"{entries}\nReturns\n")
     return checked
 
 

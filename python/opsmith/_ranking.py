@@ -1,15 +1,14 @@
-"""The functions of the NumPy face that rank along an axis."""
+"""`argmax`, `argmin`, `top_k` and `in_top_k`."""
 
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from . import _float_mode
+from . import _native
 from ._blame import left_to_numpy
-from ._built_in import OPS
-from ._cuda.detour import through_host
-from ._cuda.dlpack import Borrowed
-from ._cuda.view import DeviceView
+from ._built_in import INT64, OPS, top_k_along
+from ._detour import through_host
+from ._device import Borrowed, DeviceView
 from ._face import as_flag, errors_of, numpy_face
 from ._foreign import (
     Array,
@@ -27,11 +26,10 @@ from ._imported import is_instance
 from ._overrides import overrides
 from .errors import InvalidArgumentError, OpError
 
-_ARG = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}
-_TOP_K, _HIT = OPS["TopKAlong"], OPS["TopKHit"]
-_INT64 = np.dtype(np.int64)
+_ARG, _HIT = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}, OPS["TopKHit"]
 # `argmax` and `argmin` spell out `Operator.attempt`, since a tiny call would notice one more Python frame.
-_RUN_ARG_MAX, _RUN_ARG_MIN, _AS_INT64 = OPS["ArgMax"].native.run, OPS["ArgMin"].native.run, (_INT64,)
+_RUN_ARG_MAX, _MAX_ATTRS = OPS["ArgMax"].native.run, OPS["ArgMax"].attrs(output_type=INT64)
+_RUN_ARG_MIN, _MIN_ATTRS = OPS["ArgMin"].native.run, OPS["ArgMin"].attrs(output_type=INT64)
 
 
 class TopKResult(NamedTuple):
@@ -40,10 +38,27 @@ class TopKResult(NamedTuple):
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
-    """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins."""
+    """The position of the largest element, as `numpy.argmax`: the first of equals, and the first NaN, wins.
+
+    Parameters
+    ----------
+    a : array
+    axis : int, or None to search the flattened array
+    out : integer array with the result's shape, to fill and return, optional
+    keepdims : bool, to keep the searched axes with length 1
+
+    Returns
+    -------
+    positions : int64 array without `axis`, or a scalar if no axis is left
+
+    Examples
+    --------
+    >>> opsmith.argmax([[1, 9, 9], [7, 2, 5]], axis=1)
+    array([1, 0])
+    """
     if type(axis) is int and out is None and keepdims is False:
         try:
-            if outputs := _RUN_ARG_MAX((a, axis), _AS_INT64, False):
+            if outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -52,10 +67,27 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
 
 
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
-    """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins."""
+    """The position of the smallest element, as `numpy.argmin`: the first of equals, and the first NaN, wins.
+
+    Parameters
+    ----------
+    a : array
+    axis : int, or None to search the flattened array
+    out : integer array with the result's shape, to fill and return, optional
+    keepdims : bool, to keep the searched axes with length 1
+
+    Returns
+    -------
+    positions : int64 array without `axis`, or a scalar if no axis is left
+
+    Examples
+    --------
+    >>> opsmith.argmin([[1, 9, 9], [7, 2, 5]], axis=1)
+    array([0, 1])
+    """
     if type(axis) is int and out is None and keepdims is False:
         try:
-            if outputs := _RUN_ARG_MIN((a, axis), _AS_INT64, False):
+            if outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -65,9 +97,26 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
 
 @numpy_face
 def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult:
-    """The `k` largest elements along `axis`, or the smallest, best first, with their int64 positions.
+    """The `k` largest or smallest elements along an axis, best first, with their positions.
 
     Among equals the lower position comes first. NaN comes first in both orders, as in `argmax` and `argmin`.
+
+    Parameters
+    ----------
+    a : array
+    k : int, up to the length of `axis`
+    axis : int
+    largest : bool, or false for the smallest
+
+    Returns
+    -------
+    values : array with the shape of `a`, but length `k` along `axis`
+    indices : int64 array of their positions along `axis`
+
+    Examples
+    --------
+    >>> opsmith.top_k([3, 9, 1, 9], 3)
+    TopKResult(values=array([9, 9, 3]), indices=array([1, 3, 0]))
     """
     (array,), restore = adopt("top_k", {"a": a})
     axis = as_axis("top_k", axis, array.ndim)
@@ -79,20 +128,36 @@ def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult
 def in_top_k(
     predictions: Any, targets: Any, k: int, *, ties: Literal["index", "optimistic", "pessimistic"] = "index"
 ) -> Array:
-    """Whether each target is among the `k` best of its predictions, which lie along the last axis.
+    """Whether each target class is among the `k` best of its row of predictions.
 
-    A prediction of -inf masks its class. A row is false if its target is masked or is not a class, or if it has a
-    NaN. `ties` places the target among its equals: by position as `top_k` does, before them, or after them.
+    Parameters
+    ----------
+    predictions : (..., classes) array
+        A prediction of -inf masks its class.
+    targets : (...) integer array
+    k : int
+    ties : {"index", "optimistic", "pessimistic"}
+        Where the target ranks among its equals: by position as in `top_k`, before them all, or after them all.
+
+    Returns
+    -------
+    hits : (...) bool array
+        False if the target is masked or is not a class, or if the row has a NaN.
+
+    Examples
+    --------
+    >>> opsmith.in_top_k([[0.1, 0.7, 0.2], [0.5, 0.1, 0.4]], [2, 1], k=2)
+    array([ True, False])
     """
     (scores, classes), restore = adopt("in_top_k", {"predictions": predictions, "targets": targets}, False)
     # An empty list has become an array of floats.
     if classes.dtype.kind in ("iu" if classes.size else "iuf") and classes.dtype != np.int32:
-        classes = classes.astype(np.int64, copy=False)
-    (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), (ties,))
+        classes = classes.astype(INT64, copy=False)
+    (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), _HIT.attrs(ties=ties))
     return restore(scalar_if_0d(hits))
 
 
-@_float_mode.in_default
+@_native.in_default_float_mode
 def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> Array:
     if overrides(a, name):
         return _by_its_own_method(name, a, axis, out, keepdims)
@@ -106,7 +171,7 @@ def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> 
     elif is_lazy(rows) and rows.numblocks[along] > 1 and rows.size:
         positions = _top_k(rows, 1, along, name == "argmax")[1].squeeze(along)
     else:
-        (positions,) = _ARG[name].apply((rows, along), _AS_INT64)
+        (positions,) = _ARG[name].apply((rows, along), _ARG[name].attrs(output_type=INT64))
     if as_flag(name, "keepdims", keepdims):
         kept = [1 if axis is None or at == along else length for at, length in enumerate(array.shape)]
         positions = reshaped(positions, tuple(kept))
@@ -129,7 +194,7 @@ def _by_its_own_method(name: str, a: Any, axis: int | None, out: Any, keepdims: 
 
 
 def _top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
-    outputs = _TOP_K.apply((array, k, axis), (largest, _INT64))
+    outputs = top_k_along(array, k, axis, largest)
     if is_lazy(array) and array.numblocks[axis] > 1 and outputs[0].size:
         from . import _dask_ranking
 

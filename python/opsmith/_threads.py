@@ -2,6 +2,7 @@
 
 import os
 
+from . import _native
 from ._foreign import as_index
 from .errors import InvalidArgumentError
 
@@ -11,7 +12,19 @@ _MOST = 4096
 
 
 def set_num_threads(count: int) -> None:
-    """Bounds the threads that one call uses. With 1, all work stays on the calling thread."""
+    """Limits the threads that one call uses, for the whole process.
+
+    Parameters
+    ----------
+    count : int, from 1 to 4096
+        With 1, all work stays on the calling thread.
+
+    Examples
+    --------
+    >>> opsmith.set_num_threads(1)
+    >>> opsmith.get_num_threads()
+    1
+    """
     global _limit
     count = as_index("set_num_threads", "count", count)
     if not 1 <= count <= _MOST:
@@ -22,7 +35,15 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """The most threads that one call uses.
 
-    Until it is set, it is `OPSMITH_NUM_THREADS`, or else the cores available, up to `OMP_NUM_THREADS`.
+    Returns
+    -------
+    count : int
+        Until it is set, it is `OPSMITH_NUM_THREADS`, or else the cores available, up to `OMP_NUM_THREADS`.
+
+    Examples
+    --------
+    >>> opsmith.get_num_threads() >= 1
+    True
     """
     global _limit
     if _limit is None:
@@ -31,13 +52,11 @@ def get_num_threads() -> int:
 
 
 def _from_environment() -> int:
-    from . import raw_ops
-
     if own := os.environ.get("OPSMITH_NUM_THREADS", "").strip():
         if not (own.isdecimal() and 1 <= int(own) <= _MOST):
             raise InvalidArgumentError(f"OPSMITH_NUM_THREADS must be from 1 to {_MOST}, but is {own!r}")
         return int(own)
-    cores: int = vars(raw_ops)["_available_threads"]()
+    cores = _native.available_threads()
     # Dask and joblib set this in their workers, so that processes do not fight over cores.
     shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(shared)) if shared.isdecimal() and int(shared) > 0 else cores

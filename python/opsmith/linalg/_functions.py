@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._cuda.detour import through_host
+from .._built_in import OPS
+from .._detour import through_host
 from .._dtypes import DType
 from .._face import numpy_face
 from .._foreign import Array, Restore, adopt, is_lazy
@@ -15,22 +16,50 @@ from ._common import already_double, check_dtype, check_matrices, real_part, wit
 
 @numpy_face
 def expm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The exponential of each matrix."""
+    """The matrix exponential of each matrix.
+
+    Parameters
+    ----------
+    A : (..., n, n) array
+
+    Returns
+    -------
+    exponential : (..., n, n) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.expm([[0, 2], [0, 0]]).tolist()
+    [[1.0, 2.0], [0.0, 1.0]]
+    """
     a, dtype, restore = _squares("expm", A)
-    call = MatrixCall("expm", "MatrixExponential", (), precision, return_status, is_not_finite, "`A`")
+    call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, is_not_finite, "`A`")
     exponential, *status = call.apply(dtype, a)
     return with_status(restore(exponential), status, restore)
 
 
 @numpy_face
 def logm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The principal logarithm of each matrix, in double precision.
+    """The principal logarithm of each matrix.
 
-    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    Parameters
+    ----------
+    A : (..., n, n) array
+    precision : {"input", "double"}
+        Either computes in double precision.
+
+    Returns
+    -------
+    logarithm : (..., n, n) array of float64 or complex128
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+
+    Examples
+    --------
+    >>> np.allclose(opsmith.linalg.logm([[1, 2], [0, 1]]), [[0, 2], [0, 0]])
+    True
     """
     a, dtype, restore = _squares("logm", A)
     (a,), restore = through_host("logm", "it", [a], restore)
-    call = MatrixCall("logm", "MatrixLogarithm", (), already_double(precision), return_status, None, "`A`")
+    call = MatrixCall("logm", OPS["MatrixLogarithm"], (), already_double(precision), return_status, None, "`A`")
     logarithm, *status = call.apply(np.dtype(np.complex128), a)
     if dtype.kind == "f" and not is_lazy(a) and not _had_negative_eigenvalue(logarithm):
         logarithm = real_part(logarithm)
@@ -39,13 +68,27 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
 
 @numpy_face
 def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The principal square root of each matrix.
+    """The principal square root of each matrix: `root @ root = A`.
 
-    It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+    Parameters
+    ----------
+    A : (..., n, n) array
+    precision : {"input", "double"}
+        Either computes in double precision.
+
+    Returns
+    -------
+    root : (..., n, n) array
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+
+    Examples
+    --------
+    >>> opsmith.linalg.sqrtm([[4, 8], [0, 4]]).tolist()
+    [[2.0, 2.0], [0.0, 2.0]]
     """
     a, dtype, restore = _squares("sqrtm", A)
     (a,), restore = through_host("sqrtm", "it", [a], restore)
-    call = MatrixCall("sqrtm", "MatrixSquareRoot", (), already_double(precision), True, is_not_finite, "`A`")
+    call = MatrixCall("sqrtm", OPS["MatrixSquareRoot"], (), already_double(precision), True, is_not_finite, "`A`")
     complex_dtype = np.result_type(dtype, np.complex64)
     if is_lazy(a) or a.size == 0:
         call.return_status = return_status

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._blame import shown
-from .._cuda.detour import through_host
-from .._cuda.view import DeviceView
+from .._built_in import OPS
+from .._detour import through_host
+from .._device import DeviceView
 from .._dtypes import DType
 from .._face import as_flag, numpy_face
 from .._foreign import Array, adopt, is_lazy, scalar_if_0d
@@ -24,6 +25,8 @@ from ._common import (
     with_status,
 )
 
+_SVD, _PINV = OPS["Svd"], OPS["MatrixPseudoInverse"]
+_THIN = _SVD.attrs(compute_uv=True, full_matrices=False)
 # NumPy's own mark for an argument that was left out, so that the signatures are equal.
 _NOT_GIVEN: Any = np._NoValue
 # The error of an entry, in epsilons. It allows for a few roundings in whatever made the matrix.
@@ -35,13 +38,31 @@ _ENTRY_NOISE = 4
 def lstsq(
     a: Any, b: Any, rcond: float | None = None, *, precision: Precision = "input", return_status: bool = False
 ) -> Any:
-    """Least squares of least norm: `x`, the squared residuals, and the rank and singular values of `a`.
+    """The shortest `x` that minimises the norm of `a @ x - b`. Unlike NumPy's it takes batches, which broadcast.
 
-    Unlike NumPy's it takes batches, where `b` is as in `solve`. There are residuals only if `a` is tall; and for a
-    single matrix that is not a Dask array, only if it also has full rank.
+    Parameters
+    ----------
+    a : (..., m, n) array
+    b : (m,) or (..., m, k) array
+    rcond : float, optional
+        Singular values up to this times the largest count as zero. By default it is `max(m, n) * 2.2e-16`, and
+        values that rounding the entries of `a` could explain count as zero too.
+    precision : {"input", "double"}
+        The precision of that rounding. Either computes in double precision, as NumPy does.
 
-    Like NumPy's it computes in double precision. By default, singular values that rounding the entries of `a` could
-    explain count as zero too.
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+    residuals : (..., k) array of squared norms, with `k = 1` for a vector `b`
+        It is empty unless `m > n`. For a single matrix that is not a Dask array, the rank must also be `n`.
+    rank : int32 array with the batch shape of `a`
+    s : (..., min(m, n)) array of the singular values of `a`, descending
+
+    Examples
+    --------
+    >>> x, residuals, rank, s = opsmith.linalg.lstsq([[1], [1]], [1, 3])
+    >>> x, residuals, int(rank)
+    (array([2.]), array([2.]), 1)
     """
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
@@ -55,7 +76,7 @@ def lstsq(
     cutoff = eps * max(m, n) if rcond is None else _cutoffs("lstsq", "rcond", rcond)
     a, sides = a.astype(working, copy=False), sides.astype(working, copy=False)
 
-    s, u, v, *status = MatrixCall("lstsq", "Svd", (True, False), precision, return_status).apply(working, a)
+    s, u, v, *status = MatrixCall("lstsq", _SVD, _THIN, precision, return_status).apply(working, a)
     least = (eps / 2 if cutoff < 0 else cutoff) * s.real[..., :1]
     if rcond is None:
         noise = _ENTRY_NOISE * float(np.finfo(_working_dtype(dtype, precision)).eps)
@@ -85,10 +106,27 @@ def pinv(
     precision: Precision = "input",
     return_status: bool = False,
 ) -> Array:
-    """The pseudo-inverse of each matrix. Singular values up to `rcond` or `rtol` times the largest count as zero.
+    """The Moore-Penrose pseudo-inverse of each matrix.
 
-    That is `max(m, n) * eps` if `rtol` is `None`. By default it is 1e-15, and values that rounding the entries of `a`
-    could explain count as zero too.
+    Parameters
+    ----------
+    a : (..., m, n) array
+    rcond : float, or array that broadcasts with the batch, optional
+        Singular values up to this times the largest count as zero. By default it is 1e-15, and values that
+        rounding the entries of `a` could explain count as zero too.
+    hermitian : bool
+        Take `a` as Hermitian, and read only its lower triangle.
+    rtol : float, array or None, optional
+        In place of `rcond`, except that `None` means `max(m, n)` times the dtype's epsilon.
+
+    Returns
+    -------
+    inverse : (..., n, m) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.pinv([[3, 4]]).T
+    array([[0.12, 0.16]])
     """
     hermitian = as_flag("pinv", "hermitian", hermitian)
     a, dtype, restore = matrices("pinv", a, square=hermitian)
@@ -99,7 +137,9 @@ def pinv(
         cutoff = np.array(-1.0)
     else:
         given = rtol if rcond is None else rcond
-        cutoff = np.maximum(_cutoffs("pinv", name, max(a.shape[-2:]) * np.finfo(dtype).eps if given is None else given), 0)
+        cutoff = np.maximum(
+            _cutoffs("pinv", name, max(a.shape[-2:]) * np.finfo(dtype).eps if given is None else given), 0
+        )
     if cutoff.ndim:
         joint_batch("pinv", **{"a": a.shape[:-2], name: cutoff.shape})
         (a,), restore = through_host("pinv", "an array of cut-offs", [a], restore)
@@ -107,10 +147,10 @@ def pinv(
         a = mirrored("pinv", a.astype(dtype, copy=False))
 
     if cutoff.ndim == 0:
-        call = MatrixCall("pinv", "MatrixPseudoInverse", (float(cutoff),), precision, return_status)
+        call = MatrixCall("pinv", _PINV, _PINV.attrs(rcond=float(cutoff)), precision, return_status)
         inverse, *status = call.apply(dtype, a)
     else:
-        s, u, v, *status = MatrixCall("pinv", "Svd", (True, False), precision, return_status).apply(working, a)
+        s, u, v, *status = MatrixCall("pinv", _SVD, _THIN, precision, return_status).apply(working, a)
         divisors, _ = _significant(s.real, cutoff[..., None] * s.real[..., :1])
         inverse = matmul(v / divisors[..., None, :], conjugate(u).swapaxes(-1, -2)).astype(dtype, copy=False)
     return with_status(restore(inverse), status, restore)

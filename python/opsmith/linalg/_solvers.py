@@ -4,14 +4,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._cuda import arithmetic
-from .._cuda.queue import queue_of
-from .._cuda.view import DeviceView
+from .._built_in import OPS
+from .._device import DeviceView, queue_of
 from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
 from .._foreign import Array, Restore, adopt, is_lazy, reshaped, scalar_if_0d
 from .._matrix_call import MatrixCall, Precision, is_not_finite
 from ..errors import InvalidArgumentError
+from . import _on_device
 from ._common import (
     check_dtype,
     check_matrices,
@@ -23,6 +23,10 @@ from ._common import (
     with_status,
 )
 
+_SOLVE, _INVERSE = OPS["MatrixSolve"], OPS["MatrixInverse"]
+_SOLVE_ATTRS, _INVERSE_ATTRS = _SOLVE.attrs(adjoint=False), _INVERSE.attrs(adjoint=False)
+_TRIANGULAR, _TRIDIAGONAL = OPS["MatrixTriangularSolve"], OPS["TridiagonalSolve"]
+
 
 class SlogdetResult(NamedTuple):
     sign: Array
@@ -31,10 +35,26 @@ class SlogdetResult(NamedTuple):
 
 @numpy_face
 def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """Solves `a @ x = b`. `b` is one vector if it has one axis, and otherwise a stack of matrices."""
+    """Solves `a @ x = b` for each matrix, by LU with partial pivoting. The batches broadcast.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    b : (n,) or (..., n, k) array
+        One vector if it has one axis, and otherwise a batch of matrices.
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve([[2, 1], [0, 4]], [4, 8])
+    array([1., 2.])
+    """
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     check_matrices("solve", a, square=True)
-    call = MatrixCall("solve", "MatrixSolve", (False,), precision, return_status, is_not_finite)
+    call = MatrixCall("solve", _SOLVE, _SOLVE_ATTRS, precision, return_status, is_not_finite)
     return _solution(call, promoted("solve", a=a.dtype, b=b.dtype), a, b, restore)
 
 
@@ -51,7 +71,31 @@ def solve_triangular(
     precision: Precision = "input",
     return_status: bool = False,
 ) -> Array:
-    """Solves `a @ x = b` for a triangular `a`, or its transpose or adjoint, as `scipy.linalg.solve_triangular`."""
+    """Solves `a @ x = b` for each triangular matrix, with SciPy's arguments. The batches broadcast.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+    b : (n,) or (..., n, k) array
+    trans : {0, 1, 2, "N", "T", "C"}
+        Solve with `a` itself (0, "N"), its transpose (1, "T") or its conjugate transpose (2, "C").
+    lower : bool
+        Use the lower triangle of `a`, not the upper.
+    unit_diagonal : bool
+        Take the diagonal of `a` as ones.
+    overwrite_b : bool, ignored
+    check_finite : bool
+        Raise `InvalidArgumentError` if `a` or `b` holds NaN or infinity, even with `return_status`.
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve_triangular([[2, 0], [1, 4]], [2, 9], lower=True)
+    array([1., 2.])
+    """
     name = "solve_triangular"
     (a, b), restore = adopt(name, {"a": a, "b": b})
     check_choice(name, "trans", trans, (0, 1, 2, "N", "T", "C"))
@@ -64,8 +108,8 @@ def solve_triangular(
         a = _with_unit_diagonal(a)
     if trans in (1, "T"):
         a, lower = a.swapaxes(-1, -2), not lower
-    attrs = (lower, trans in (2, "C"))
-    call = MatrixCall(name, "MatrixTriangularSolve", attrs, precision, return_status, _has_no_zero_pivot)
+    attrs = _TRIANGULAR.attrs(lower=lower, adjoint=trans in (2, "C"))
+    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, _has_no_zero_pivot)
     return _solution(call, dtype, a, b, restore)
 
 
@@ -73,41 +117,97 @@ def solve_triangular(
 def solve_tridiagonal(
     dl: Any, d: Any, du: Any, b: Any, *, precision: Precision = "input", return_status: bool = False
 ) -> Array:
-    """Solves `a @ x = b` with pivoting, where `a` has `d` on its diagonal, `dl` below it and `du` above it.
+    """Solves `a @ x = b` for each tridiagonal matrix, with partial pivoting. All the batches broadcast.
 
-    Each lies along its last axis. `dl` and `du` are one shorter than `d`, as in LAPACK; or as long, as in JAX, and
-    then `dl[..., 0]` and `du[..., -1]` are not read. `b` is as in `solve`, and all batches broadcast.
+    Parameters
+    ----------
+    dl, d, du : (..., n - 1), (..., n) and (..., n - 1) arrays
+        The lower, main and upper diagonals of `a`, as in LAPACK. `dl` and `du` may have length `n`, as in JAX, and
+        then `dl[..., 0]` and `du[..., -1]` are not read.
+    b : (n,) or (..., n, k) array
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.solve_tridiagonal([1, 1], [2, 2, 2], [1, 1], [4, 8, 8])
+    array([1., 2., 3.])
     """
     name = "solve_tridiagonal"
     (dl, d, du, b), restore = adopt(name, {"dl": dl, "d": d, "du": du, "b": b})
     dtype = _at_least_single(name, dl=dl, d=d, du=du, b=b)
-    call = MatrixCall(
-        name, "TridiagonalSolve", (True, False), precision, return_status, is_not_finite, "the matrix"
-    )
+    attrs = _TRIDIAGONAL.attrs(partial_pivoting=True, perturb_singular=False)
+    call = MatrixCall(name, _TRIDIAGONAL, attrs, precision, return_status, is_not_finite, "the matrix")
     return _solution(call, dtype, _stacked_diagonals(dl, d, du, dtype), b, restore)
 
 
 @numpy_face
 def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
-    """The inverse of each matrix."""
+    """The inverse of each matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    inverse : (..., n, n) array
+
+    Examples
+    --------
+    >>> inverse, status = opsmith.linalg.inv([[[4]], [[0]]], return_status=True)
+    >>> inverse.tolist(), opsmith.Status(status[1]).name
+    ([[[0.25]], [[nan]]], 'SINGULAR')
+    """
     a, dtype, restore = matrices("inv", a, square=True)
-    call = MatrixCall("inv", "MatrixInverse", (False,), precision, return_status, is_not_finite)
+    call = MatrixCall("inv", _INVERSE, _INVERSE_ATTRS, precision, return_status, is_not_finite)
     inverse, *status = call.apply(dtype, a)
     return with_status(restore(inverse), status, restore)
 
 
 @numpy_face
 def det(a: Any, *, precision: Precision = "input") -> Array:
-    """The determinant of each matrix."""
+    """The determinant of each matrix. `slogdet` gives one that would overflow.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    determinant : (...) array, or a scalar for one matrix
+
+    Examples
+    --------
+    >>> opsmith.linalg.det([[[2, 1], [0, 4]], [[0, 1], [1, 0]]])
+    array([ 8., -1.])
+    """
     a, dtype, restore = matrices("det", a, square=True)
-    return restore(scalar_if_0d(MatrixCall("det", "MatrixDeterminant", (), precision).apply(dtype, a)[0]))
+    return restore(scalar_if_0d(MatrixCall("det", OPS["MatrixDeterminant"], (), precision).apply(dtype, a)[0]))
 
 
 @numpy_face
 def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
-    """The sign of each determinant, and the logarithm of its modulus."""
+    """The determinant of each matrix as `sign * exp(logabsdet)`. A singular matrix gives 0 and -inf.
+
+    Parameters
+    ----------
+    a : (..., n, n) array
+
+    Returns
+    -------
+    sign : (...) array of 1, -1 or 0, or of complex numbers with modulus 1 or 0
+    logabsdet : (...) real array
+
+    Examples
+    --------
+    >>> opsmith.linalg.slogdet([[[-1e200, 0], [0, 1e200]]])
+    SlogdetResult(sign=array([-1.]), logabsdet=array([921.0340372]))
+    """
     a, dtype, restore = matrices("slogdet", a, square=True)
-    sign, logarithm = MatrixCall("slogdet", "LogMatrixDeterminant", (), precision).apply(dtype, a)
+    sign, logarithm = MatrixCall("slogdet", OPS["LogMatrixDeterminant"], (), precision).apply(dtype, a)
     return SlogdetResult(restore(scalar_if_0d(sign)), restore(scalar_if_0d(real_part(logarithm))))
 
 
@@ -131,10 +231,10 @@ def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
             )
     batch = joint_batch("solve_tridiagonal", dl=dl.shape[:-1], d=d.shape[:-1], du=du.shape[:-1])
     queue = queue_of((dl, d, du))
-    corner = arithmetic.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
+    corner = _on_device.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
     parts = du[..., : n - 1], corner, d, corner, dl[..., 1:] if dl.shape[-1] == n else dl
     if queue:
-        return arithmetic.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
+        return _on_device.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
     rows = [np.broadcast_to(part.astype(dtype, copy=False), (*batch, part.shape[-1])) for part in parts]
     return reshaped(np.concatenate(rows, -1), (*batch, 3, n))
 
@@ -149,14 +249,14 @@ def _with_unit_diagonal(a: Array) -> Array:
     if type(a) is not DeviceView:
         return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
     copy = a.copy()
-    copy.diagonals()[...] = arithmetic.constant(a.queue, 1, a.dtype)
+    copy.diagonals()[...] = _on_device.constant(a.queue, 1, a.dtype)
     return copy
 
 
 def _finite(x: Array, argument: str) -> Array:
     if is_lazy(x):
         return x.map_blocks(_finite, argument, meta=x._meta)
-    seen = np.array(arithmetic.extremes(x)) if type(x) is DeviceView else x
+    seen = np.array(_on_device.extremes(x)) if type(x) is DeviceView else x
     if not np.isfinite(seen).all():
         raise InvalidArgumentError(
             f"solve_triangular: `{argument}` must be finite, but has {seen[~np.isfinite(seen)][0]}"

@@ -174,12 +174,19 @@ class TestLeastSquaresInSinglePrecision:
         assert_allclose(fit(np.stack([years**0, years], 1), 2 * years - 3930), [-3930, 2], rtol=1e-3)
 
     def test_the_mean_of_nine_million_numbers(self, fit):
-        assert_allclose(fit(np.ones((9_000_000, 1), np.float32), np.full(9_000_000, 0.1, np.float32)), 0.1, rtol=1e-6)
+        assert_allclose(
+            fit(np.ones((9_000_000, 1), np.float32), np.full(9_000_000, 0.1, np.float32)), 0.1, rtol=1e-6
+        )
 
-    @pytest.mark.parametrize("shape", [(3, 3), (12, 4), (256, 5), (8000, 3), (9000, 3), (200, 60), (3, 7), (30, 300)])
+    @pytest.mark.parametrize(
+        "shape", [(3, 3), (12, 4), (256, 5), (8000, 3), (9000, 3), (200, 60), (3, 7), (30, 300)]
+    )
     def test_columns_in_mixed_units(self, fit, rng, shape):
         scales = rng.permutation(np.geomspace(1e-4, 1e4, shape[1]))
-        a, b = np.float32((np.eye(*shape) * 4 + rng.standard_normal(shape)) * scales), rng.random(shape[0], np.float32)
+        a, b = (
+            np.float32((np.eye(*shape) * 4 + rng.standard_normal(shape)) * scales),
+            rng.random(shape[0], np.float32),
+        )
         wanted = np.linalg.lstsq(a, b)[0] * scales
         assert_allclose(fit(a, b) * scales, wanted, rtol=0, atol=1e-4 * abs(wanted).max())
 

@@ -33,9 +33,20 @@ impl<V: Register> Lanes<V> {
         unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len()) }
     }
 
+    fn bits(int: i64) -> V {
+        V::splat(V::Word::from_int(int))
+    }
+
     fn sign_bit() -> V {
         V::splat(V::Word::from_float(-0.0))
     }
+}
+
+/// An expression of the registers `V`, as one of [`Tiles::primitive`]. Operands are borrowed, since a call would copy them.
+macro_rules! primitive {
+    ($($name:ident = $operand:expr),+ => $result:expr) => {
+        V::Isa::primitive(($($operand,)+), #[inline(always)] |($($name,)+)| $result)
+    };
 }
 
 macro_rules! states {
@@ -49,7 +60,7 @@ macro_rules! states {
         #[lanewise]
         impl<V: Register> State for $lane<V> {
             fn blend($mask: Truths<V>, $yes: Self, $no: Self) -> Self {
-                $blend
+                primitive!($mask = &$mask, $yes = &$yes, $no = &$no => $blend)
             }
 
             fn snapshot(&self) -> Self {
@@ -64,49 +75,49 @@ macro_rules! states {
 states! {
     Lanes: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
     Ints: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
-    Truths: |mask, yes, no| (mask & yes) | (!mask & no);
+    Truths: |mask, yes, no| Self(V::either(V::both(mask.0, yes.0), V::both(V::not(mask.0), no.0)));
 }
 
 operators!(impl<V: Register> Truths<V> {
-    BitAnd: fn bitand(self, other: Self) { Self(V::both(self.0, other.0)) }
-    BitOr: fn bitor(self, other: Self) { Self(V::either(self.0, other.0)) }
-    Not: fn not(self) { Self(V::not(self.0)) }
+    BitAnd: fn bitand(self, other: Self) { primitive!(a = &self, b = &other => Self(V::both(a.0, b.0))) }
+    BitOr: fn bitor(self, other: Self) { primitive!(a = &self, b = &other => Self(V::either(a.0, b.0))) }
+    Not: fn not(self) { primitive!(a = &self => Self(V::not(a.0))) }
 });
 
 #[lanewise]
 impl<V: Register> From<bool> for Truths<V> {
     fn from(truth: bool) -> Self {
-        Ints::<V>::from(i64::from(truth)).eq(Ints::one())
+        primitive!(truth = truth => Self(Lanes::<V>::bits(truth.into()).int_eq(Lanes::bits(1))))
     }
 }
 
 #[lanewise]
 impl<V: Register> Boolean for Truths<V> {
     fn maybe(self) -> bool {
-        V::any(self.0)
+        primitive!(a = &self => V::any(a.0))
     }
 }
 
 operators!(impl<V: Register> Lanes<V> {
-    Add: fn add(self, other: Self) { Self(self.0.add(other.0)) }
-    Sub: fn sub(self, other: Self) { Self(self.0.sub(other.0)) }
-    Mul: fn mul(self, other: Self) { Self(self.0.mul(other.0)) }
-    Div: fn div(self, other: Self) { Self(self.0.div(other.0)) }
-    Neg: fn neg(self) { Self(self.0.xor(Self::sign_bit())) }
+    Add: fn add(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.add(b.0))) }
+    Sub: fn sub(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.sub(b.0))) }
+    Mul: fn mul(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.mul(b.0))) }
+    Div: fn div(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.div(b.0))) }
+    Neg: fn neg(self) { primitive!(a = &self => Self(a.0.xor(Self::sign_bit()))) }
 });
 derived_operators!(field [V: Register] Lanes<V>);
 
 #[lanewise]
 impl<V: Register> From<f64> for Lanes<V> {
     fn from(value: f64) -> Self {
-        Self(V::splat(V::Word::from_float(value)))
+        primitive!(value = value => Self(V::splat(V::Word::from_float(value))))
     }
 }
 
 #[lanewise]
 impl<V: Register> Ring for Lanes<V> {
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self(self.0.mul_add(factor.0, addend.0))
+        primitive!(a = &self, b = &factor, c = &addend => Self(a.0.mul_add(b.0, c.0)))
     }
 
     fn constant(value: Value) -> Self {
@@ -121,19 +132,19 @@ impl<V: Register> Ring for Lanes<V> {
 #[lanewise]
 impl<V: Register> Signed for Lanes<V> {
     fn lt(self, other: Self) -> Truths<V> {
-        Truths(self.0.lt(other.0))
+        primitive!(a = &self, b = &other => Truths(a.0.lt(b.0)))
     }
 
     fn le(self, other: Self) -> Truths<V> {
-        Truths(self.0.le(other.0))
+        primitive!(a = &self, b = &other => Truths(a.0.le(b.0)))
     }
 
     fn eq(self, other: Self) -> Truths<V> {
-        Truths(self.0.eq(other.0))
+        primitive!(a = &self, b = &other => Truths(a.0.eq(b.0)))
     }
 }
 
-real_field!([V: Register] Lanes<V>, |x| Self(x.0.and(Self::sign_bit().xor(Ints::<V>::from(-1).0))));
+real_field!([V: Register] Lanes<V>, |x| primitive!(a = &x => Self(a.0.and(Self::sign_bit().xor(Self::bits(-1))))));
 
 #[lanewise]
 impl<V: Register> Float for Lanes<V> {
@@ -147,11 +158,11 @@ impl<V: Register> Float for Lanes<V> {
     const ITEMS: usize = V::LANES;
 
     fn sqrt(self) -> Self {
-        Self(self.0.sqrt())
+        primitive!(a = &self => Self(a.0.sqrt()))
     }
 
     fn copysign(self, sign: Self) -> Self {
-        Self(self.abs().0.or(sign.0.and(Self::sign_bit())))
+        primitive!(a = &self, b = &sign => Self(a.abs().0.or(b.0.and(Self::sign_bit()))))
     }
 
     fn to_bits(self) -> Ints<V> {
@@ -176,9 +187,9 @@ impl<V: Register> Float for Lanes<V> {
 }
 
 operators!(impl<V: Register> Ints<V> {
-    Add: fn add(self, other: Self) { Self(self.0.int_add(other.0)) }
-    Sub: fn sub(self, other: Self) { Self(self.0.int_sub(other.0)) }
-    Mul: fn mul(self, other: Self) { Self(self.0.int_mul(other.0)) }
+    Add: fn add(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.int_add(b.0))) }
+    Sub: fn sub(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.int_sub(b.0))) }
+    Mul: fn mul(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.int_mul(b.0))) }
     Neg: fn neg(self) { Self::zero() - self }
 });
 derived_operators!(integer [V: Register] Ints<V>);
@@ -199,7 +210,7 @@ impl<V: Register> Ring for Ints<V> {
     }
 
     fn constant(value: Value) -> Self {
-        Self(V::splat(fit::exact(value.int())))
+        primitive!(word = fit::exact(value.int()) => Self(V::splat(word)))
     }
 
     fn counting(first: usize) -> Self {
@@ -210,7 +221,7 @@ impl<V: Register> Ring for Ints<V> {
 #[lanewise]
 impl<V: Register> Signed for Ints<V> {
     fn lt(self, other: Self) -> Truths<V> {
-        Truths(self.0.int_lt(other.0))
+        primitive!(a = &self, b = &other => Truths(a.0.int_lt(b.0)))
     }
 
     fn le(self, other: Self) -> Truths<V> {
@@ -218,7 +229,7 @@ impl<V: Register> Signed for Ints<V> {
     }
 
     fn eq(self, other: Self) -> Truths<V> {
-        Truths(self.0.int_eq(other.0))
+        primitive!(a = &self, b = &other => Truths(a.0.int_eq(b.0)))
     }
 }
 

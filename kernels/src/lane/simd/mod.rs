@@ -148,6 +148,25 @@ for_wide_vectors! {
     }
 }
 
+for_vectors! {
+    /// # Safety
+    /// The processor has [`VectorIsa`].
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    #[inline]
+    unsafe fn vector_primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
+        work(operands)
+    }
+}
+
+for_wide_vectors! {
+    /// # Safety
+    /// The processor has AVX-512.
+    #[inline]
+    unsafe fn wide_primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
+        work(operands)
+    }
+}
+
 #[inline(never)]
 fn without_vectors<T>(work: impl FnOnce() -> T) -> T {
     work()

@@ -8,6 +8,12 @@ pub trait Tiles {
     /// Calls `work` out of line, compiled for this instruction set.
     fn outlined(work: impl FnOnce());
 
+    /// Calls `work` in a function that the compiler simplifies once, and only then inlines.
+    ///
+    /// A vector passes through memory at every call, until all are inlined into a function that has its instructions.
+    /// Undoing that afresh for each use in a body would take most of the build.
+    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R;
+
     /// Fills the register at `place(k)` with word `k` of every item.
     ///
     /// # Safety
@@ -26,6 +32,11 @@ pub trait Tiles {
 impl Tiles for pulp::Scalar {
     fn outlined(work: impl FnOnce()) {
         super::without_vectors(work);
+    }
+
+    #[inline]
+    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
+        work(operands)
     }
 
     unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {
@@ -58,6 +69,8 @@ pub trait Quads {
 
     /// As [`Tiles::outlined`].
     fn out_of_line(work: impl FnOnce());
+    /// As [`Tiles::primitive`].
+    fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R;
 
     /// # Safety
     /// For each quad, `from(quad)` points to `bytes` readable bytes: 4, 8, 12 or 16.
@@ -78,6 +91,10 @@ pub trait Quads {
 impl<S: Quads> Tiles for S {
     fn outlined(work: impl FnOnce()) {
         S::out_of_line(work);
+    }
+
+    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
+        S::simplified(operands, work)
     }
 
     unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {

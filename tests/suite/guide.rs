@@ -77,7 +77,7 @@ fn a_gpu_agrees() -> opsmith::Result<()> {
 
 #[test]
 fn the_guide_shows_this_code() {
-    let (guide, code) = (include_str!("../docs/writing-ops.md"), include_str!("guide.rs"));
+    let (guide, code) = (include_str!("../../docs/writing-ops.md"), include_str!("guide.rs"));
     let blocks = Vec::from_iter(guide.split("```rust\n").skip(1).flat_map(|rest| rest.split("```").next()));
     assert!(code.contains(&(blocks.join("\n") + "\n#[test]\nfn the_guide_shows_this_code")));
 }

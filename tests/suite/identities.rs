@@ -1,11 +1,8 @@
 //! Least squares, general eigenvalues and matrix functions satisfy their identities on matrices that are hard for them.
 
-#[expect(dead_code, reason = "its measures of error are for the factorisations")]
-mod awkward;
-
 use std::cmp::Ordering;
 
-use awkward::{FAMILIES, Family, Source, epsilon, grids, stacked};
+use crate::awkward::{FAMILIES, Family, Source, epsilon, grids, stacked};
 use opsmith::dtype::{DType, c128};
 use opsmith::law::Grid;
 use opsmith::linalg::*;

@@ -1,8 +1,6 @@
 //! Backward errors and loss of orthogonality stay within a small multiple of n·ε, on matrices that make that hard.
 
-mod awkward;
-
-use awkward::{FAMILIES, Family, Source, epsilon, errors, grids, run, stacked};
+use crate::awkward::{FAMILIES, Family, Source, epsilon, errors, grids, run, stacked};
 use opsmith::dtype::{DType, c128};
 use opsmith::law::Grid;
 use opsmith::linalg::*;

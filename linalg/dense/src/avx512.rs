@@ -6,8 +6,8 @@ use std::mem::transmute;
 
 use bytemuck::cast_slice;
 
-use crate::field::Field;
-use crate::small_product::Vectors;
+use crate::number::Number;
+use crate::product::tiles::Vectors;
 
 /// Proof that the processor has it.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl Avx512 {
 type Bits = [u64; 8];
 
 /// For real types.
-impl<T: Field> Vectors<T> for Avx512 {
+impl<T: Number> Vectors<T> for Avx512 {
     type Register = Bits;
     const ARE_MANY: bool = true;
 

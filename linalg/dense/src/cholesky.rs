@@ -6,16 +6,18 @@ use faer::traits::math_utils::{conj, one};
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use pulp::{Simd, WithSimd};
 
-use crate::copy::{column, column_blocks, column_mut, copy, copy_lower, update};
-use crate::field::Field;
+use crate::copy::{copy, copy_lower};
+use crate::fault::Fault;
+use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline, pipeline_threads};
 use crate::pivots::cholesky_allowance;
 use crate::product::multiply;
-use crate::register::{padded, registers, registers_mut};
+use crate::scratch::Scratch;
+use crate::simd::{padded, registers, registers_mut};
 use crate::triangular::{is_pivot, solve_upper};
-use crate::{Fault, Scratch};
+use crate::views::{column, column_blocks, column_mut, update};
 
-pub(crate) fn cholesky<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, l: MatMut<T>) -> Result<(), Fault> {
+pub(crate) fn cholesky<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, l: MatMut<T>) -> Result<(), Fault> {
     let (n, width) = (a.nrows(), panel_width::<T>(a.nrows()));
     let [work] = s.pool.matrices([(padded::<T>(n), n)])?;
     pipeline(
@@ -40,7 +42,7 @@ pub(crate) fn cholesky<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, l: Mat
 }
 
 /// Whether pivot `j`, which has this `root`, is more than the rounding error of that `entry` of the diagonal.
-pub(crate) fn check_pivot<T: Field>(j: usize, root: T, entry: T) -> Result<(), Fault> {
+pub(crate) fn check_pivot<T: Number>(j: usize, root: T, entry: T) -> Result<(), Fault> {
     let noise = entry.widen().re.sqrt() * cholesky_allowance(T::EPSILON, j).sqrt();
     if root.widen().re > noise { Ok(()) } else { Err(Fault::NotPositiveDefinite) }
 }
@@ -48,7 +50,7 @@ pub(crate) fn check_pivot<T: Field>(j: usize, root: T, entry: T) -> Result<(), F
 /// Columns from their diagonal down, in whole registers. What stands above the diagonal never meets the rest.
 struct Panel<'a, T>(MatMut<'a, T>);
 
-impl<T: Field> WithSimd for Panel<'_, T> {
+impl<T: Number> WithSimd for Panel<'_, T> {
     type Output = Result<(), Fault>;
 
     #[inline(always)]
@@ -77,7 +79,7 @@ impl<T: Field> WithSimd for Panel<'_, T> {
 
 /// Takes the columns that are `done` out of the next one's `runs` of registers, from the one that holds `row`.
 #[inline(always)]
-fn subtract_earlier<T: Field, S: Simd, const LEN: usize>(
+fn subtract_earlier<T: Number, S: Simd, const LEN: usize>(
     simd: S,
     done: MatRef<T>,
     row: &mut usize,
@@ -97,7 +99,7 @@ fn subtract_earlier<T: Field, S: Simd, const LEN: usize>(
     }
 }
 
-pub(crate) fn gradient<T: Field>(
+pub(crate) fn gradient<T: Number>(
     s: &mut Scratch,
     par: Par,
     l: MatRef<T>,

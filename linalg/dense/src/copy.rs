@@ -1,47 +1,15 @@
 //! Moving matrices between the caller's layouts and ours.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::traits::math_utils::{as_real, conj, one};
 use faer::{MatMut, MatRef};
 
-use crate::field::Field;
-use crate::scratch::Pool;
-use crate::{Fault, transpose};
-
-/// Splits `0..len` into ranges of `width`, the last one shorter.
-pub(crate) fn blocks(len: usize, width: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
-    (0..len).step_by(width).map(move |start| start..len.min(start + width))
-}
-
-/// Splits `a` into blocks of `width` columns, each with its place.
-pub(crate) fn column_blocks<T>(a: MatMut<'_, T>, width: usize) -> impl Iterator<Item = (Range<usize>, MatMut<'_, T>)> {
-    let (ranges, mut rest) = (blocks(a.ncols(), width), Some(a));
-    ranges.filter_map(move |cols| {
-        let (block, others) = rest.take()?.split_at_col_mut(cols.len());
-        rest = Some(others);
-        Some((cols, block))
-    })
-}
-
-/// Whether a walk along the rows of `a` is the faster one.
-pub(crate) fn prefers_rows<T>(a: MatRef<T>) -> bool {
-    a.ncols() > 1 && (a.nrows() == 1 || a.col_stride().unsigned_abs() < a.row_stride().unsigned_abs())
-}
-
-/// Column `j` of a matrix whose row stride is one.
-#[inline(always)]
-pub(crate) fn column<T>(a: MatRef<'_, T>, j: usize) -> &[T] {
-    a.col(j).try_as_col_major().expect("columns are contiguous").as_slice()
-}
-
-/// Column `j` of a matrix whose row stride is one.
-#[inline(always)]
-pub(crate) fn column_mut<T>(a: MatMut<'_, T>, j: usize) -> &mut [T] {
-    a.col_mut(j).try_as_col_major_mut().expect("columns are contiguous").as_slice_mut()
-}
+use crate::fault::Fault;
+use crate::number::Number;
+use crate::pool::Pool;
+use crate::transpose;
+use crate::views::{blocks, column, column_mut, prefers_rows, update};
 
 pub(crate) fn copy<T: Pod>(to: MatMut<T>, from: MatRef<T>) {
     assert_eq!(to.shape(), from.shape());
@@ -88,7 +56,7 @@ pub(crate) fn by_rows<'a, T: Pod, const N: usize>(
 }
 
 /// Copies `from`, or its adjoint.
-pub(crate) fn copy_adjoint_if<T: Field>(adjoint: bool, mut to: MatMut<T>, from: MatRef<T>) {
+pub(crate) fn copy_adjoint_if<T: Number>(adjoint: bool, mut to: MatMut<T>, from: MatRef<T>) {
     copy(to.rb_mut(), if adjoint { from.transpose() } else { from });
     if adjoint && !T::IS_REAL {
         update(to, |x| conj(&x));
@@ -108,25 +76,13 @@ pub(crate) fn copy_lower<T: Pod>(mut to: MatMut<T>, from: MatRef<T>) {
     }
 }
 
-/// Replaces every element `x` by `f(x)`.
-pub(crate) fn update<T: Copy>(a: MatMut<T>, f: impl Fn(T) -> T) {
-    let mut a = if prefers_rows(a.rb()) { a.transpose_mut() } else { a };
-    for j in 0..a.ncols() {
-        if a.row_stride() == 1 {
-            column_mut(a.rb_mut(), j).iter_mut().for_each(|x| *x = f(*x));
-        } else {
-            a.rb_mut().col_mut(j).iter_mut().for_each(|x| *x = f(*x));
-        }
-    }
-}
-
 /// Writes the columns of the identity from `first` on.
-pub(crate) fn set_identity_columns<T: Field>(mut a: MatMut<T>, first: usize) {
+pub(crate) fn set_identity_columns<T: Number>(mut a: MatMut<T>, first: usize) {
     update(a.rb_mut(), |_| T::zeroed());
     (0..a.ncols()).for_each(|j| a[(first + j, j)] = one());
 }
 
-pub(crate) fn make_diagonal_real<T: Field>(mut a: MatMut<T>) {
+pub(crate) fn make_diagonal_real<T: Number>(mut a: MatMut<T>) {
     if !T::IS_REAL {
         (0..a.nrows()).for_each(|i| a[(i, i)] = as_real(&a[(i, i)]));
     }

@@ -2,25 +2,26 @@
 
 use std::f64::consts::LN_2;
 
-use faer::{MatRef, Par, c64};
+use faer::{MatRef, Par};
 
-use crate::field::Field;
+use crate::fault::Fault;
 use crate::lu::Lu;
+use crate::number::{Number, c128};
 use crate::scaling::{are_even, exponent, largest_part, shifted, split};
+use crate::scratch::Scratch;
 use crate::triangular::is_pivot;
-use crate::{Fault, Scratch};
 
-pub(crate) fn determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<T, Fault> {
+pub(crate) fn determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<T, Fault> {
     let Unbounded { mantissa, exponent } = unbounded_determinant(s, par, a)?;
     let beyond_any_float = 4096;
     Ok(T::narrow(shifted(mantissa, exponent.clamp(-beyond_any_float, beyond_any_float) as i32)))
 }
 
-pub(crate) fn log_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<(T, T), Fault> {
+pub(crate) fn log_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<(T, T), Fault> {
     let Unbounded { mantissa, exponent } = unbounded_determinant(s, par, a)?;
     let modulus = mantissa.norm();
     let sign = match modulus {
-        0.0 => c64::ZERO,
+        0.0 => c128::ZERO,
         f64::INFINITY if T::IS_REAL => mantissa.re.signum().into(),
         _ => mantissa / modulus,
     };
@@ -29,12 +30,12 @@ pub(crate) fn log_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>)
 
 /// The number `mantissa * 2^exponent`.
 struct Unbounded {
-    mantissa: c64,
+    mantissa: c128,
     exponent: i64,
 }
 
 impl Unbounded {
-    fn times<T: Field>(self, factor: T) -> Self {
+    fn times<T: Number>(self, factor: T) -> Self {
         let (factor, factor_exponent) = split(factor.widen());
         // A complex product would make NaN of a real infinity.
         let (mantissa, carry) =
@@ -43,8 +44,8 @@ impl Unbounded {
     }
 }
 
-fn unbounded_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<Unbounded, Fault> {
-    let exactly = |value: c64| Ok(Unbounded { mantissa: value, exponent: 0 });
+fn unbounded_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<Unbounded, Fault> {
+    let exactly = |value: c128| Ok(Unbounded { mantissa: value, exponent: 0 });
     let mut lu = Lu::new(&mut s.lu, a.nrows())?;
     lu.eliminate_shifted(par, a, false, 0)?;
 
@@ -52,7 +53,7 @@ fn unbounded_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> R
     let mut exponent = 0;
     if !are_even(lu.pivots()) {
         if largest_part(a).is_nan() {
-            return exactly(c64::new(f64::NAN, f64::NAN));
+            return exactly(c128::new(f64::NAN, f64::NAN));
         }
         let (of_rows, of_cols) = s.pool.slice(2 * a.nrows())?.split_at_mut(a.nrows());
         exponent = equilibrate(a, of_rows, of_cols);
@@ -67,16 +68,16 @@ fn unbounded_determinant<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>) -> R
         }
     }
     if lu.has_lost_pivot() {
-        return exactly(c64::ZERO);
+        return exactly(c128::ZERO);
     }
-    let sign = if lu.is_odd() { -c64::ONE } else { c64::ONE };
+    let sign = if lu.is_odd() { -c128::ONE } else { c128::ONE };
     Ok(lu.pivots().fold(Unbounded { mantissa: sign, exponent }, Unbounded::times))
 }
 
 /// Finds the exponents to take out of the rows, and then the columns, so that each has a largest element near one.
 /// Returns their sum.
 #[cold]
-fn equilibrate<T: Field>(a: MatRef<T>, of_rows: &mut [i32], of_cols: &mut [i32]) -> i64 {
+fn equilibrate<T: Number>(a: MatRef<T>, of_rows: &mut [i32], of_cols: &mut [i32]) -> i64 {
     for (row, of_row) in a.row_iter().zip(&mut *of_rows) {
         *of_row = row.iter().filter_map(|x| exponent(x.magnitude())).max().unwrap_or(0);
     }

@@ -1,16 +1,18 @@
 //! Eigenvalues and right eigenvectors of general matrices.
 
 use faer::linalg::evd::{ComputeEigenvectors, evd_cplx, evd_real, evd_scratch};
-use faer::{ColMut, MatMut, MatRef, Par, c64};
+use faer::{ColMut, MatMut, MatRef, Par};
 
 use crate::eigenvectors::{is_second, repair, residuals, substitute, tidy, tolerance, unbalance};
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
+use crate::pool::{Stack, at_least};
 use crate::scaling::{exponent, shifted};
+use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, length};
-use crate::schur::{Schur, Square};
-use crate::scratch::{Stack, at_least};
+use crate::schur::square::Square;
+use crate::scratch::Scratch;
 use crate::threads::lend_to_faer;
-use crate::{Fault, Scratch};
 
 /// From this order, faer's blocked iteration is the faster one, even with the check that it needs.
 const BLOCKED_ORDER: usize = 128;
@@ -20,7 +22,7 @@ const BLOCKED_ORDER_FOR_VALUES: usize = 400;
 /// The imaginary part of a unit vector is an eigenvector in its own right, not noise, if it is longer than this.
 const LEAST_PART: f64 = 1e-6;
 
-pub(crate) fn eig<T: Field, C: Field>(
+pub(crate) fn eig<T: Number, C: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -32,8 +34,8 @@ pub(crate) fn eig<T: Field, C: Field>(
         return Ok(());
     }
     let mut schur = Schur::new(&mut s.schur, n)?;
-    let room = if v.is_some() { Square::<c64>::room(n) } else { 0 };
-    let (values, rest) = s.pool.slice::<c64>(2 * n + room)?.split_at_mut(n);
+    let room = if v.is_some() { Square::<c128>::room(n) } else { 0 };
+    let (values, rest) = s.pool.slice::<c128>(2 * n + room)?.split_at_mut(n);
     let (figures, vectors) = rest.split_at_mut(n);
     let (figures, mut vectors) = (&mut bytemuck::cast_slice_mut::<_, f64>(figures)[..n], Square::new(vectors, n));
 
@@ -73,7 +75,7 @@ pub(crate) fn eig<T: Field, C: Field>(
 
 /// Writes the second vector of a conjugate pair. If the imaginary part of their eigenvalues `is_lost` to underflow,
 /// they come out real, so the vectors must too.
-fn complete_pair((first, second): (&mut [c64], &mut [c64]), is_lost: bool) {
+fn complete_pair((first, second): (&mut [c128], &mut [c128]), is_lost: bool) {
     if !is_lost {
         return second.iter_mut().zip(first).for_each(|(second, first)| *second = first.conj());
     }
@@ -88,7 +90,7 @@ fn complete_pair((first, second): (&mut [c64], &mut [c64]), is_lost: bool) {
 }
 
 /// Leaves faer's eigenvectors of `t` in `spare`, and says whether they are right: faer does not say if it converged.
-fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c64]) -> Result<bool, Fault> {
+fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c128]) -> Result<bool, Fault> {
     let (n, no, yes) = (values.len(), ComputeEigenvectors::No, ComputeEigenvectors::Yes);
     let shift = exponent(schur.t.largest_part()).unwrap_or(0);
     let cost = n.saturating_pow(3).saturating_mul(10);
@@ -105,9 +107,9 @@ fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c64]) -
         let mut k = 0;
         while k < n {
             let is_pair = im[k] != 0.0 && k + 1 < n;
-            values[k] = c64::new(re[k], im[k].abs());
+            values[k] = c128::new(re[k], im[k].abs());
             for (i, x) in schur.spare.column_mut(k).iter_mut().enumerate() {
-                *x = c64::new(u[(i, k)], if is_pair { u[(i, k + 1)] * im[k].signum() } else { 0.0 });
+                *x = c128::new(u[(i, k)], if is_pair { u[(i, k + 1)] * im[k].signum() } else { 0.0 });
             }
             if is_pair {
                 values[k + 1] = values[k].conj();
@@ -116,7 +118,7 @@ fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c64]) -
         }
         outcome
     } else {
-        let stack = stack.holding(evd_scratch::<c64>(n, no, yes, par, Default::default()))?;
+        let stack = stack.holding(evd_scratch::<c128>(n, no, yes, par, Default::default()))?;
         schur.z.fill_with(|i, j| shifted(schur.t[(i, j)], -shift));
         let values = ColMut::from_slice_mut(values).as_diagonal_mut();
         lend_to_faer(par, cost, |par| {

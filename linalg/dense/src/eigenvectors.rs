@@ -1,21 +1,22 @@
 //! Right eigenvectors of general matrices, from their Schur form.
 
-use faer::{Accum, MatRef, Par, c64};
+use faer::{Accum, MatRef, Par};
 
-use crate::Fault;
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
+use crate::pool::Stack;
 use crate::product::multiply;
 use crate::scaling::{exponent, shifted};
+use crate::schur::Schur;
 use crate::schur::inverse_iteration::{Shifted, fill_irregularly};
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, root, size};
-use crate::schur::{Schur, Square};
-use crate::scratch::Stack;
+use crate::schur::square::Square;
 
 /// Back substitution rescales a vector before an element outgrows this.
 const LARGEST_ELEMENT: f64 = 1e18;
 
 /// Whether an eigenvalue is the second of a conjugate pair, whose vector is the conjugate of the one before.
-pub(crate) fn is_second(is_real: bool, value: c64) -> bool {
+pub(crate) fn is_second(is_real: bool, value: c128) -> bool {
     is_real && value.im < 0.0
 }
 
@@ -55,13 +56,13 @@ pub(crate) fn substitute(schur: &mut Schur) {
 }
 
 /// Writes the sum of the first columns of `basis`, each times its element of `x`.
-fn combine(basis: &Square<c64>, x: &[c64], sum: &mut [c64]) {
+fn combine(basis: &Square<c128>, x: &[c128], sum: &mut [c128]) {
     sum.fill(ZERO);
     x.iter().zip(basis.columns()).for_each(|(&x, column)| add_multiple(sum, x, column));
 }
 
 /// Takes the vectors in `spare` back to the caller's basis.
-pub(crate) fn unbalance(schur: &mut Schur, values: &[c64], vectors: &mut Square<c64>) {
+pub(crate) fn unbalance(schur: &mut Schur, values: &[c128], vectors: &mut Square<c128>) {
     let is_scaled = schur.balance.shifts.iter().any(|&shift| shift != 0);
     for (k, &value) in values.iter().enumerate().filter(|&(_, &value)| !is_second(schur.is_real, value)) {
         let x = schur.spare.column_mut(k);
@@ -76,11 +77,11 @@ pub(crate) fn unbalance(schur: &mut Schur, values: &[c64], vectors: &mut Square<
 }
 
 /// Gives a vector the length 1 and a positive largest element.
-pub(crate) fn tidy(x: &mut [c64], is_real: bool) {
+pub(crate) fn tidy(x: &mut [c128], is_real: bool) {
     if is_real && x.iter().any(|x| x.im != 0.0) {
         // This turn leaves the real part as long as it can be.
-        let square = x.iter().map(|x| x * x).sum::<c64>();
-        let turn = if square == ZERO { c64::ONE } else { root(square / size(square)).conj() };
+        let square = x.iter().map(|x| x * x).sum::<c128>();
+        let turn = if square == ZERO { c128::ONE } else { root(square / size(square)).conj() };
         x.iter_mut().for_each(|x| *x = (*x * turn).re.into());
     }
     let largest = (1..x.len()).fold(0, |best, i| if x[i].norm_sqr() > x[best].norm_sqr() { i } else { best });
@@ -93,11 +94,11 @@ pub(crate) fn tidy(x: &mut [c64], is_real: bool) {
 /// The length of `a v - λ v` for each vector but the second of a pair, with its index. `work` is overwritten.
 pub(crate) fn residuals(
     par: Par,
-    a: &Square<c64>,
+    a: &Square<c128>,
     is_real: bool,
-    values: &[c64],
-    vectors: &Square<c64>,
-    work: &mut Square<c64>,
+    values: &[c128],
+    vectors: &Square<c128>,
+    work: &mut Square<c128>,
 ) -> impl Iterator<Item = (usize, f64)> {
     multiply(par, work.as_mut(), Accum::Replace, a.as_ref(), vectors.as_ref());
     (0..values.len()).filter(move |&k| !is_second(is_real, values[k])).map(move |k| {
@@ -107,13 +108,13 @@ pub(crate) fn residuals(
 }
 
 /// Replaces the vectors whose errors were magnified in undoing the balance, by inverse iteration on `a` as it is.
-pub(crate) fn repair<T: Field>(
+pub(crate) fn repair<T: Number>(
     schur: &mut Schur,
     stack: &mut Stack,
     par: Par,
     a: MatRef<T>,
-    values: &[c64],
-    vectors: &mut Square<c64>,
+    values: &[c128],
+    vectors: &mut Square<c128>,
     errors: &mut [f64],
 ) -> Result<(), Fault> {
     schur.load(a)?;
@@ -134,7 +135,7 @@ pub(crate) fn repair<T: Field>(
                 break;
             }
             if is_first_try {
-                let overlap = |z: &[c64]| z.iter().zip(order).map(|(z, &i)| z.conj() * vectors[(i, k)]).sum();
+                let overlap = |z: &[c128]| z.iter().zip(order).map(|(z, &i)| z.conj() * vectors[(i, k)]).sum();
                 x.iter_mut().zip(schur.z.columns()).for_each(|(x, z)| *x = overlap(z));
             } else {
                 fill_irregularly(x);

@@ -3,32 +3,35 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{column_mut, copy_lower, make_diagonal_real};
-use crate::field::Field;
+use crate::copy::{copy_lower, make_diagonal_real};
+use crate::fault::Fault;
+use crate::graded::{grading_of, orders, scatter};
+use crate::number::Number;
+use crate::pool::at_least;
 use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
-use crate::register::padded;
 use crate::scaling::{apply_shift, normalize};
-use crate::scratch::at_least;
+use crate::scratch::Scratch;
+use crate::simd::padded;
 use crate::spectrum::bisection::refine_eigenvalues;
 use crate::spectrum::tridiagonal::{Reduction, VECTORS};
 use crate::spectrum::{Diagonals, divide, within_padding};
-use crate::{Fault, Scratch, graded};
+use crate::views::column_mut;
 
-pub(crate) fn eigh<T: Field>(
+pub(crate) fn eigh<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
     e: MatMut<T>,
     v: Option<MatMut<T>>,
 ) -> Result<(), Fault> {
-    match graded::grading(&mut s.pool, a, true)? {
-        Some(grading) => graded::eigh(s, par, a, grading, e, v),
+    match grading_of(&mut s.pool, a, true)? {
+        Some(grading) => of_graded(s, par, a, grading, e, v),
         None => reduce(s, par, a, None, e, v),
     }
 }
 
 /// Decomposes `a` by making it tridiagonal. It has a `grading` if it is graded.
-pub(crate) fn reduce<T: Field>(
+fn reduce<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -85,4 +88,30 @@ pub(crate) fn reduce<T: Field>(
         Reflectors::new(work.rb().get(1..n, ..n - 1), factors, &mut strips).write(Some(corner), &mut strips, v);
     }
     Ok(())
+}
+
+/// Sorts the rows and the columns, and decomposes that in double precision.
+fn of_graded<T: Number>(
+    s: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    grading: f64,
+    e: MatMut<T>,
+    v: Option<MatMut<T>>,
+) -> Result<(), Fault> {
+    let (n, order) = (a.nrows(), orders(s, a, true)?);
+    s.with_outer_pool(|s, pool| {
+        let cols = if v.is_some() { n } else { 0 };
+        let [mut sorted, mut values, mut vectors] = pool.matrices::<T::Wide, 3>([(n, n), (n, 1), (n, cols)])?;
+        for (i, j) in (0..n).flat_map(|j| (j..n).map(move |i| (i, j))) {
+            let (row, col) = (order[i], order[j]);
+            sorted[(i, j)] =
+                Number::narrow(if row >= col { a[(row, col)].widen() } else { a[(col, row)].widen().conj() });
+        }
+        reduce(s, par, sorted.rb(), Some(grading), values.rb_mut(), v.is_some().then(|| vectors.rb_mut()))?;
+        scatter(e, values.rb(), |i| i);
+        v.into_iter().for_each(|v| scatter(v, vectors.rb(), |i| order[i]));
+        s.ranks = order;
+        Ok(())
+    })
 }

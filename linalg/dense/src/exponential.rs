@@ -4,12 +4,14 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::copy::{column, column_mut, copy};
-use crate::field::Field;
+use crate::copy::copy;
+use crate::fault::Fault;
+use crate::number::Number;
+use crate::pool::at_least;
 use crate::product::multiply;
 use crate::scaling::{apply_shift, exponent, largest_part, shifted};
-use crate::scratch::at_least;
-use crate::{Fault, Scratch};
+use crate::scratch::Scratch;
+use crate::views::{column, column_mut};
 
 /// How the exponential of a small matrix is summed, on every path.
 pub mod taylor {
@@ -38,7 +40,7 @@ pub mod taylor {
     };
 }
 
-pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+pub(crate) fn exponential<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
     let (n, stride) = (a.nrows(), taylor::stride(T::EPSILON));
     let square = (n, n);
     let [mut x, mut next, mut excess, powers @ ..] =
@@ -97,7 +99,7 @@ pub(crate) fn exponential<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, mut
 }
 
 /// Underflow is the only harm in bad scaling, since products round alike under any diagonal similarity.
-fn would_underflow<T: Field>(a: MatRef<T>, squarings: i32) -> bool {
+fn would_underflow<T: Number>(a: MatRef<T>, squarings: i32) -> bool {
     let is_lost = |x: &T| exponent(x.magnitude()).is_some_and(|own| own - squarings <= -T::MAX_EXPONENT);
     (0..a.ncols()).any(|j| column(a, j).iter().any(is_lost))
 }
@@ -105,7 +107,7 @@ fn would_underflow<T: Field>(a: MatRef<T>, squarings: i32) -> bool {
 /// Evens out each row with its column, but shrinks neither below 1 or their diagonal element, which would gain nothing.
 /// Element `(i, j)` is multiplied by `2^(shifts[j] - shifts[i])`.
 #[cold]
-fn balance<T: Field>(mut a: MatMut<T>, shifts: &mut [i32]) {
+fn balance<T: Number>(mut a: MatMut<T>, shifts: &mut [i32]) {
     shifts.fill(0);
     for _ in 0..taylor::MOST_BALANCING_PASSES {
         let mut changed = false;
@@ -125,7 +127,7 @@ fn balance<T: Field>(mut a: MatMut<T>, shifts: &mut [i32]) {
 }
 
 /// How often a column-major matrix must be halved to bring its 1-norm within the radius.
-fn squarings_for<T: Field>(a: MatRef<T>) -> Result<i32, Fault> {
+fn squarings_for<T: Number>(a: MatRef<T>) -> Result<i32, Fault> {
     let largest = largest_part(a);
     if !largest.is_finite() {
         return Err(Fault::NotFinite);

@@ -6,15 +6,14 @@
 
 use std::cmp::Reverse;
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{MatMut, MatRef, Par};
+use faer::{MatMut, MatRef};
 
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::Number;
 use crate::pivots::dwindled;
+use crate::pool::{Pool, at_least};
 use crate::scaling::exponent;
-use crate::scratch::{Pool, at_least};
-use crate::svd::Vectors;
-use crate::{Fault, Scratch, eigh, svd};
+use crate::scratch::Scratch;
 
 /// The least of some sizes that is not zero, over the greatest.
 fn spread(sizes: &[f64]) -> f64 {
@@ -23,7 +22,7 @@ fn spread(sizes: &[f64]) -> f64 {
 }
 
 /// The largest entry of each row and of each column, looking only at the lower triangle of a `hermitian` matrix.
-fn sizes<'a, T: Field>(pool: &'a mut Pool, a: MatRef<T>, hermitian: bool) -> Result<[&'a mut [f64]; 2], Fault> {
+fn sizes<'a, T: Number>(pool: &'a mut Pool, a: MatRef<T>, hermitian: bool) -> Result<[&'a mut [f64]; 2], Fault> {
     let (of_rows, of_cols) = pool.slice(a.nrows().saturating_add(a.ncols()))?.split_at_mut(a.nrows());
     of_cols.fill(0.0);
     for (i, (row, of_row)) in a.row_iter().zip(&mut *of_rows).enumerate() {
@@ -43,7 +42,7 @@ fn sizes<'a, T: Field>(pool: &'a mut Pool, a: MatRef<T>, hermitian: bool) -> Res
 }
 
 /// For a matrix that is not wide: about the smallest value that its scaling explains, over the largest, if it is graded.
-pub(crate) fn grading<T: Field>(pool: &mut Pool, a: MatRef<T>, hermitian: bool) -> Result<Option<f64>, Fault> {
+pub(crate) fn grading_of<T: Number>(pool: &mut Pool, a: MatRef<T>, hermitian: bool) -> Result<Option<f64>, Fault> {
     let [of_rows, of_cols] = sizes(pool, a, hermitian)?;
     let (across, bar) = (spread(of_cols), dwindled(T::EPSILON));
     // Short rows do not matter while there is a long one for each column.
@@ -55,7 +54,7 @@ pub(crate) fn grading<T: Field>(pool: &mut Pool, a: MatRef<T>, hermitian: bool) 
 }
 
 /// The rows and then the columns, each by descending size.
-fn orders<T: Field>(s: &mut Scratch, a: MatRef<T>, hermitian: bool) -> Result<Vec<usize>, Fault> {
+pub(crate) fn orders<T: Number>(s: &mut Scratch, a: MatRef<T>, hermitian: bool) -> Result<Vec<usize>, Fault> {
     let mut orders = std::mem::take(&mut s.ranks);
     let (rows, cols) = at_least(&mut orders, a.nrows() + a.ncols())?.split_at_mut(a.nrows());
     for (order, sizes) in [rows, cols].into_iter().zip(sizes(&mut s.pool, a, hermitian)?) {
@@ -66,60 +65,8 @@ fn orders<T: Field>(s: &mut Scratch, a: MatRef<T>, hermitian: bool) -> Result<Ve
 }
 
 /// Row `i` of `from` goes to row `place(i)` of `to`.
-fn scatter<T: Field>(mut to: MatMut<T>, from: MatRef<T::Wide>, place: impl Fn(usize) -> usize) {
+pub(crate) fn scatter<T: Number>(mut to: MatMut<T>, from: MatRef<T::Wide>, place: impl Fn(usize) -> usize) {
     for (j, column) in from.col_iter().enumerate() {
         column.iter().enumerate().for_each(|(i, x)| to[(place(i), j)] = T::narrow(x.widen()));
     }
-}
-
-pub(crate) fn eigh<T: Field>(
-    s: &mut Scratch,
-    par: Par,
-    a: MatRef<T>,
-    grading: f64,
-    e: MatMut<T>,
-    v: Option<MatMut<T>>,
-) -> Result<(), Fault> {
-    let (n, order) = (a.nrows(), orders(s, a, true)?);
-    s.with_outer_pool(|s, pool| {
-        let cols = if v.is_some() { n } else { 0 };
-        let [mut sorted, mut values, mut vectors] = pool.matrices::<T::Wide, 3>([(n, n), (n, 1), (n, cols)])?;
-        for (i, j) in (0..n).flat_map(|j| (j..n).map(move |i| (i, j))) {
-            let (row, col) = (order[i], order[j]);
-            sorted[(i, j)] =
-                Field::narrow(if row >= col { a[(row, col)].widen() } else { a[(col, row)].widen().conj() });
-        }
-        eigh::reduce(s, par, sorted.rb(), Some(grading), values.rb_mut(), v.is_some().then(|| vectors.rb_mut()))?;
-        scatter(e, values.rb(), |i| i);
-        v.into_iter().for_each(|v| scatter(v, vectors.rb(), |i| order[i]));
-        s.ranks = order;
-        Ok(())
-    })
-}
-
-pub(crate) fn svd<T: Field>(
-    s: &mut Scratch,
-    par: Par,
-    a: MatRef<T>,
-    grading: f64,
-    values: MatMut<T>,
-    uv: Vectors<T>,
-) -> Result<(), Fault> {
-    let ((m, n), order) = (a.shape(), orders(s, a, false)?);
-    s.with_outer_pool(|s, pool| {
-        let ((rows, cols), (u_cols, v_cols)) =
-            (order.split_at(m), uv.as_ref().map_or((0, 0), |(u, v)| (u.ncols(), v.ncols())));
-        let [mut sorted, mut wide, mut left, mut right] =
-            pool.matrices::<T::Wide, 4>([(m, n), (values.nrows(), 1), (m, u_cols), (n, v_cols)])?;
-        (0..n).for_each(|j| (0..m).for_each(|i| sorted[(i, j)] = Field::narrow(a[(rows[i], cols[j])].widen())));
-        let vectors = uv.is_some().then(|| (left.rb_mut(), right.rb_mut()));
-        svd::reduce(s, par, sorted.rb(), Some(grading), wide.rb_mut(), vectors)?;
-        scatter(values, wide.rb(), |i| i);
-        if let Some((u, v)) = uv {
-            scatter(u, left.rb(), |i| rows[i]);
-            scatter(v, right.rb(), |j| cols[j]);
-        }
-        s.ranks = order;
-        Ok(())
-    })
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::Fault;
+use crate::fault::Fault;
 
 /// The unit of faer's packing buffer.
 #[repr(align(4096))]

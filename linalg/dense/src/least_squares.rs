@@ -5,23 +5,26 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
 use crate::cholesky::check_pivot;
-use crate::copy::{by_rows, column, copy, make_diagonal_real, update};
-use crate::field::Field;
+use crate::copy::{by_rows, copy, make_diagonal_real};
+use crate::fault::Fault;
 use crate::headroom::check_headroom;
+use crate::number::Number;
+use crate::pool::Pool;
 use crate::product::{adjoint_if, multiply_conjugates, overlaps};
 use crate::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, reduction_noise};
 use crate::scaling::{apply_shift, normalize, power_of_two};
-use crate::scratch::Pool;
+use crate::scratch::Scratch;
+use crate::svd;
 use crate::threads::lend_to_faer;
 use crate::triangular::{solve_lower, solve_upper};
-use crate::{Fault, Scratch, svd};
+use crate::views::{column, update};
 
 /// Writes the product of two matrices, each with whether to take its adjoint first.
-fn multiply<T: Field>(par: Par, out: MatMut<T>, x: (MatRef<T>, bool), y: (MatRef<T>, bool)) {
+fn multiply<T: Number>(par: Par, out: MatMut<T>, x: (MatRef<T>, bool), y: (MatRef<T>, bool)) {
     multiply_conjugates(par, out, Accum::Replace, adjoint_if(x.1, x.0), adjoint_if(y.1, y.0));
 }
 
-pub(crate) fn normal_equations<T: Field>(
+pub(crate) fn normal_equations<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -32,7 +35,7 @@ pub(crate) fn normal_equations<T: Field>(
     s.with_outer_pool(|s, pool| solve_normal_equations(s, par, by_rows(pool, [a, rhs])?, ridge, x))
 }
 
-fn solve_normal_equations<T: Field>(
+fn solve_normal_equations<T: Number>(
     s: &mut Scratch,
     par: Par,
     [a, rhs]: [MatRef<T>; 2],
@@ -76,7 +79,7 @@ fn solve_normal_equations<T: Field>(
 }
 
 /// It computes in double precision, so that a short column is not lost in the rounding errors of a long one.
-pub(crate) fn least_norm<T: Field>(
+pub(crate) fn least_norm<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -129,7 +132,7 @@ pub(crate) fn least_norm<T: Field>(
     })
 }
 
-fn convert<T: Field, From: Field>(to: MatMut<T>, from: MatRef<From>) {
+fn convert<T: Number, From: Number>(to: MatMut<T>, from: MatRef<From>) {
     zip!(to, from).for_each(|unzip!(to, from)| *to = T::narrow(from.widen()));
 }
 
@@ -146,7 +149,7 @@ struct Noise<'a> {
 }
 
 impl<'a> Noise<'a> {
-    fn new<T: Field>(pool: &'a mut Pool, a: MatRef<T::Wide>, norm: f64, is_graded: bool) -> Result<Self, Fault> {
+    fn new<T: Number>(pool: &'a mut Pool, a: MatRef<T::Wide>, norm: f64, is_graded: bool) -> Result<Self, Fault> {
         let (of_rows, of_cols) = pool.slice::<f64>(a.nrows() + a.ncols())?.split_at_mut(a.nrows());
         of_rows.fill(0.0);
         for (j, of_col) in of_cols.iter_mut().enumerate() {
@@ -162,7 +165,7 @@ impl<'a> Noise<'a> {
         })
     }
 
-    fn explains<T: Field>(&self, value: f64, u: &[T], v: &[T]) -> bool {
+    fn explains<T: Number>(&self, value: f64, u: &[T], v: &[T]) -> bool {
         let reach = |vector: &[T], lengths| vector.iter().zip(lengths).map(|(x, len)| x.widen().l1_norm() * len).sum();
         let reach = f64::min(reach(u, self.lengths[0]), reach(v, self.lengths[1]));
         value <= (self.of_entries * reach).max(self.of_reduction * self.norm.unwrap_or(reach))

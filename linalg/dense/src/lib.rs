@@ -26,58 +26,41 @@ mod determinant;
 mod eig;
 mod eigenvectors;
 mod eigh;
-mod elimination;
 mod exponential;
-mod field;
+mod fault;
 mod graded;
 mod headroom;
-mod integer_product;
 mod least_squares;
 mod logarithm;
-mod lost_pivot;
 mod lu;
+mod number;
 mod pipeline;
 pub mod pivots;
+mod pool;
 mod principal;
 mod product;
 mod qr;
 pub mod rank;
 mod reflectors;
-mod register;
 mod scaling;
 mod schur;
 mod scratch;
-mod small_product;
+mod simd;
 mod solve;
 mod spectrum;
 mod square_root;
-mod stacked;
 mod svd;
 mod threads;
 mod transpose;
 mod triangular;
+mod views;
 
-use faer::{MatMut, MatRef, Par, c32, c64};
+use faer::{MatMut, MatRef, Par};
 
 pub use exponential::taylor;
+pub use fault::Fault;
+use number::{c64, c128};
 pub use scratch::Scratch;
-
-/// Why a matrix has no result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// A pivot is zero, NaN or only rounding error.
-    Singular,
-    /// A Cholesky pivot is not finite, or not positive by more than its rounding error.
-    NotPositiveDefinite,
-    /// An iterative method was given an infinity or a NaN.
-    NotFinite,
-    /// An iteration reached its cap.
-    NotConverged,
-    /// A square root or a logarithm would not be real, or is lost in rounding so near the negative axis.
-    NegativeEigenvalue,
-    /// Working memory could not be allocated.
-    OutOfMemory,
-}
 
 /// Element types whose matrices can be multiplied.
 pub trait Product: Copy + Send + Sync {
@@ -93,176 +76,117 @@ pub trait Product: Copy + Send + Sync {
     ) -> Result<(), Fault>;
 }
 
-/// Element types whose matrices can be factored. Shapes that do not fit together may panic.
-pub trait Dense: Product {
-    /// The complex type of the same precision.
-    type Complex;
+macro_rules! impl_product {
+    ($($element:ty => $function:path),*) => {$(
+        impl Product for $element {
+            #[inline(never)]
+            fn matmul(
+                s: &mut Scratch, par: Par, x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>,
+            ) -> Result<(), Fault> {
+                $function(&mut s.pool, par, x, adj_x, y, adj_y, out)
+            }
+        }
+    )*};
+}
 
+/// Defines `Dense`, whose methods also take the scratch and the threads, and `impl_dense!`, in which each only calls
+/// its generic function. Never inlining them keeps the instances in this crate.
+macro_rules! operations {
+    ($($(#[$doc:meta])* fn $method:ident($($arg:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {
+        /// Element types whose matrices can be factored. Shapes that do not fit together may panic.
+        pub trait Dense: Product {
+            /// The complex type of the same precision.
+            type Complex;
+
+            $($(#[$doc])* fn $method(s: &mut Scratch, par: Par, $($arg: $type),*) -> Result<$output, Fault>;)*
+        }
+
+        macro_rules! impl_dense {
+            ($number:ty => $complex:ty) => {
+                impl_product!($number => product::matmul);
+
+                impl Dense for $number {
+                    type Complex = $complex;
+
+                    $(#[inline(never)]
+                    fn $method(s: &mut Scratch, par: Par, $($arg: $type),*) -> Result<$output, Fault> {
+                        headroom::claim_packing_buffer(par)?;
+                        $function(s, par, $($arg),*)
+                    })*
+                }
+            };
+        }
+    };
+}
+
+operations! {
     /// Writes the lower factor of `a = l lᴴ`, with zeros above it.
     ///
     /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
-    fn cholesky(s: &mut Scratch, par: Par, a: MatRef<Self>, l: MatMut<Self>) -> Result<(), Fault>;
+    fn cholesky(a: MatRef<Self>, l: MatMut<Self>) -> () = cholesky::cholesky;
 
     /// Solves `a x = rhs`, or `aᴴ x = rhs`. `lower` names the stored triangle of `a`; the other is ignored.
-    fn triangular_solve(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        rhs: MatRef<Self>,
-        lower: bool,
-        adjoint: bool,
-        x: MatMut<Self>,
-    ) -> Result<(), Fault>;
+    fn triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, lower: bool, adjoint: bool, x: MatMut<Self>) -> ()
+        = triangular::solve;
 
     /// Packs a unit lower `L` and an upper `U` into `lu`. Row `i` of `L U` is row `p[(i, 0)]` of `a`.
-    fn lu(s: &mut Scratch, par: Par, a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> Result<(), Fault>;
+    fn lu(a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> () = lu::lu;
 
     /// The determinant: zero if `a` is singular, NaN if it holds one. Only the final result can overflow.
-    fn determinant(s: &mut Scratch, par: Par, a: MatRef<Self>) -> Result<Self, Fault>;
+    fn determinant(a: MatRef<Self>) -> Self = determinant::determinant;
 
     /// The sign of the determinant and the logarithm of its modulus: `(0, -inf)` if `a` is singular.
-    fn log_determinant(s: &mut Scratch, par: Par, a: MatRef<Self>) -> Result<(Self, Self), Fault>;
+    fn log_determinant(a: MatRef<Self>) -> (Self, Self) = determinant::log_determinant;
 
     /// Writes the inverse of `a`, or of `aᴴ`.
-    fn inverse(s: &mut Scratch, par: Par, a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> Result<(), Fault>;
+    fn inverse(a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> () = solve::inverse;
 
     /// Solves `a x = rhs`, or `aᴴ x = rhs`.
     ///
     /// `same_matrix` promises that `a` is the matrix of the previous `solve` on `s`. Its factors, or its fault, are
     /// then reused if `s` still holds them.
-    fn solve(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        rhs: MatRef<Self>,
-        adjoint: bool,
-        same_matrix: bool,
-        x: MatMut<Self>,
-    ) -> Result<(), Fault>;
+    fn solve(a: MatRef<Self>, rhs: MatRef<Self>, adjoint: bool, same_matrix: bool, x: MatMut<Self>) -> ()
+        = solve::solve;
 
     /// Factors `a = q r`, thin or full according to the shape of `q`.
-    fn qr(s: &mut Scratch, par: Par, a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> Result<(), Fault>;
+    fn qr(a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> () = qr::qr;
 
     /// Writes the ascending eigenvalues of a self-adjoint matrix to the column `e`, and its eigenvectors to `v`.
     ///
     /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
-    fn eigh(s: &mut Scratch, par: Par, a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> Result<(), Fault>;
+    fn eigh(a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> () = eigh::eigh;
 
     /// Factors `a = u diag(values) vᴴ`, thin or full according to the shapes in `uv`. The column `values` descends.
-    fn svd(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        values: MatMut<Self>,
-        uv: Option<(MatMut<Self>, MatMut<Self>)>,
-    ) -> Result<(), Fault>;
+    fn svd(a: MatRef<Self>, values: MatMut<Self>, uv: Option<(MatMut<Self>, MatMut<Self>)>) -> () = svd::svd;
 
     /// Writes the eigenvalues, ascending by modulus, to the column `e`, and right eigenvectors of length 1 to `v`.
-    fn eig(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        e: MatMut<Self::Complex>,
-        v: Option<MatMut<Self::Complex>>,
-    ) -> Result<(), Fault>;
+    fn eig(a: MatRef<Self>, e: MatMut<Self::Complex>, v: Option<MatMut<Self::Complex>>) -> () = eig::eig;
 
     /// For a real type: the gradient with respect to `l lᵀ`, given `grad` for `l`. Upper triangles are ignored.
-    fn cholesky_grad(
-        s: &mut Scratch,
-        par: Par,
-        l: MatRef<Self>,
-        grad: MatRef<Self>,
-        out: MatMut<Self>,
-    ) -> Result<(), Fault>;
+    fn cholesky_grad(l: MatRef<Self>, grad: MatRef<Self>, out: MatMut<Self>) -> () = cholesky::gradient;
 
     /// Minimises `|a x - rhs|² + ridge |x|²` through the Cholesky factor of the smaller Gram matrix.
-    fn normal_equations(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        rhs: MatRef<Self>,
-        ridge: f64,
-        x: MatMut<Self>,
-    ) -> Result<(), Fault>;
+    fn normal_equations(a: MatRef<Self>, rhs: MatRef<Self>, ridge: f64, x: MatMut<Self>) -> ()
+        = least_squares::normal_equations;
 
     /// Writes the pseudo-inverse of `a`, times `rhs` if there is one.
     ///
     /// Singular values up to `cutoff` times the largest count as zero. With none, the rules of [`rank`] apply.
-    fn least_norm(
-        s: &mut Scratch,
-        par: Par,
-        a: MatRef<Self>,
-        rhs: Option<MatRef<Self>>,
-        cutoff: Option<f64>,
-        x: MatMut<Self>,
-    ) -> Result<(), Fault>;
+    fn least_norm(a: MatRef<Self>, rhs: Option<MatRef<Self>>, cutoff: Option<f64>, x: MatMut<Self>) -> ()
+        = least_squares::least_norm;
 
     /// Writes the exponential.
-    fn exponential(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
+    fn exponential(a: MatRef<Self>, out: MatMut<Self>) -> () = exponential::exponential;
 
     /// Writes the principal logarithm.
-    fn logarithm(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
+    fn logarithm(a: MatRef<Self>, out: MatMut<Self>) -> () = logarithm::logarithm;
 
     /// Writes the principal square root. A zero eigenvalue with too few eigenvectors is `Singular`.
-    fn square_root(s: &mut Scratch, par: Par, a: MatRef<Self>, out: MatMut<Self>) -> Result<(), Fault>;
+    fn square_root(a: MatRef<Self>, out: MatMut<Self>) -> () = square_root::square_root;
 }
 
-/// Defines methods that only call a generic function. Never inlining them keeps its instances in this crate.
-macro_rules! forward {
-    ($prepare:expr; $($method:ident($($arg:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {$(
-        #[inline(never)]
-        fn $method(s: &mut Scratch, par: Par, $($arg: $type),*) -> Result<$output, Fault> {
-            $prepare(par)?;
-            $function(s, par, $($arg),*)
-        }
-    )*};
-}
-
-macro_rules! impl_product {
-    ($($element:ty => $function:path),*) => {$(
-        impl Product for $element {
-            forward! {
-                Ok::<_, Fault>;
-                matmul(x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>) -> () = $function;
-            }
-        }
-    )*};
-}
-
-macro_rules! impl_dense {
-    ($($field:ty => $complex:ty),*) => {$(
-        impl_product!($field => product::matmul);
-
-        impl Dense for $field {
-            type Complex = $complex;
-
-            forward! {
-                headroom::claim_packing_buffer;
-                cholesky(a: MatRef<Self>, l: MatMut<Self>) -> () = cholesky::cholesky;
-                triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, lower: bool, adjoint: bool, x: MatMut<Self>) -> ()
-                    = triangular::solve;
-                lu(a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> () = lu::lu;
-                determinant(a: MatRef<Self>) -> Self = determinant::determinant;
-                log_determinant(a: MatRef<Self>) -> (Self, Self) = determinant::log_determinant;
-                inverse(a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> () = solve::inverse;
-                solve(a: MatRef<Self>, rhs: MatRef<Self>, adjoint: bool, same_matrix: bool, x: MatMut<Self>) -> ()
-                    = solve::solve;
-                qr(a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> () = qr::qr;
-                eigh(a: MatRef<Self>, e: MatMut<Self>, v: Option<MatMut<Self>>) -> () = eigh::eigh;
-                svd(a: MatRef<Self>, values: MatMut<Self>, uv: Option<(MatMut<Self>, MatMut<Self>)>) -> () = svd::svd;
-                eig(a: MatRef<Self>, e: MatMut<$complex>, v: Option<MatMut<$complex>>) -> () = eig::eig;
-                cholesky_grad(l: MatRef<Self>, grad: MatRef<Self>, out: MatMut<Self>) -> () = cholesky::gradient;
-                normal_equations(a: MatRef<Self>, rhs: MatRef<Self>, ridge: f64, x: MatMut<Self>) -> ()
-                    = least_squares::normal_equations;
-                least_norm(a: MatRef<Self>, rhs: Option<MatRef<Self>>, cutoff: Option<f64>, x: MatMut<Self>) -> ()
-                    = least_squares::least_norm;
-                exponential(a: MatRef<Self>, out: MatMut<Self>) -> () = exponential::exponential;
-                logarithm(a: MatRef<Self>, out: MatMut<Self>) -> () = logarithm::logarithm;
-                square_root(a: MatRef<Self>, out: MatMut<Self>) -> () = square_root::square_root;
-            }
-        }
-    )*};
-}
-
-impl_dense!(f32 => c32, f64 => c64, c32 => c32, c64 => c64);
-impl_product!(i32 => integer_product::matmul::<i32, 6, 16>, i64 => integer_product::matmul::<i64, 4, 8>);
+impl_dense!(f32 => c64);
+impl_dense!(f64 => c128);
+impl_dense!(c64 => c64);
+impl_dense!(c128 => c128);
+impl_product!(i32 => product::integer::matmul::<i32, 6, 16>, i64 => product::integer::matmul::<i64, 4, 8>);

@@ -3,17 +3,19 @@
 
 use std::f64::consts::LN_2;
 
-use faer::{MatMut, MatRef, Par, c64};
+use faer::{MatMut, MatRef, Par};
 
 use crate::determinant::log_determinant;
 use crate::exponential::exponential;
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
 use crate::principal::{Evaluated, Function, evaluate};
 use crate::scaling::shifted;
+use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, size};
-use crate::schur::{Schur, Square};
+use crate::schur::square::Square;
+use crate::scratch::Scratch;
 use crate::square_root::{Zeros, growth, triangular_root};
-use crate::{Fault, Scratch};
 
 /// Gauss and Legendre's rule on [-1, 1], as nodes and weights. Applied to `log(1 + x) = ∫ x / (1 + u x) du` over
 /// [0, 1], it is the Padé approximant of degree 7.
@@ -33,7 +35,7 @@ const MOST_ROOTS: i32 = 1100;
 /// Far more than the relative error of the Schur form.
 const BLUR: f64 = 1024.0 * f64::EPSILON;
 
-pub(crate) fn logarithm<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
+pub(crate) fn logarithm<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
     if a.nrows() == 0 {
         return Ok(());
     }
@@ -52,7 +54,7 @@ impl Function for Logarithm {
     /// The residual is enough to tell a defective zero.
     const MOST_GROWTH_IF_SINGULAR: f64 = f64::INFINITY;
 
-    fn of_triangle<T: Field>(schur: &mut Schur) -> Result<Evaluated, Fault> {
+    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault> {
         if T::IS_REAL && schur.has_negative() {
             return Err(Fault::NegativeEigenvalue);
         }
@@ -62,7 +64,7 @@ impl Function for Logarithm {
             if modulus == 0.0 {
                 return Err(Fault::Singular);
             }
-            schur.column[k] = c64::new(modulus.ln() - f64::from(schur.shift) * LN_2, schur.angle(k));
+            schur.column[k] = c128::new(modulus.ln() - f64::from(schur.shift) * LN_2, schur.angle(k));
         }
         let (mut roots, mut of_first_root) = (0, 1.0);
         while !is_near_identity(&schur.t) {
@@ -85,26 +87,26 @@ impl Function for Logarithm {
         Ok(Evaluated { shift: 0, growth: of_first_root * (1.0 + schur.t.norm()) })
     }
 
-    fn rescale(mut x: MatMut<c64>, shift: i32) {
+    fn rescale(mut x: MatMut<c128>, shift: i32) {
         (0..x.nrows()).for_each(|k| x[(k, k)] += f64::from(shift) * LN_2);
     }
 
-    fn undo(s: &mut Scratch, par: Par, x: MatRef<c64>, a: MatMut<c64>) -> Result<(), Fault> {
+    fn undo(s: &mut Scratch, par: Par, x: MatRef<c128>, a: MatMut<c128>) -> Result<(), Fault> {
         exponential(s, par, x, a)
     }
 
-    fn partner<'m>(_: MatRef<'m, c64>, a: MatRef<'m, c64>) -> MatRef<'m, c64> {
+    fn partner<'m>(_: MatRef<'m, c128>, a: MatRef<'m, c128>) -> MatRef<'m, c128> {
         a
     }
 }
 
-fn is_near_identity(t: &Square<c64>) -> bool {
+fn is_near_identity(t: &Square<c128>) -> bool {
     let distance = |j: usize| t.column(j)[..j].iter().map(|&x| size(x)).sum::<f64>() + size(t[(j, j)] - 1.0);
     (0..t.order()).all(|j| distance(j) <= RADIUS)
 }
 
 /// Writes `log(1 + x)` for a small upper triangle.
-fn approximate(x: &Square<c64>, out: &mut Square<c64>, work: &mut [c64]) {
+fn approximate(x: &Square<c128>, out: &mut Square<c128>, work: &mut [c128]) {
     out.fill_with(|_, _| ZERO);
     for (node, weight) in QUADRATURE {
         let (u, weight) = (node.midpoint(1.0), weight / 2.0);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use faer::Par;
 
-use crate::Fault;
+use crate::fault::Fault;
 use crate::threads::{lock, on_each};
 
 const MOST_PANELS: usize = 64;

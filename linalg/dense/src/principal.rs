@@ -7,15 +7,16 @@
 //! - The matrix is so near one without a result that its own is huge, and rounding that leaves no root or logarithm.
 
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{MatMut, MatRef, Par, c64};
+use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{column, copy, update};
-use crate::field::Field;
+use crate::copy::copy;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
 use crate::scaling::{exponent, largest_part, shifted};
-use crate::schur::Schur;
 use crate::schur::scalar::length;
-use crate::scratch::SchurScratch;
-use crate::{Fault, Scratch};
+use crate::schur::{Schur, SchurScratch};
+use crate::scratch::Scratch;
+use crate::views::{column, update};
 
 /// While the order times the growth is below this, the residual of double precision is too small to need a look.
 const HARMLESS_GROWTH: f64 = 65536.0;
@@ -25,16 +26,16 @@ pub(crate) trait Function {
     const MOST_GROWTH_IF_SINGULAR: f64;
 
     /// Replaces the triangle with its function.
-    fn of_triangle<T: Field>(schur: &mut Schur) -> Result<Evaluated, Fault>;
+    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault>;
 
     /// Turns the function of a matrix into that of `2^shift` times it. The shift is even.
-    fn rescale(x: MatMut<c64>, shift: i32);
+    fn rescale(x: MatMut<c128>, shift: i32);
 
     /// Writes the matrix whose function is `x`.
-    fn undo(s: &mut Scratch, par: Par, x: MatRef<c64>, a: MatMut<c64>) -> Result<(), Fault>;
+    fn undo(s: &mut Scratch, par: Par, x: MatRef<c128>, a: MatMut<c128>) -> Result<(), Fault>;
 
     /// Which of the two an error in `x` is multiplied by in undoing it.
-    fn partner<'m>(x: MatRef<'m, c64>, a: MatRef<'m, c64>) -> MatRef<'m, c64>;
+    fn partner<'m>(x: MatRef<'m, c128>, a: MatRef<'m, c128>) -> MatRef<'m, c128>;
 }
 
 pub(crate) struct Evaluated {
@@ -44,7 +45,7 @@ pub(crate) struct Evaluated {
     pub growth: f64,
 }
 
-pub(crate) fn evaluate<F: Function, T: Field>(
+pub(crate) fn evaluate<F: Function, T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -86,12 +87,12 @@ impl Fit {
     const OUT_OF_RANGE: Self = Self { error: f64::INFINITY, cancellation: 0.0, growth: 0.0 };
 
     /// Whether it is about as good as rounding the result allows.
-    fn is_tight<T: Field>(self, n: usize) -> bool {
+    fn is_tight<T: Number>(self, n: usize) -> bool {
         self.error <= 8.0 * n as f64 * T::EPSILON * self.cancellation.max(1.0)
     }
 
     /// Whether half of the digits are right.
-    fn is_sound<T: Field>(self) -> bool {
+    fn is_sound<T: Number>(self) -> bool {
         self.error <= T::EPSILON.sqrt()
     }
 
@@ -104,7 +105,7 @@ impl Fit {
     }
 }
 
-impl<T: Field> Task<'_, T> {
+impl<T: Number> Task<'_, T> {
     fn run<F: Function>(&mut self, mut out: MatMut<T>) -> Result<(), Fault> {
         let mut fault = Fault::Singular;
         for side in [Side::Own, Side::Upper] {
@@ -183,7 +184,7 @@ impl<T: Field> Task<'_, T> {
 }
 
 /// The worst fit of any balanced block on the diagonal.
-fn fit_of_blocks<F: Function, T: Field>(
+fn fit_of_blocks<F: Function, T: Number>(
     s: &mut Scratch,
     par: Par,
     schur: &Schur,
@@ -204,7 +205,7 @@ fn fit<F: Function>(
     s: &mut Scratch,
     par: Par,
     n: usize,
-    elements: &dyn Fn(usize, usize) -> [c64; 2],
+    elements: &dyn Fn(usize, usize) -> [c128; 2],
 ) -> Result<Fit, Fault> {
     s.with_outer_pool(|s, pool| {
         let [mut a, mut x, mut back] = pool.matrices([(n, n); 3])?;
@@ -219,7 +220,7 @@ fn fit<F: Function>(
         (0..n).for_each(|j| (0..n).for_each(|i| back[(i, j)] -= a[(i, j)]));
 
         let over_columns = |each: &dyn Fn(usize) -> f64| (0..n).map(each).fold(0.0, f64::hypot);
-        let norm = |matrix: MatRef<c64>| over_columns(&|j| length(column(matrix, j)));
+        let norm = |matrix: MatRef<c128>| over_columns(&|j| length(column(matrix, j)));
         let (unit, residual) = (norm(a.rb()).max(f64::MIN_POSITIVE), norm(back.rb()));
         copy(back.rb_mut(), F::partner(x.rb(), a.rb()).transpose());
         let cancellation = over_columns(&|k| length(column(x.rb(), k)) * length(column(back.rb(), k))) / unit;

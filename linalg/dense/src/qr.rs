@@ -6,18 +6,20 @@
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{blocks, column, column_blocks, column_mut, copy, set_identity_columns, update};
-use crate::field::Field;
+use crate::copy::{copy, set_identity_columns};
+use crate::fault::Fault;
+use crate::number::Number;
 use crate::pipeline::pipeline;
 use crate::reflectors::{Block, NEGLIGIBLE, Reflector, Reflectors, Strips, reflect};
 use crate::scaling::{apply_shift, make_safe};
+use crate::scratch::Scratch;
 use crate::threads::share;
-use crate::{Fault, Scratch};
+use crate::views::{blocks, column, column_blocks, column_mut, update};
 
 /// Within a panel, this many columns are factored one at a time, and then applied to the rest as a block.
 const LEAF_WIDTH: usize = 8;
 
-pub(crate) fn qr<T: Field>(
+pub(crate) fn qr<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -43,7 +45,7 @@ pub(crate) fn qr<T: Field>(
 }
 
 /// Turns `a` into reflectors, and writes all of `r`.
-pub(crate) fn factor<'a, T: Field>(
+pub(crate) fn factor<'a, T: Number>(
     a: MatMut<'a, T>,
     mut factors: MatMut<'a, T>,
     strips: &mut Strips<T>,
@@ -85,7 +87,7 @@ pub(crate) fn factor<'a, T: Field>(
 
 /// Leaves reflectors in `a`, their weights in the first row of `s`, and the upper triangle in `r`. `top` has
 /// the rows that earlier panels have finished.
-fn factor_panel<T: Field>(top: MatRef<T>, mut a: MatMut<T>, mut s: MatMut<T>, mut spare: MatMut<T>, mut r: MatMut<T>) {
+fn factor_panel<T: Number>(top: MatRef<T>, mut a: MatMut<T>, mut s: MatMut<T>, mut spare: MatMut<T>, mut r: MatMut<T>) {
     for leaf in blocks(a.ncols(), LEAF_WIDTH) {
         for j in leaf.clone() {
             let (mut own, rest) = a.rb_mut().get_mut(.., j..leaf.end).split_at_col_mut(1);

@@ -12,12 +12,13 @@ use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::traits::math_utils::{conj, from_real, one};
 use faer::{Accum, ColMut, ColRef, Conj, MatMut, MatRef, Par};
 
-use crate::copy::{blocks, column, column_blocks, column_mut, copy, set_identity_columns};
-use crate::field::Field;
+use crate::copy::{copy, set_identity_columns};
+use crate::number::Number;
 use crate::pipeline::panel_width;
 use crate::product::overlaps;
 use crate::scaling::power_of_two;
 use crate::threads::share;
+use crate::views::{blocks, column, column_blocks, column_mut};
 
 /// What is left of a constant matrix is the rounding error of the last step, all the way down to underflow, and so many
 /// parallel reflectors would lose their orthogonality. They end at this fraction of the first.
@@ -41,7 +42,7 @@ pub(crate) struct Reflector<T> {
     pub scale: T,
 }
 
-impl<T: Field> Reflector<T> {
+impl<T: Number> Reflector<T> {
     /// Replaces `x` by `v`, whose first element is one. If all of `x` is below `least`, its tail counts as zero.
     pub fn new(x: &mut [T], least: f64) -> Self {
         if x[0].magnitude() < least && T::largest_part(x) < least {
@@ -56,7 +57,7 @@ impl<T: Field> Reflector<T> {
 }
 
 /// Multiplies `target` on the left by one reflector.
-pub(crate) fn reflect<T: Field>(v: ColRef<T>, weight: T, target: MatMut<T>) {
+pub(crate) fn reflect<T: Number>(v: ColRef<T>, weight: T, target: MatMut<T>) {
     if v.nrows() <= FEW_REFLECTORS {
         // A call of faer would take longer than so short a column.
         let v = column(v.as_mat(), 0);
@@ -73,7 +74,7 @@ pub(crate) fn reflect<T: Field>(v: ColRef<T>, weight: T, target: MatMut<T>) {
 }
 
 /// Its error grows as the logarithm of the length, not as the length.
-fn pairwise_dot<T: Field>(x: ColRef<T>, y: ColRef<T>) -> T {
+fn pairwise_dot<T: Number>(x: ColRef<T>, y: ColRef<T>) -> T {
     if x.nrows() <= LONG_COLUMN {
         return dot::inner_prod(x.transpose(), Conj::Yes, y, Conj::No);
     }
@@ -87,7 +88,7 @@ pub(crate) struct Block<'a, T> {
     pub s: MatRef<'a, T>,
 }
 
-impl<'a, T: Field> Block<'a, T> {
+impl<'a, T: Number> Block<'a, T> {
     /// The first row of `s` comes with the weights. `spare` has its columns, and twice its rows.
     pub fn new(v: MatRef<'a, T>, mut s: MatMut<'a, T>, spare: MatMut<T>) -> Self {
         let (mut gram, carry) = spare.submatrix_mut(0, 0, 2 * v.ncols(), v.ncols()).split_at_row_mut(v.ncols());
@@ -141,7 +142,7 @@ pub(crate) struct Reflectors<'a, T> {
     pub s: MatRef<'a, T>,
 }
 
-impl<'a, T: Field> Reflectors<'a, T> {
+impl<'a, T: Number> Reflectors<'a, T> {
     /// The shape of `s` for `count` reflectors.
     pub fn factors_shape(count: usize) -> (usize, usize) {
         (if count <= FEW_REFLECTORS { 1 } else { panel_width::<T>(count) }, count)
@@ -202,7 +203,7 @@ pub(crate) struct Strip<'a, T> {
     pub spare: MatMut<'a, T>,
 }
 
-impl<'a, T: Field> Strips<'a, T> {
+impl<'a, T: Number> Strips<'a, T> {
     /// What [`Self::new`] takes for up to `count` reflectors, and outputs of up to `rows` by `cols`.
     pub fn shapes(par: Par, count: usize, rows: usize, cols: usize) -> [(usize, usize); 2] {
         let (block, threads) = (panel_width::<T>(count).max(48).min(count), Self::threads(par, count, cols));

@@ -1,12 +1,12 @@
 //! Exact scaling by powers of two. A *shift* is the exponent of such a factor.
 
 use faer::reborrow::Reborrow;
-use faer::{MatMut, MatRef, c64};
+use faer::{MatMut, MatRef};
 
-use crate::Fault;
-use crate::copy::{column, prefers_rows, update};
-use crate::field::Field;
-use crate::register::vectorized;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
+use crate::simd::vectorized;
+use crate::views::{column, prefers_rows, update};
 
 /// `2^exponent`, which must be a normal number.
 pub(crate) const fn power_of_two(exponent: i32) -> f64 {
@@ -24,7 +24,7 @@ pub(crate) fn exponent(magnitude: f64) -> Option<i32> {
 }
 
 /// Normal numbers of type `T` whose product is `2^shift`. There are none for a shift of zero.
-fn factors<T: Field>(mut shift: i32) -> impl Iterator<Item = f64> {
+fn factors<T: Number>(mut shift: i32) -> impl Iterator<Item = f64> {
     std::iter::from_fn(move || {
         let step = shift.clamp(1 - T::MAX_EXPONENT, T::MAX_EXPONENT);
         shift -= step;
@@ -33,23 +33,23 @@ fn factors<T: Field>(mut shift: i32) -> impl Iterator<Item = f64> {
 }
 
 /// `x * 2^shift`.
-pub(crate) fn shifted<T: Field>(x: T, shift: i32) -> T {
+pub(crate) fn shifted<T: Number>(x: T, shift: i32) -> T {
     factors::<T>(shift).fold(x, T::times)
 }
 
 /// Multiplies `a` by `2^shift`.
-pub(crate) fn apply_shift<T: Field>(mut a: MatMut<T>, shift: i32) {
+pub(crate) fn apply_shift<T: Number>(mut a: MatMut<T>, shift: i32) {
     factors::<T>(shift).for_each(|factor| update(a.as_mut(), |x| x.times(factor)));
 }
 
 /// Splits `z` into a mantissa of magnitude in `[1, 2)` and an exponent. Zero and non-finite values stay whole.
-pub(crate) fn split(z: c64) -> (c64, i32) {
+pub(crate) fn split(z: c128) -> (c128, i32) {
     let exponent = exponent(z.magnitude()).unwrap_or(0);
     (shifted(z, -exponent), exponent)
 }
 
 /// `x / y`, with no reciprocal or square that could leave the range.
-pub(crate) fn divide<T: Field>(x: T, y: T) -> T {
+pub(crate) fn divide<T: Number>(x: T, y: T) -> T {
     if T::IS_REAL {
         return x / y;
     }
@@ -58,7 +58,7 @@ pub(crate) fn divide<T: Field>(x: T, y: T) -> T {
 }
 
 /// The largest absolute value of any real or imaginary part, or NaN if there is one.
-pub(crate) fn largest_part<T: Field>(a: MatRef<T>) -> f64 {
+pub(crate) fn largest_part<T: Number>(a: MatRef<T>) -> f64 {
     let a = if prefers_rows(a) { a.transpose() } else { a };
     vectorized(
         #[inline(always)]
@@ -77,17 +77,17 @@ pub(crate) fn largest_part<T: Field>(a: MatRef<T>) -> f64 {
 }
 
 /// Exponents up to this one, of either sign, leave room for reciprocals, long sums and rounding errors.
-const fn safe_exponent<T: Field>() -> i32 {
+const fn safe_exponent<T: Number>() -> i32 {
     T::MAX_EXPONENT * 3 / 4
 }
 
 /// Whether a magnitude is far from both underflow and overflow. Zero and NaN are not.
-pub(crate) fn is_safe<T: Field>(magnitude: f64) -> bool {
+pub(crate) fn is_safe<T: Number>(magnitude: f64) -> bool {
     (power_of_two(-safe_exponent::<T>())..power_of_two(safe_exponent::<T>() + 1)).contains(&magnitude)
 }
 
 /// The shift that brings the largest element of `a` into the safe range, as far as that loses no bits.
-pub(crate) fn safe_shift<T: Field>(a: MatRef<T>) -> i32 {
+pub(crate) fn safe_shift<T: Number>(a: MatRef<T>) -> i32 {
     let Some(largest) = exponent(largest_part(a)) else { return 0 };
     let shift = largest.clamp(-safe_exponent::<T>(), safe_exponent::<T>()) - largest;
     if shift >= 0 {
@@ -99,14 +99,14 @@ pub(crate) fn safe_shift<T: Field>(a: MatRef<T>) -> i32 {
 }
 
 /// Applies the [`safe_shift`], and returns it.
-pub(crate) fn make_safe<T: Field>(a: MatMut<T>) -> i32 {
+pub(crate) fn make_safe<T: Number>(a: MatMut<T>) -> i32 {
     let shift = safe_shift(a.rb());
     apply_shift(a, shift);
     shift
 }
 
 /// Brings the largest element of `a` into `[1, 2)`, and returns the shift. Negligible elements may underflow.
-pub(crate) fn normalize<T: Field>(a: MatMut<T>) -> Result<i32, Fault> {
+pub(crate) fn normalize<T: Number>(a: MatMut<T>) -> Result<i32, Fault> {
     let largest = largest_part(a.rb());
     if !largest.is_finite() {
         return Err(Fault::NotFinite);
@@ -117,7 +117,7 @@ pub(crate) fn normalize<T: Field>(a: MatMut<T>) -> Result<i32, Fault> {
 }
 
 /// Whether the `pivots` are all safe, and their ratios use at most half of the exponent range.
-pub(crate) fn are_even<T: Field>(pivots: impl Iterator<Item = T>) -> bool {
+pub(crate) fn are_even<T: Number>(pivots: impl Iterator<Item = T>) -> bool {
     let (mut smallest, mut largest) = (f64::INFINITY, 0.0);
     for magnitude in pivots.map(T::magnitude) {
         if !is_safe::<T>(magnitude) {

@@ -1,14 +1,11 @@
-//! Working memory that grows on demand and is kept between matrices.
+//! The working memory of all the operations, which is kept between matrices.
 
-use bytemuck::Pod;
-use faer::MatMut;
-use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use std::any::TypeId;
 
-use crate::Fault;
-use crate::solve::Solved;
+use crate::fault::Fault;
+use crate::pool::{Pool, Stack};
+use crate::schur::SchurScratch;
 use crate::spectrum::divide::DivideScratch;
-
-const CACHE_LINE: usize = 64;
 
 /// One thread's working memory. Once it has seen a problem, others of that size allocate nothing.
 #[derive(Default)]
@@ -33,10 +30,8 @@ impl Scratch {
     /// The size of its matrices, beside which the rest is small.
     pub fn bytes(&self) -> usize {
         let pools = [&self.pool, &self.lu.factors, &self.schur.matrices, &self.divide.bases, &self.divide.spare];
-        let stack = self.stack.0.as_ref().map_or(0, |buffer| buffer.len());
-        stack
-            + size_of_val(&*self.ranks)
-            + pools.into_iter().chain(&self.outer).map(|pool| size_of_val(&*pool.0)).sum::<usize>()
+        let matrices: usize = pools.into_iter().chain(&self.outer).map(Pool::bytes).sum();
+        matrices + self.stack.bytes() + size_of_val(&*self.ranks)
     }
 
     /// Lends `work` a second pool, for matrices that outlive a call of another operation.
@@ -50,15 +45,6 @@ impl Scratch {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct SchurScratch {
-    pub matrices: Pool,
-    pub indices: Vec<usize>,
-    pub shifts: Vec<i32>,
-    pub reaches: Vec<f64>,
-    pub lifted: Vec<bool>,
-}
-
 /// LU factors have memory of their own, because they outlive the `solve` that made them.
 #[derive(Default)]
 pub(crate) struct LuScratch {
@@ -68,65 +54,9 @@ pub(crate) struct LuScratch {
     pub solved: Option<Solved>,
 }
 
-/// Memory for matrices. What it lends holds arbitrary values.
-#[derive(Default)]
-pub(crate) struct Pool(Vec<u64>);
-
-impl Pool {
-    /// Lends `len` elements that start on a cache line.
-    pub fn slice<T: Pod>(&mut self, len: usize) -> Result<&mut [T], Fault> {
-        let bytes = len.checked_mul(size_of::<T>()).ok_or(Fault::OutOfMemory)?;
-        let words = at_least(&mut self.0, bytes.saturating_add(CACHE_LINE).div_ceil(size_of::<u64>()))?;
-        let padding = words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        Ok(bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<u64, u8>(words)[padding..][..bytes]))
-    }
-
-    /// Lends a column-major matrix of each shape.
-    pub fn matrices<T: Pod, const N: usize>(
-        &mut self,
-        shapes: [(usize, usize); N],
-    ) -> Result<[MatMut<'_, T>; N], Fault> {
-        let len = |(rows, cols): (usize, usize)| {
-            let unpadded = column_stride::<T>(rows).saturating_mul(cols);
-            unpadded.checked_next_multiple_of(CACHE_LINE / size_of::<T>()).unwrap_or(usize::MAX)
-        };
-        let mut rest = self.slice(shapes.into_iter().map(len).fold(0, usize::saturating_add))?;
-        Ok(shapes.map(|(rows, cols)| {
-            let elements = rest.split_off_mut(..len((rows, cols))).expect("the lengths were added up");
-            MatMut::from_column_major_slice_with_stride_mut(elements, rows, cols, column_stride::<T>(rows))
-        }))
-    }
-}
-
-/// Columns start on cache lines, and never a large power of two apart, which would map a row to few cache sets.
-fn column_stride<T>(rows: usize) -> usize {
-    let line = CACHE_LINE / size_of::<T>();
-    if rows < line / 2 {
-        return rows;
-    }
-    let lines = rows.div_ceil(line);
-    (lines + usize::from(lines.is_multiple_of(8))).saturating_mul(line)
-}
-
-/// Memory for faer's own temporaries.
-#[derive(Default)]
-pub(crate) struct Stack(Option<MemBuffer>);
-
-impl Stack {
-    pub fn holding(&mut self, request: StackReq) -> Result<&mut MemStack, Fault> {
-        let mut buffer = self.0.take();
-        buffer.take_if(|buffer| !MemStack::new(buffer).can_hold(request));
-        let buffer = buffer.map_or_else(|| MemBuffer::try_new(request), Ok).map_err(|_| Fault::OutOfMemory)?;
-        Ok(MemStack::new(self.0.insert(buffer)))
-    }
-}
-
-/// The first `len` elements of `vec`. Growing it forgets its contents.
-pub(crate) fn at_least<T: Clone + Default>(vec: &mut Vec<T>, len: usize) -> Result<&mut [T], Fault> {
-    if vec.len() < len {
-        *vec = Vec::new();
-        vec.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory)?;
-        vec.resize(len, T::default());
-    }
-    Ok(&mut vec[..len])
+/// What the last `solve` factored, and how that went.
+pub(crate) struct Solved {
+    /// The element type, the order, and whether the adjoint was taken.
+    pub problem: (TypeId, usize, bool),
+    pub shift: Result<i32, Fault>,
 }

@@ -7,31 +7,26 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 
-use crate::copy::{column, column_blocks, copy};
-use crate::elimination::{swap_rows, update};
-use crate::field::Field;
+use crate::copy::copy;
+use crate::fault::Fault;
 use crate::lu::Lu;
+use crate::lu::elimination::{swap_rows, update};
+use crate::lu::panels::Stacked;
+use crate::number::Number;
 use crate::pipeline::panel_width;
+use crate::pool::Pool;
 use crate::scaling::{apply_shift, make_safe};
-use crate::scratch::Pool;
-use crate::stacked::Stacked;
+use crate::scratch::{Scratch, Solved};
 use crate::threads::share;
 use crate::triangular::solve_upper;
-use crate::{Fault, Scratch};
+use crate::views::{column, column_blocks};
 
 /// A strip of right-hand sides should stay in the second-level cache.
 const STRIP_BYTES: usize = 384 << 10;
 /// faer's substitution vectorises along the rows of the right-hand sides, so from this many they are row-major.
 const LEAST_FOR_ROWS: usize = 8;
 
-/// What the last `solve` factored, and how that went.
-pub(crate) struct Solved {
-    /// The element type, the order, and whether the adjoint was taken.
-    problem: (TypeId, usize, bool),
-    shift: Result<i32, Fault>,
-}
-
-pub(crate) fn solve<T: Field>(
+pub(crate) fn solve<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -52,7 +47,7 @@ pub(crate) fn solve<T: Field>(
 }
 
 /// Each thread takes a strip of right-hand sides at a time, so that scratch does not grow with their count.
-fn solve_in_strips<T: Field>(
+fn solve_in_strips<T: Number>(
     pool: &mut Pool,
     par: Par,
     lu: &Lu<T>,
@@ -76,7 +71,7 @@ fn solve_in_strips<T: Field>(
 }
 
 /// Solves `U X = L⁻¹`, which costs the same as multiplying two inverses and has the smaller residual.
-pub(crate) fn inverse<T: Field>(
+pub(crate) fn inverse<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -90,7 +85,7 @@ pub(crate) fn inverse<T: Field>(
     let mut x = Stacked::new(memory, n, width);
     // In the order of the pivots, a column of the identity meets no multiplier before its own step.
     share(0..threads, x.blocks_mut(), |_, (cols, mut strip)| {
-        crate::copy::update(strip.rb_mut(), |_| T::zeroed());
+        crate::views::update(strip.rb_mut(), |_| T::zeroed());
         lu.rows[cols.clone()].iter().enumerate().for_each(|(j, &row)| strip[(row, j)] = one());
         substitute(&lu, strip.rb_mut(), |steps| steps.saturating_sub(cols.start));
         apply_shift(strip, shift);
@@ -115,7 +110,7 @@ fn strips<T>(par: Par, (n, sides): (usize, usize)) -> (usize, usize) {
 }
 
 /// Solves in place. `reached` says how many columns of `x` so many steps of the elimination can change.
-fn substitute<T: Field>(lu: &Lu<T>, mut x: MatMut<T>, reached: impl Fn(usize) -> usize) {
+fn substitute<T: Number>(lu: &Lu<T>, mut x: MatMut<T>, reached: impl Fn(usize) -> usize) {
     for (steps, panel) in lu.panels.blocks() {
         swap_rows(x.rb_mut(), steps.start, &lu.swaps[steps.clone()]);
         let cols = reached(steps.end).min(x.ncols());

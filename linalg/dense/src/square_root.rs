@@ -1,19 +1,20 @@
 //! The principal square root: Björck and Hammarling, "A Schur method for the square root of a matrix" (1983).
 
-use faer::{Accum, MatMut, MatRef, Par, c64};
+use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
 use crate::principal::{Evaluated, Function, evaluate};
 use crate::product::multiply;
 use crate::scaling::apply_shift;
 use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, add_multiple, quotient, size};
-use crate::{Fault, Scratch};
+use crate::scratch::Scratch;
 
 /// Zero eigenvalues that are coupled by up to this many rounding errors still count as having their eigenvectors.
 const MOST_CONDITION: f64 = 1024.0;
 
-pub(crate) fn square_root<T: Field>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
+pub(crate) fn square_root<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
     if a.nrows() == 0 { Ok(()) } else { evaluate::<SquareRoot, T>(s, par, a, out) }
 }
 
@@ -23,7 +24,7 @@ impl Function for SquareRoot {
     /// Rounding turns a nilpotent block of order 2 into one whose root grows by about `1 / √ε`.
     const MOST_GROWTH_IF_SINGULAR: f64 = 1e5;
 
-    fn of_triangle<T: Field>(schur: &mut Schur) -> Result<Evaluated, Fault> {
+    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault> {
         let is_clamped = T::IS_REAL && schur.has_negative();
         if is_clamped {
             refuse_negative_eigenvalues(schur, T::EPSILON)?;
@@ -34,16 +35,16 @@ impl Function for SquareRoot {
         Ok(Evaluated { shift: -schur.shift / 2, growth: growth(norm, schur.t.norm()) })
     }
 
-    fn rescale(x: MatMut<c64>, shift: i32) {
+    fn rescale(x: MatMut<c128>, shift: i32) {
         apply_shift(x, shift / 2);
     }
 
-    fn undo(_: &mut Scratch, par: Par, x: MatRef<c64>, a: MatMut<c64>) -> Result<(), Fault> {
+    fn undo(_: &mut Scratch, par: Par, x: MatRef<c128>, a: MatMut<c128>) -> Result<(), Fault> {
         multiply(par, a, Accum::Replace, x, x);
         Ok(())
     }
 
-    fn partner<'m>(x: MatRef<'m, c64>, _: MatRef<'m, c64>) -> MatRef<'m, c64> {
+    fn partner<'m>(x: MatRef<'m, c128>, _: MatRef<'m, c128>) -> MatRef<'m, c128> {
         x
     }
 }

@@ -3,21 +3,25 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{column_mut, copy, copy_adjoint_if, set_identity_columns};
-use crate::field::Field;
+use crate::copy::{copy, copy_adjoint_if, set_identity_columns};
+use crate::fault::Fault;
+use crate::graded::{grading_of, orders, scatter};
+use crate::number::Number;
+use crate::pool::at_least;
+use crate::qr;
 use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
-use crate::register::padded;
 use crate::scaling::{apply_shift, normalize};
-use crate::scratch::at_least;
+use crate::scratch::Scratch;
+use crate::simd::padded;
 use crate::spectrum::bidiagonal::{EXTRA_COLUMNS, Reduction, VECTORS};
 use crate::spectrum::bisection::refine_singular_values;
 use crate::spectrum::{Diagonals, divide, within_padding};
-use crate::{Fault, Scratch, graded, qr};
+use crate::views::column_mut;
 
 /// The left and right singular vectors, if they are wanted.
-pub(crate) type Vectors<'u, 'v, T> = Option<(MatMut<'u, T>, MatMut<'v, T>)>;
+type Vectors<'u, 'v, T> = Option<(MatMut<'u, T>, MatMut<'v, T>)>;
 
-pub(crate) fn svd<T: Field>(
+pub(crate) fn svd<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -28,7 +32,7 @@ pub(crate) fn svd<T: Field>(
 }
 
 /// The same, and says whether `a` was graded.
-pub(crate) fn decompose<T: Field>(
+pub(crate) fn decompose<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -36,14 +40,14 @@ pub(crate) fn decompose<T: Field>(
     uv: Vectors<T>,
 ) -> Result<bool, Fault> {
     let tall = if a.nrows() < a.ncols() { a.transpose() } else { a };
-    match if tall.ncols() > 1 { graded::grading(&mut s.pool, tall, false)? } else { None } {
-        Some(grading) => graded::svd(s, par, a, grading, values, uv).map(|()| true),
+    match if tall.ncols() > 1 { grading_of(&mut s.pool, tall, false)? } else { None } {
+        Some(grading) => of_graded(s, par, a, grading, values, uv).map(|()| true),
         None => reduce(s, par, a, None, values, uv).map(|()| false),
     }
 }
 
 /// It has a `grading` if `a` is graded.
-pub(crate) fn reduce<T: Field>(
+fn reduce<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -87,7 +91,7 @@ pub(crate) fn reduce<T: Field>(
 }
 
 /// Decomposes `a` or its adjoint, whichever is no wider than tall, by making it bidiagonal.
-fn direct<T: Field>(
+fn direct<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -145,4 +149,32 @@ fn direct<T: Field>(
         Reflectors::new(reflectors, factors, &mut strips).write(Some(corner), &mut strips, out);
     }
     Ok(())
+}
+
+/// Sorts the rows and the columns, and decomposes that in double precision.
+fn of_graded<T: Number>(
+    s: &mut Scratch,
+    par: Par,
+    a: MatRef<T>,
+    grading: f64,
+    values: MatMut<T>,
+    uv: Vectors<T>,
+) -> Result<(), Fault> {
+    let ((m, n), order) = (a.shape(), orders(s, a, false)?);
+    s.with_outer_pool(|s, pool| {
+        let ((rows, cols), (u_cols, v_cols)) =
+            (order.split_at(m), uv.as_ref().map_or((0, 0), |(u, v)| (u.ncols(), v.ncols())));
+        let [mut sorted, mut wide, mut left, mut right] =
+            pool.matrices::<T::Wide, 4>([(m, n), (values.nrows(), 1), (m, u_cols), (n, v_cols)])?;
+        (0..n).for_each(|j| (0..m).for_each(|i| sorted[(i, j)] = Number::narrow(a[(rows[i], cols[j])].widen())));
+        let vectors = uv.is_some().then(|| (left.rb_mut(), right.rb_mut()));
+        reduce(s, par, sorted.rb(), Some(grading), wide.rb_mut(), vectors)?;
+        scatter(values, wide.rb(), |i| i);
+        if let Some((u, v)) = uv {
+            scatter(u, left.rb(), |i| rows[i]);
+            scatter(v, right.rb(), |j| cols[j]);
+        }
+        s.ranks = order;
+        Ok(())
+    })
 }

@@ -11,7 +11,7 @@ use opsmith_float_mode::DefaultMode;
 use rayon::ThreadPoolBuilder;
 
 use crate::headroom::claim_packing_buffer;
-use crate::register::padded;
+use crate::simd::padded;
 
 /// A product with fewer columns than this is slower for each.
 pub(crate) const NARROWEST_BAND: usize = 48;

@@ -33,7 +33,7 @@ mod avx {
     use faer::{MatMut, MatRef};
     use pulp::x86::V3;
 
-    use crate::copy::{column, column_mut};
+    use crate::views::{column, column_mut};
 
     /// Copies in square tiles of `W` registers. Tiles at the far edges step back to overlap their neighbours.
     #[inline(always)]

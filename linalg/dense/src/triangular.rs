@@ -5,15 +5,17 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::conj;
 use faer::{Conj, MatMut, MatRef, Par};
 
-use crate::copy::{by_rows, column_blocks, copy};
-use crate::field::Field;
+use crate::copy::{by_rows, copy};
+use crate::fault::Fault;
 use crate::headroom::check_headroom;
+use crate::number::Number;
 use crate::product::{WORTH_SHARING, adjoint_if, subtract_product};
 use crate::scaling::{apply_shift, are_even, divide, make_safe};
+use crate::scratch::Scratch;
 use crate::threads::{NARROWEST_BAND, band_width, share};
-use crate::{Fault, Scratch};
+use crate::views::column_blocks;
 
-pub(crate) fn solve<T: Field>(
+pub(crate) fn solve<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -40,15 +42,15 @@ pub(crate) fn solve<T: Field>(
 }
 
 /// Whether `x` is neither zero nor NaN.
-pub(crate) fn is_pivot<T: Field>(x: T) -> bool {
+pub(crate) fn is_pivot<T: Number>(x: T) -> bool {
     x.magnitude() > 0.0
 }
 
-pub(crate) fn solve_upper<T: Field>(par: Par, upper: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+pub(crate) fn solve_upper<T: Number>(par: Par, upper: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     solve_lower(par, upper.reverse_rows_and_cols(), conjugate, x.reverse_rows_mut());
 }
 
-pub(crate) fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+pub(crate) fn solve_lower<T: Number>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     // faer multiplies rows of the matrix by reciprocals of the diagonal. Either step can overflow when `x` would not.
     if !are_even((0..lower.nrows()).map(|i| lower[(i, i)])) {
         return substitute(lower, conjugate, x);
@@ -63,7 +65,7 @@ pub(crate) fn solve_lower<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj,
 }
 
 /// For too few columns to share. The threads share the product between the halves.
-fn by_halves<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+fn by_halves<T: Number>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     let half = lower.nrows() / 2;
     if par.degree() == 1 || half < 2 * NARROWEST_BAND || (half * half).saturating_mul(x.ncols()) < WORTH_SHARING {
         return solve_lower_triangular_in_place_with_conj(lower, conjugate, x, Par::Seq);
@@ -76,7 +78,7 @@ fn by_halves<T: Field>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>
 
 /// Forward substitution with true divisions.
 #[cold]
-fn substitute<T: Field>(lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
+fn substitute<T: Number>(lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     let at = |i, j| if conjugate == Conj::Yes { conj(&lower[(i, j)]) } else { lower[(i, j)] };
     for mut x in x.col_iter_mut() {
         for i in 0..x.nrows() {

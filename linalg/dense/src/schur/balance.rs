@@ -3,12 +3,10 @@
 
 use std::ops::Range;
 
-use faer::c64;
-
-use super::Square;
 use super::blocks::Blocks;
 use super::scalar::{ZERO, size};
-use crate::field::Field;
+use super::square::Square;
+use crate::number::{Number, c128};
 use crate::scaling::{exponent, power_of_two};
 
 /// Scaling may stop anywhere, and usually does after one or two passes.
@@ -33,7 +31,7 @@ impl<'a> Balance<'a> {
         Self { blocks, shifts, is_graded: false }
     }
 
-    pub fn apply<'s>(&mut self, a: &mut Square<'s, c64>, spare: &mut Square<'s, c64>, with_scaling: bool) {
+    pub fn apply<'s>(&mut self, a: &mut Square<'s, c128>, spare: &mut Square<'s, c128>, with_scaling: bool) {
         self.blocks.find(a);
         if !self.blocks.order.is_sorted() {
             spare.fill_with(|i, j| a[(self.blocks.order[i], self.blocks.order[j])]);
@@ -65,7 +63,7 @@ impl<'a> Balance<'a> {
     /// Evens out each row with its column, and says whether anything changed. The norms count the diagonal, so that a
     /// nearly triangular matrix is left alone: James, Langou and Lowery, "On matrix balancing and eigenvector
     /// computation" (2014).
-    fn scale(&mut self, a: &mut Square<c64>, block: &Range<usize>) -> bool {
+    fn scale(&mut self, a: &mut Square<c128>, block: &Range<usize>) -> bool {
         let (n, mut changed) = (a.order(), false);
         for k in block.clone() {
             let (row, column) = weights(a, block, k);
@@ -75,7 +73,7 @@ impl<'a> Balance<'a> {
             }
             let room = |largest: f64| (MOST_EXPONENT - exponent(largest).unwrap_or(0).max(0)).max(0);
             let after = (block.end..n).map(|j| a[(k, j)].magnitude()).fold(0.0, f64::max);
-            let shift = (gap / 2).clamp(-room(after), room(c64::largest_part(&a.column(k)[..block.start])));
+            let shift = (gap / 2).clamp(-room(after), room(c128::largest_part(&a.column(k)[..block.start])));
             for i in (0..n).filter(|&i| i != k) {
                 a[(i, k)] *= power_of_two(shift);
                 a[(k, i)] *= power_of_two(-shift);
@@ -88,7 +86,7 @@ impl<'a> Balance<'a> {
 
     /// QR iteration keeps the small eigenvalues of a matrix that is graded downwards. The first row is ours to choose,
     /// and the Hessenberg reduction orders the others.
-    fn lead_with_the_heaviest(&mut self, a: &mut Square<c64>, block: &Range<usize>) {
+    fn lead_with_the_heaviest(&mut self, a: &mut Square<c128>, block: &Range<usize>) {
         let weight = |k: usize| {
             let (row, column) = weights(a, block, k);
             row + column
@@ -120,6 +118,6 @@ impl<'a> Balance<'a> {
 }
 
 /// The sizes of row `k` and of column `k` within their block.
-fn weights(a: &Square<c64>, block: &Range<usize>, k: usize) -> (f64, f64) {
+fn weights(a: &Square<c128>, block: &Range<usize>, k: usize) -> (f64, f64) {
     block.clone().fold((0.0, 0.0), |sums, i| (sums.0 + size(a[(k, i)]), sums.1 + size(a[(i, k)])))
 }

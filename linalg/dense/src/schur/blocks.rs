@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
-use faer::c64;
-
-use super::Square;
 use super::scalar::ZERO;
+use super::square::Square;
+use crate::number::c128;
 
 pub(crate) struct Blocks<'a> {
     /// The rows and columns, block after block.
@@ -45,7 +44,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// Within a block, rows keep their order.
-    pub fn find(&mut self, a: &Square<c64>) {
+    pub fn find(&mut self, a: &Square<c128>) {
         let n = a.order();
         if (1..n).all(|k| a[(k, k - 1)] != ZERO && a[(k - 1, k)] != ZERO) {
             self.order.iter_mut().enumerate().for_each(|(i, place)| *place = i);

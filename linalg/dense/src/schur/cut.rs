@@ -2,14 +2,15 @@
 
 use std::f64::consts::TAU;
 
-use faer::{MatRef, Par, c64};
+use faer::{MatRef, Par};
 
 use super::Schur;
 use super::inverse_iteration::Shifted;
 use super::scalar::{ZERO, root, size};
-use crate::Fault;
-use crate::field::Field;
-use crate::scratch::{SchurScratch, Stack};
+use crate::fault::Fault;
+use crate::number::{Number, c128};
+use crate::pool::Stack;
+use crate::schur::SchurScratch;
 
 /// The points that stand for the way from the axis to an eigenvalue. No pattern of other eigenvalues covers them all.
 const WAYPOINTS: [f64; 3] = [0.0, 0.382, 0.786];
@@ -17,7 +18,7 @@ const WAYPOINTS: [f64; 3] = [0.0, 0.382, 0.786];
 impl<'a> Schur<'a> {
     /// All the steps, for a function of the matrix. Eigenvalues within rounding of the negative axis are put on its
     /// upper side, or equal ones could land on different branches.
-    pub fn principal<T: Field>(
+    pub fn principal<T: Number>(
         scratch: &'a mut SchurScratch,
         stack: &mut Stack,
         par: Par,
@@ -45,11 +46,11 @@ impl<'a> Schur<'a> {
             let norm = self.reaches[block.start] / block.len() as f64;
             let noise = epsilon * norm + self.noise(block.start, f64::EPSILON);
             for k in block.clone() {
-                let c64 { re, im } = self.t[(k, k)];
+                let c128 { re, im } = self.t[(k, k)];
                 self.lifted[k] = (re..0.0).contains(&im)
                     && WAYPOINTS.iter().all(|part| {
                         let shifted =
-                            Shifted { t: &self.t, block: block.clone(), value: c64::new(re, im * part), norm };
+                            Shifted { t: &self.t, block: block.clone(), value: c128::new(re, im * part), norm };
                         shifted.is_singular_within(noise, self.column)
                     });
             }

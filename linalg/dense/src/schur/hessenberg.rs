@@ -12,11 +12,11 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::conj;
 use faer::{Conj, Par};
 
-use super::Square;
 use super::scalar::{Double, add_multiple, length, over, size};
-use crate::Fault;
+use super::square::Square;
+use crate::fault::Fault;
+use crate::pool::Stack;
 use crate::scaling::exponent;
-use crate::scratch::Stack;
 use crate::threads::lend_to_faer;
 
 /// Up to this order, plain loops are done before faer's have started.

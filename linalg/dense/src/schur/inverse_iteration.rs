@@ -6,23 +6,22 @@
 
 use std::ops::Range;
 
-use faer::c64;
-
-use super::Square;
 use super::scalar::{add_multiple, length, quotient, shrinking, size};
+use super::square::Square;
+use crate::number::c128;
 
 /// `t - value`, in a block on the diagonal of the triangle `t`.
 pub(crate) struct Shifted<'s, 'a> {
-    pub t: &'s Square<'a, c64>,
+    pub t: &'s Square<'a, c128>,
     pub block: Range<usize>,
-    pub value: c64,
+    pub value: c128,
     /// That of the block, roughly.
     pub norm: f64,
 }
 
 impl Shifted<'_, '_> {
     /// Turns `x` towards the unit vector that it shrinks most, and gives the length of its image.
-    pub fn least_residual(&self, x: &mut [c64]) -> f64 {
+    pub fn least_residual(&self, x: &mut [c128]) -> f64 {
         let down = shrinking(self.norm);
         let above = |j: usize| &self.t.column(self.block.start + j)[self.block.start..][..j];
         let pivot = |j: usize| {
@@ -30,7 +29,7 @@ impl Shifted<'_, '_> {
             if size(gap) < f64::EPSILON / 4.0 { (f64::EPSILON / 4.0).into() } else { gap }
         };
         for j in 0..x.len() {
-            let known = above(j).iter().zip(&*x).map(|(t, x)| t.conj() * x).sum::<c64>();
+            let known = above(j).iter().zip(&*x).map(|(t, x)| t.conj() * x).sum::<c128>();
             x[j] = quotient(x[j] - known * down, pivot(j).conj());
             confine(x, j);
         }
@@ -46,7 +45,7 @@ impl Shifted<'_, '_> {
     }
 
     /// Whether a change of `noise` can make the value an eigenvalue. `work` has room for a column.
-    pub fn is_singular_within(&self, noise: f64, work: &mut [c64]) -> bool {
+    pub fn is_singular_within(&self, noise: f64, work: &mut [c128]) -> bool {
         let x = &mut work[..self.block.len()];
         fill_irregularly(x);
         self.least_residual(x) <= noise
@@ -54,12 +53,12 @@ impl Shifted<'_, '_> {
 }
 
 /// A start to which no structure makes a vector orthogonal.
-pub(crate) fn fill_irregularly(x: &mut [c64]) {
-    x.iter_mut().enumerate().for_each(|(i, x)| *x = c64::cis((i * i) as f64));
+pub(crate) fn fill_irregularly(x: &mut [c128]) {
+    x.iter_mut().enumerate().for_each(|(i, x)| *x = c128::cis((i * i) as f64));
 }
 
 /// Shrinks `x` until its element `j` is at most 1, so that nothing overflows, and gives the factor.
-fn confine(x: &mut [c64], j: usize) -> f64 {
+fn confine(x: &mut [c128], j: usize) -> f64 {
     let shrink = size(x[j]).max(1.0).recip();
     if shrink < 1.0 {
         x.iter_mut().for_each(|x| *x *= shrink);
@@ -68,7 +67,7 @@ fn confine(x: &mut [c64], j: usize) -> f64 {
 }
 
 /// Gives the length that it had.
-fn normalize(x: &mut [c64]) -> f64 {
+fn normalize(x: &mut [c128]) -> f64 {
     let norm = length(x);
     x.iter_mut().for_each(|x| *x /= norm);
     norm

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use faer::c64;
-
-use super::Square;
 use super::rotation::Rotation;
 use super::scalar::{Double, ZERO, eigenvalues, length, shrinking, size};
-use crate::Fault;
+use super::square::Square;
+use crate::fault::Fault;
+use crate::number::c128;
 
 /// After this many sweeps that split nothing off, one takes a shift that no symmetry of the matrix can cancel.
 const PATIENCE: usize = 10;
@@ -31,7 +30,7 @@ pub(super) struct Sweep<'s, 'a, W> {
 
 pub(super) trait Iterated: Double {
     /// Chooses the shift itself, unless it is given an `exceptional` one.
-    fn sweep(sweep: Sweep<Self>, exceptional: Option<c64>);
+    fn sweep(sweep: Sweep<Self>, exceptional: Option<c128>);
 }
 
 /// Leaves blocks of order 1 and 2 on the diagonal of `h`. Without `z`, only those blocks mean anything.
@@ -59,7 +58,7 @@ pub(super) fn iterate<'a, W: Iterated>(
         }
         let exceptional = sweeps.is_multiple_of(PATIENCE).then(|| {
             let radius = size(h[(end - 1, end - 2)]) + size(h[(end - 2, end - 3)]);
-            h[(end - 1, end - 1)].widen() + c64::from_polar(0.75 * radius, (sweeps / PATIENCE) as f64)
+            h[(end - 1, end - 1)].widen() + c128::from_polar(0.75 * radius, (sweeps / PATIENCE) as f64)
         });
         let kept = if z.is_some() { 0..h.order() } else { start..end };
         W::sweep(Sweep { h, z: z.as_deref_mut(), block: start..end, kept }, exceptional);
@@ -87,8 +86,8 @@ fn is_negligible<W: Double>(h: &Square<W>, k: usize, end: usize, floor: f64) -> 
     }
 }
 
-impl Iterated for c64 {
-    fn sweep(Sweep { h, mut z, block, kept }: Sweep<Self>, exceptional: Option<c64>) {
+impl Iterated for c128 {
+    fn sweep(Sweep { h, mut z, block, kept }: Sweep<Self>, exceptional: Option<c128>) {
         let shift = exceptional.unwrap_or_else(|| eigenvalues(h.block(block.end - 2)).0[1]);
         let mut bulge = [h[(block.start, block.start)] - shift, h[(block.start + 1, block.start)]];
         for k in block.start..block.end - 1 {
@@ -110,7 +109,7 @@ impl Iterated for c64 {
 }
 
 impl Iterated for f64 {
-    fn sweep(mut sweep: Sweep<Self>, exceptional: Option<c64>) {
+    fn sweep(mut sweep: Sweep<Self>, exceptional: Option<c128>) {
         let Range { start, end } = sweep.block;
         let shift = exceptional.unwrap_or_else(|| real_shift(sweep.h.block(end - 2)));
         // The first column of `(h - shift)(h - conj(shift))`, scaled.
@@ -129,11 +128,11 @@ impl Iterated for f64 {
 }
 
 /// One of a complex pair of eigenvalues, or of two real ones that nearer to the last diagonal element.
-fn real_shift([[a, b], [c, d]]: [[f64; 2]; 2]) -> c64 {
+fn real_shift([[a, b], [c, d]]: [[f64; 2]; 2]) -> c128 {
     let down = shrinking((a - d).abs() + b.abs() + c.abs());
     let (half_gap, product) = ((a - d) * 0.5 * down, (b * down) * (c * down));
     match half_gap * half_gap + product {
-        square if square <= 0.0 => c64::new(a.midpoint(d), (-square).sqrt() / down),
+        square if square <= 0.0 => c128::new(a.midpoint(d), (-square).sqrt() / down),
         square => (d - product / (half_gap + square.sqrt().copysign(half_gap)) / down).into(),
     }
 }

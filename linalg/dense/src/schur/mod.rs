@@ -12,32 +12,41 @@ pub(crate) mod inverse_iteration;
 mod iteration;
 mod rotation;
 pub(crate) mod scalar;
-mod square;
+pub(crate) mod square;
 
-use faer::{Accum, MatMut, MatRef, Par, c64};
+use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::Fault;
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::{Number, c128};
+use crate::pool::{Pool, Stack, at_least};
 use crate::product::{adjoint_if, multiply, multiply_conjugates};
 use crate::scaling::{exponent, shifted};
-use crate::scratch::{SchurScratch, Stack, at_least};
 use balance::Balance;
 use blocks::Blocks;
 use rotation::Rotation;
 use scalar::{ZERO, length, shrinking, size};
-pub(crate) use square::Square;
+use square::Square;
 
 /// The exponents to which the largest element is confined, so that long sums and rounding errors stay in range.
 const EXPONENTS: (i32, i32) = (-256, 896);
 
+#[derive(Default)]
+pub(crate) struct SchurScratch {
+    pub matrices: Pool,
+    indices: Vec<usize>,
+    shifts: Vec<i32>,
+    reaches: Vec<f64>,
+    lifted: Vec<bool>,
+}
+
 /// Once it is loaded, balanced and reduced, `z t zᴴ` is the balanced form of `2^shift` times a matrix.
 pub(crate) struct Schur<'a> {
-    pub t: Square<'a, c64>,
-    pub z: Square<'a, c64>,
+    pub t: Square<'a, c128>,
+    pub z: Square<'a, c128>,
     /// Room for the caller's work, once `t` is reduced.
-    pub spare: Square<'a, c64>,
+    pub spare: Square<'a, c128>,
     /// The same.
-    pub column: &'a mut [c64],
+    pub column: &'a mut [c128],
     pub balance: Balance<'a>,
     /// It is even.
     pub shift: i32,
@@ -51,7 +60,7 @@ pub(crate) struct Schur<'a> {
 
 impl<'a> Schur<'a> {
     pub fn new(scratch: &'a mut SchurScratch, n: usize) -> Result<Self, Fault> {
-        let len = Square::<c64>::room(n);
+        let len = Square::<c128>::room(n);
         let memory = scratch.matrices.slice(len.saturating_mul(3).saturating_add(2 * n))?;
         let (t, rest) = memory.split_at_mut(len);
         let (z, rest) = rest.split_at_mut(len);
@@ -64,7 +73,7 @@ impl<'a> Schur<'a> {
     }
 
     /// Puts `2^shift` times `a` in `t`.
-    pub fn load<T: Field>(&mut self, a: MatRef<T>) -> Result<(), Fault> {
+    pub fn load<T: Number>(&mut self, a: MatRef<T>) -> Result<(), Fault> {
         self.t.fill_with(|i, j| a[(i, j)].widen());
         let largest = self.t.largest_part();
         if !largest.is_finite() {
@@ -122,7 +131,7 @@ impl<'a> Schur<'a> {
         let ([mut first, mut second], mut vector) = scalar::eigenvalues(self.t.block(k));
         if self.is_real && first.im != 0.0 {
             vector[0].im = vector[0].im.abs();
-            first = c64::new(self.t[(k, k)].re.midpoint(self.t[(k + 1, k + 1)].re), first.im.abs());
+            first = c128::new(self.t[(k, k)].re.midpoint(self.t[(k + 1, k + 1)].re), first.im.abs());
             second = first.conj();
         }
         if whole {
@@ -144,7 +153,7 @@ impl<'a> Schur<'a> {
     }
 
     /// Turns basis vectors `k` and `k + 1`, so that the first points along `vector`.
-    fn rotate(&mut self, k: usize, vector: [c64; 2]) {
+    fn rotate(&mut self, k: usize, vector: [c128; 2]) {
         let up = shrinking(size(vector[0]) + size(vector[1]));
         let vector = vector.map(|x| x * up);
         let (rotation, n) = (Rotation::along(vector, length(&vector)), self.t.order());
@@ -155,7 +164,7 @@ impl<'a> Schur<'a> {
 
     /// Takes `t`, which is now a function of the triangle, back to the caller's basis, and scales it by `2^shift`.
     /// If the result `is_real`, its imaginary part is rounding alone, and is dropped. Gives the relative size of that.
-    pub fn write_function<T: Field>(&mut self, par: Par, shift: i32, is_real: bool, mut out: MatMut<T>) -> f64 {
+    pub fn write_function<T: Number>(&mut self, par: Par, shift: i32, is_real: bool, mut out: MatMut<T>) -> f64 {
         multiply(par, self.spare.as_mut(), Accum::Replace, self.z.as_ref(), self.t.as_ref());
         let (left, right) = (adjoint_if(false, self.spare.as_ref()), adjoint_if(true, self.z.as_ref()));
         multiply_conjugates(par, self.t.as_mut(), Accum::Replace, left, right);

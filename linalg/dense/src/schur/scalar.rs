@@ -2,21 +2,20 @@
 
 use std::ops::Range;
 
-use faer::c64;
 use faer::traits::math_utils::{abs1, abs2};
 
-use crate::field::Field;
+use crate::number::{Number, c128};
 use crate::scaling::{divide, exponent, power_of_two, shifted};
 
-pub(crate) const ZERO: c64 = c64::new(0.0, 0.0);
+pub(crate) const ZERO: c128 = c128::new(0.0, 0.0);
 
 /// A sum of squares in this range has lost nothing to underflow.
 const SAFE_SQUARES: Range<f64> = 1e-280..1e280;
 
-/// `f64` or `c64`.
-pub(crate) trait Double: Field<Real = f64> {}
+/// `f64` or `c128`.
+pub(crate) trait Double: Number<Real = f64> {}
 
-impl<W: Field<Real = f64>> Double for W {}
+impl<W: Number<Real = f64>> Double for W {}
 
 /// `|re| + |im|`.
 #[inline(always)]
@@ -44,7 +43,7 @@ pub(crate) fn over<W: Double>(x: W, divisor: f64) -> W {
 }
 
 #[inline(always)]
-pub(crate) fn quotient(x: c64, y: c64) -> c64 {
+pub(crate) fn quotient(x: c128, y: c128) -> c128 {
     let square = y.norm_sqr();
     if SAFE_SQUARES.contains(&square) { x * (y.conj() / square) } else { divide(x, y) }
 }
@@ -56,18 +55,18 @@ pub(crate) fn shrinking(magnitude: f64) -> f64 {
 }
 
 /// The principal square root.
-pub(crate) fn root(z: c64) -> c64 {
+pub(crate) fn root(z: c128) -> c128 {
     if z.im != 0.0 && size(z) < f64::MIN_POSITIVE {
         // Halving a subnormal number may leave nothing.
         return shifted(root(shifted(z, 128)), -64);
     }
     let larger = if z.im == 0.0 { z.re.abs() } else { length(&[z]).midpoint(z.re.abs()) }.sqrt();
     let smaller = if z.im == 0.0 { 0.0 } else { z.im.abs() / (2.0 * larger) };
-    if z.re >= 0.0 { c64::new(larger, smaller.copysign(z.im)) } else { c64::new(smaller, larger.copysign(z.im)) }
+    if z.re >= 0.0 { c128::new(larger, smaller.copysign(z.im)) } else { c128::new(smaller, larger.copysign(z.im)) }
 }
 
 /// The eigenvalues of a 2 x 2 matrix, each near its own diagonal element, and an eigenvector of the first.
-pub(crate) fn eigenvalues([[a, b], [c, d]]: [[c64; 2]; 2]) -> ([c64; 2], [c64; 2]) {
+pub(crate) fn eigenvalues([[a, b], [c, d]]: [[c128; 2]; 2]) -> ([c128; 2], [c128; 2]) {
     let half_gap = (a - d) * 0.5;
     let down = shrinking(size(half_gap) + size(b) + size(c));
     let (half_gap, product) = (half_gap * down, (b * down) * (c * down));

@@ -2,10 +2,10 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use faer::{MatMut, MatRef, c64};
+use faer::{MatMut, MatRef};
 
 use super::scalar::length;
-use crate::field::Field;
+use crate::number::{Number, c128};
 
 /// It is stored by columns, and has at least one.
 pub(crate) struct Square<'a, W> {
@@ -19,7 +19,7 @@ fn stride(order: usize) -> usize {
     if order.is_multiple_of(32) { order + 4 } else { order }
 }
 
-impl<'a, W: Field> Square<'a, W> {
+impl<'a, W: Number> Square<'a, W> {
     /// The number of elements that it needs.
     pub fn room(order: usize) -> usize {
         stride(order).saturating_mul(order)
@@ -114,7 +114,7 @@ impl<'a, W: Field> Square<'a, W> {
     }
 }
 
-impl Square<'_, c64> {
+impl Square<'_, c128> {
     /// Frobenius's.
     pub fn norm(&self) -> f64 {
         if self.stride == self.order {

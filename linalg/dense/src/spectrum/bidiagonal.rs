@@ -7,11 +7,11 @@ use faer::traits::math_utils::{conj, one};
 use pulp::{Simd, WithSimd};
 
 use super::{Diagonals, columns, polar};
-use crate::copy::{column, column_mut, update};
-use crate::field::Field;
+use crate::number::Number;
 use crate::reflectors::Reflector;
-use crate::register::{add_multiple, dot, registers, registers_mut};
 use crate::scaling::power_of_two;
+use crate::simd::{add_multiple, dot, registers, registers_mut};
+use crate::views::{column, column_mut, update};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 7;
@@ -19,7 +19,7 @@ pub(crate) const VECTORS: usize = 7;
 pub(crate) const EXTRA_COLUMNS: usize = 3;
 
 pub(crate) struct Reduction<'a, T> {
-    /// Its columns are [padded](crate::register::padded) with zeros. It ends as the left reflectors.
+    /// Its columns are [padded](crate::simd::padded) with zeros. It ends as the left reflectors.
     pub a: MatMut<'a, T>,
     /// Gets the right reflectors, from its second row on.
     pub right: MatMut<'a, T>,
@@ -33,7 +33,7 @@ pub(crate) struct Reduction<'a, T> {
     pub negligible: f64,
 }
 
-impl<T: Field> WithSimd for Reduction<'_, T> {
+impl<T: Number> WithSimd for Reduction<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -55,7 +55,7 @@ struct Pass<'a, T> {
     product: &'a mut [T],
 }
 
-impl<T: Field> Reduction<'_, T> {
+impl<T: Number> Reduction<'_, T> {
     /// Every loop runs over whole registers. What that does to rows that are done no longer matters.
     #[inline(always)]
     fn run<S: Simd, const WIDTH: usize>(mut self, simd: S) {
@@ -103,7 +103,7 @@ impl<T: Field> Reduction<'_, T> {
     }
 }
 
-impl<T: Field> Pass<'_, T> {
+impl<T: Number> Pass<'_, T> {
     /// Takes the columns from `first` on, in step `k`. `weight` is that of `next_u`.
     #[inline(always)]
     fn sweep<S: Simd, const WIDTH: usize>(

@@ -5,25 +5,25 @@
 
 use faer::MatMut;
 
-use crate::field::Field;
+use crate::number::Number;
 use crate::pivots::dwindled;
-use crate::register::vectorized;
+use crate::simd::vectorized;
 
 const LANES: usize = 8;
 
 /// `values` ascend.
-pub(crate) fn refine_eigenvalues<T: Field>(main: &[f64], beside: &[f64], values: MatMut<T>) {
+pub(crate) fn refine_eigenvalues<T: Number>(main: &[f64], beside: &[f64], values: MatMut<T>) {
     refine(main.len(), |i| (main[i], if i == 0 { 0.0 } else { beside[i - 1] }), values);
 }
 
 /// `values` descend. With their negatives, they are the eigenvalues of a tridiagonal matrix with a zero diagonal.
-pub(crate) fn refine_singular_values<T: Field>(main: &[f64], above: &[f64], mut values: MatMut<T>) {
+pub(crate) fn refine_singular_values<T: Number>(main: &[f64], above: &[f64], mut values: MatMut<T>) {
     let before = |i: usize| if i % 2 == 1 { main[i / 2] } else { (i / 2).checked_sub(1).map_or(0.0, |k| above[k]) };
     refine(2 * main.len(), |i| (0.0, before(i)), values.as_mut().reverse_rows_mut());
 }
 
 /// `row` gives an entry of the diagonal and the one before it. `values` are the last eigenvalues of that matrix.
-fn refine<T: Field>(order: usize, row: impl Fn(usize) -> (f64, f64), mut values: MatMut<T>) {
+fn refine<T: Number>(order: usize, row: impl Fn(usize) -> (f64, f64), mut values: MatMut<T>) {
     let (count, skipped) = (values.nrows(), order - values.nrows());
     let value = |k: usize| values[(k, 0)].widen().re;
     let bar = value(0).abs().max(value(count - 1).abs()) * dwindled(f64::EPSILON);

@@ -11,12 +11,12 @@ use faer::traits::math_utils::one;
 use faer::{MatMut, MatRef, Par};
 
 use super::merge::{ARRAYS, Halves, Merge, Pole, Rows, WORTH_THREADS, tolerance};
-use crate::Fault;
-use crate::copy::{column, column_mut, update};
-use crate::field::Field;
+use crate::fault::Fault;
+use crate::number::Number;
+use crate::pool::{Pool, at_least};
 use crate::scaling::{exponent, power_of_two};
-use crate::scratch::{Pool, at_least};
 use crate::threads;
+use crate::views::{column, column_mut, update};
 
 #[derive(Default)]
 pub(crate) struct DivideScratch {
@@ -34,13 +34,13 @@ pub(crate) struct Spectrum<'a, R> {
     pub left: MatRef<'a, R>,
 }
 
-impl<R: Field> Spectrum<'_, R> {
-    pub fn write_values<T: Field>(&self, mut out: MatMut<T>) {
+impl<R: Number> Spectrum<'_, R> {
+    pub fn write_values<T: Number>(&self, mut out: MatMut<T>) {
         self.poles.iter().enumerate().for_each(|(i, pole)| out[(i, 0)] = T::from_real(pole.value));
     }
 
     /// Writes the vectors in `basis` of the values `cols`, with each row times its phase.
-    pub fn write_vectors<T: Field>(&self, basis: MatRef<R>, cols: Range<usize>, phases: &[T], mut out: MatMut<T>) {
+    pub fn write_vectors<T: Number>(&self, basis: MatRef<R>, cols: Range<usize>, phases: &[T], mut out: MatMut<T>) {
         for (j, pole) in self.poles[cols].iter().enumerate() {
             let rows = column_mut(out.rb_mut(), j).iter_mut().zip(column(basis, pole.column)).zip(phases);
             rows.for_each(|((out, x), phase)| *out = phase.times(x.widen().re));
@@ -49,7 +49,7 @@ impl<R: Field> Spectrum<'_, R> {
 }
 
 /// Ascending eigenvalues of the matrix with this `diagonal`, which is overwritten, and `beside` it on both sides.
-pub(crate) fn tridiagonal<'a, R: Field>(
+pub(crate) fn tridiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
     diagonal: &mut [f64],
@@ -60,7 +60,7 @@ pub(crate) fn tridiagonal<'a, R: Field>(
 }
 
 /// Descending singular values of the matrix with this `diagonal`, which is overwritten, and `above` it.
-pub(crate) fn bidiagonal<'a, R: Field>(
+pub(crate) fn bidiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
     diagonal: &mut [f64],
@@ -70,7 +70,7 @@ pub(crate) fn bidiagonal<'a, R: Field>(
     decompose(scratch, diagonal, [has_vectors; 2], |block| block.bidiagonal(par, above), |a, b| b.total_cmp(a))
 }
 
-fn decompose<'a, R: Field>(
+fn decompose<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     values: &mut [f64],
     [has_right, has_left]: [bool; 2],
@@ -107,7 +107,7 @@ struct Block<'a, R> {
     spare: &'a mut [R],
 }
 
-impl<R: Field> Block<'_, R> {
+impl<R: Number> Block<'_, R> {
     /// Solves the first `count` values, and those from `rest` on. The first `rest` columns go with the former.
     fn solve_halves(&mut self, par: Par, count: usize, rest: usize, solve: &(impl Fn(Block<R>, Par, usize) + Sync)) {
         let (n, is_whole) = (self.values.len(), self.is_whole);

@@ -4,10 +4,10 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
 use super::secular::{Secular, fit_weights, gap};
-use crate::copy::{column, column_mut};
-use crate::field::Field;
+use crate::number::Number;
 use crate::product::multiply;
-use crate::register::vectorized;
+use crate::simd::vectorized;
+use crate::views::{column, column_mut};
 
 /// The arrays of numbers that a merge needs, each as long as its block.
 pub(super) const ARRAYS: usize = 5;
@@ -38,7 +38,7 @@ pub(super) struct Halves<'a, R> {
     pub upper: usize,
 }
 
-impl<R: Field> Halves<'_, R> {
+impl<R: Number> Halves<'_, R> {
     /// Takes columns `kept` and `other` to `c kept + s other` and `c other - s kept`.
     pub fn rotate(&mut self, kept: usize, other: usize, c: f64, s: f64) {
         let (kept, other) = self.vectors.rb_mut().two_cols_mut(kept, other);
@@ -63,11 +63,11 @@ pub(super) struct Merge<'a, 'm, R, const SQUARED: bool> {
 }
 
 /// What may be dropped from a problem whose norm is near one.
-pub(super) const fn tolerance<R: Field>() -> f64 {
+pub(super) const fn tolerance<R: Number>() -> f64 {
     2.0 * R::EPSILON
 }
 
-impl<R: Field, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
+impl<R: Number, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
     /// Updates the bases, and leaves the value of each of their columns in `poles`.
     pub fn run(mut self, par: Par) {
         self.poles[usize::from(SQUARED)..].sort_unstable_by(|a, b| a.value.total_cmp(&b.value));

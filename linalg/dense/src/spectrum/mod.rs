@@ -12,12 +12,12 @@ mod merge;
 mod secular;
 pub(crate) mod tridiagonal;
 
+use faer::MatMut;
 use faer::reborrow::ReborrowMut;
-use faer::{MatMut, c64};
 
-use crate::copy::{column_mut, update};
-use crate::field::Field;
+use crate::number::{Number, c128};
 use crate::scaling::split;
+use crate::views::{column_mut, update};
 
 /// The diagonal of a reduced matrix, and the one beside it.
 pub(crate) struct Diagonals<'a> {
@@ -26,7 +26,7 @@ pub(crate) struct Diagonals<'a> {
 }
 
 /// Clears all but the leading `rows` by `cols` of `a`, and returns those.
-pub(crate) fn within_padding<T: Field>(mut a: MatMut<'_, T>, rows: usize, cols: usize) -> MatMut<'_, T> {
+pub(crate) fn within_padding<T: Number>(mut a: MatMut<'_, T>, rows: usize, cols: usize) -> MatMut<'_, T> {
     update(a.rb_mut().get_mut(.., cols..), |_| T::zeroed());
     (0..cols).for_each(|j| column_mut(a.rb_mut(), j)[rows..].fill(T::zeroed()));
     a.submatrix_mut(0, 0, rows, cols)
@@ -44,9 +44,9 @@ fn columns<T, const N: usize>(a: MatMut<'_, T>) -> [&mut [T]; N] {
 }
 
 /// The modulus of `x`, and the phase of `x` times that of `turn`.
-fn polar<T: Field>(x: T, turn: T) -> (f64, T) {
+fn polar<T: Number>(x: T, turn: T) -> (f64, T) {
     let x = x.widen();
-    if x == c64::ZERO {
+    if x == c128::ZERO {
         (0.0, turn)
     } else if T::IS_REAL {
         (x.re.abs(), turn.times(x.re.signum()))

@@ -6,10 +6,10 @@ use faer::traits::math_utils::{conj, one};
 use pulp::{Simd, WithSimd};
 
 use super::{Diagonals, columns, polar};
-use crate::copy::{blocks, column_mut, update};
-use crate::field::Field;
+use crate::number::Number;
 use crate::reflectors::Reflector;
-use crate::register::{add_multiple, dot, padded, registers, registers_mut};
+use crate::simd::{add_multiple, dot, padded, registers, registers_mut};
+use crate::views::{blocks, column_mut, update};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 4;
@@ -26,7 +26,7 @@ pub(crate) struct Reduction<'a, T> {
     pub negligible: f64,
 }
 
-impl<T: Field> WithSimd for Reduction<'_, T> {
+impl<T: Number> WithSimd for Reduction<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -43,7 +43,7 @@ struct Pass<'a, T> {
     y: &'a mut [T],
 }
 
-impl<T: Field> Reduction<'_, T> {
+impl<T: Number> Reduction<'_, T> {
     /// Every loop runs over whole registers. For that, vectors are zero in the rows that are done, and small squares on
     /// the diagonal are stored in full.
     #[inline(always)]
@@ -86,7 +86,7 @@ impl<T: Field> Reduction<'_, T> {
     }
 }
 
-impl<T: Field> Pass<'_, T> {
+impl<T: Number> Pass<'_, T> {
     /// Takes the columns from `first` on.
     #[inline(always)]
     fn sweep<S: Simd, const WIDTH: usize>(&mut self, simd: S, first: usize, columns: [&mut [T]; WIDTH]) {

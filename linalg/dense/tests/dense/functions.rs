@@ -1,14 +1,14 @@
 //! The square root and the logarithm undo to their input or fail, and bad scaling costs no function its digits.
 
-use faer::{Mat, MatMut, MatRef, Par, c32, c64};
+use faer::{Mat, MatMut, MatRef, Par};
 use opsmith_dense::{Dense, Fault, Scratch};
 
 use crate::matrices::{Random, real_matrix};
 use crate::support::{
-    Caller, Field, Wide, assert_close, distance, elements, identity, map, norm, product, rounded, scaled,
+    Caller, Number, Wide, assert_close, c64, c128, distance, elements, identity, map, norm, product, rounded, scaled,
 };
 
-test_fields!(
+test_dtypes!(
     small_integers_have_a_root_or_fail,
     a_hidden_nilpotent_block_has_no_root,
     a_jordan_block_with_huge_couplings_has_its_root,
@@ -18,14 +18,14 @@ test_fields!(
 
 type Function<T> = fn(&mut Scratch, Par, MatRef<T>, MatMut<T>) -> Result<(), Fault>;
 
-fn apply<T: Field>(function: Function<T>, a: &Wide) -> Result<Wide, Fault> {
+fn apply<T: Number>(function: Function<T>, a: &Wide) -> Result<Wide, Fault> {
     let mut caller = Caller::usual();
     let (a, mut out) = (caller.input::<T>(a), caller.output::<T>(a.nrows(), a.nrows()));
     function(&mut caller.scratch, caller.par, a.view(), out.view_mut()).map(|()| out.wide())
 }
 
 fn exponential(a: &Wide) -> Wide {
-    apply(c64::exponential, a).unwrap()
+    apply(c128::exponential, a).unwrap()
 }
 
 fn rows<const N: usize>(rows: [[f64; N]; N]) -> Wide {
@@ -34,14 +34,14 @@ fn rows<const N: usize>(rows: [[f64; N]; N]) -> Wide {
 
 /// Requires each element to be right to itself, so zeros must be exact.
 #[track_caller]
-fn assert_each_close<T: Field>(got: &Wide, wanted: &Wide, roundings: f64) {
+fn assert_each_close<T: Number>(got: &Wide, wanted: &Wide, roundings: f64) {
     for (got, wanted) in elements(got).zip(elements(wanted)) {
         assert!((got - wanted).norm() <= roundings * T::EPSILON * wanted.norm(), "{got} is not {wanted}");
     }
 }
 
 /// Entries from -2 to 2, times a factor that makes them inexact. Many are defective at zero or on the negative axis.
-fn small_integers<T: Field>() -> impl Iterator<Item = Wide> {
+fn small_integers<T: Number>() -> impl Iterator<Item = Wide> {
     let mut random = Random(3);
     (0..10_000).map(move |index| {
         let (n, factor) = (3 + index % 2, 1.0 + (index % 7) as f64 / 7.0);
@@ -51,14 +51,14 @@ fn small_integers<T: Field>() -> impl Iterator<Item = Wide> {
 
 /// For those of `small_integers`, whose other determinants are at least 1.
 fn is_singular(a: &Wide) -> bool {
-    c64::determinant(&mut Scratch::default(), Par::Seq, a.as_ref()).unwrap().norm() < 0.01
+    c128::determinant(&mut Scratch::default(), Par::Seq, a.as_ref()).unwrap().norm() < 0.01
 }
 
-fn small_integers_have_a_root_or_fail<T: Field>() {
+fn small_integers_have_a_root_or_fail<T: Number>() {
     for a in small_integers::<T>() {
         match apply(T::square_root, &a) {
             Ok(root) => assert!(distance(&product(&root, &root), &a) <= T::EPSILON.sqrt() * norm(&a), "{a:?}"),
-            Err(Fault::NegativeEigenvalue) if T::narrow(c64::I).widen() != c64::I => {}
+            Err(Fault::NegativeEigenvalue) if T::narrow(c128::I).widen() != c128::I => {}
             Err(fault) => assert!(is_singular(&a), "{fault:?}: {a:?}"),
         }
     }
@@ -66,15 +66,15 @@ fn small_integers_have_a_root_or_fail<T: Field>() {
 
 #[test]
 fn small_integers_have_a_logarithm_unless_singular() {
-    for a in small_integers::<c64>() {
-        match apply(c64::logarithm, &a) {
+    for a in small_integers::<c128>() {
+        match apply(c128::logarithm, &a) {
             Ok(logarithm) => assert!(distance(&exponential(&logarithm), &a) <= 2e-8 * norm(&a), "{a:?}"),
             Err(fault) => assert!(is_singular(&a), "{fault:?}: {a:?}"),
         }
     }
 }
 
-fn a_hidden_nilpotent_block_has_no_root<T: Field>() {
+fn a_hidden_nilpotent_block_has_no_root<T: Number>() {
     let cube_is_zero = rows([[2.0, 2.0, -2.0], [5.0, 1.0, -3.0], [1.0, 5.0, -3.0]]);
     let square_is_zero = rows([[1.0, 2.0, 3.0], [1.0, 2.0, 3.0], [-1.0, -2.0, -3.0]]);
     let chained = real_matrix(4, 4, |i, j| if i / 2 <= j / 2 { [[1.0, 3.0], [3.0, 9.0]][i % 2][j % 2] } else { 0.0 });
@@ -89,31 +89,31 @@ fn a_hidden_nilpotent_block_has_no_root<T: Field>() {
 /// Rounding scatters the eigenvalue to both sides of the cut.
 #[test]
 fn a_defective_negative_eigenvalue_is_taken_above_the_cut() {
-    fn check<T: Field>() {
+    fn check<T: Number>() {
         let a = rows([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [-1.0, -3.0, -3.0]]);
         let nilpotent = &a + identity(3);
         let square = product(&nilpotent, &nilpotent);
-        let series = |terms: [c64; 3]| {
+        let series = |terms: [c128; 3]| {
             map(&nilpotent, |i, j, x| terms[0] * f64::from(i == j) + terms[1] * x + terms[2] * square[(i, j)])
         };
-        let root = series([1.0, -0.5, -0.125].map(|term| c64::I * term));
-        let logarithm = series([c64::I * std::f64::consts::PI, (-1.0).into(), (-0.5).into()]);
+        let root = series([1.0, -0.5, -0.125].map(|term| c128::I * term));
+        let logarithm = series([c128::I * std::f64::consts::PI, (-1.0).into(), (-0.5).into()]);
         assert_close::<T>(&apply(T::square_root, &a).unwrap(), &root, 3, 8.0 * norm(&root), "root");
         assert_close::<T>(&apply(T::logarithm, &a).unwrap(), &logarithm, 3, 8.0 * norm(&logarithm), "logarithm");
     }
-    check::<c32>();
     check::<c64>();
+    check::<c128>();
 }
 
 /// No rounded root of it squares back, yet every element can be right.
-fn a_jordan_block_with_huge_couplings_has_its_root<T: Field>() {
+fn a_jordan_block_with_huge_couplings_has_its_root<T: Number>() {
     let large = f64::from(1e15_f32);
     let a = rows([[4.0, 0.0, 0.0], [large, 4.0, 0.0], [0.0, large, 4.0]]);
     let wanted = rows([[2.0, 0.0, 0.0], [large / 4.0, 2.0, 0.0], [-large * large / 64.0, large / 4.0, 2.0]]);
     assert_each_close::<T>(&apply(T::square_root, &a).unwrap(), &wanted, 4.0);
 }
 
-fn a_near_half_turn_has_a_root<T: Field>() {
+fn a_near_half_turn_has_a_root<T: Number>() {
     for gap in (4..14).map(|digits| 0.1_f64.powi(digits)) {
         let a = rounded::<T>(&rows([[-1.1 - 0.3 * gap, 0.7 * gap], [-1.9 * gap, -1.1]]));
         let root = apply(T::square_root, &a).unwrap();
@@ -127,12 +127,12 @@ fn a_reducible_matrix_keeps_its_zeros_at_any_scales() {
     for n in [4, 6, 9, 40] {
         for _ in 0..400 / n {
             // Rows of equal remainders form a block, which is coupled to those of higher remainders.
-            let (noise, levels) = (random.matrix::<c64>(n, n), random.matrix::<f64>(n, 1));
+            let (noise, levels) = (random.matrix::<c128>(n, n), random.matrix::<f64>(n, 1));
             let dominant = map(&noise, |i, j, x| x * f64::from(i % 3 <= j % 3) + f64::from(i == j) * 2.0 * n as f64);
             let graded = |spread: f64| map(&dominant, |i, _, x| x * spread.powf(levels[(i, 0)].re));
             // The root would take eigenvalues that are 16 orders under the largest for zero.
             let (wide, wider) = (graded(1e5), graded(1e8));
-            let (root, logarithm) = (apply(c64::square_root, &wide).unwrap(), apply(c64::logarithm, &wider).unwrap());
+            let (root, logarithm) = (apply(c128::square_root, &wide).unwrap(), apply(c128::logarithm, &wider).unwrap());
             for (a, x, back) in [(wide, &root, product(&root, &root)), (wider, &logarithm, exponential(&logarithm))] {
                 assert_eq!(norm(&map(x, |i, j, x| x * f64::from(i % 3 > j % 3))), 0.0);
                 assert!(distance(&back, &a) <= 1e-10 * norm(&a), "order {n}: {:e}", distance(&back, &a) / norm(&a));
@@ -146,11 +146,11 @@ fn a_reducible_matrix_keeps_its_zeros_at_any_scales() {
 fn a_badly_scaled_matrix_is_not_singular_to_the_logarithm() {
     let a = rows([[2.0, 1e20, 1e20], [1.0, 1.0, 0.0], [1.0, 0.0, 1.0]]);
     // The eigenvalues are 1 and the roots of x² - 3 x + 2 - 2e20.
-    let trace = apply(c64::logarithm, &a).unwrap().diagonal().column_vector().sum();
-    assert!((trace - c64::new(2e20_f64.ln(), std::f64::consts::PI)).norm() < 1e-5, "{trace}");
+    let trace = apply(c128::logarithm, &a).unwrap().diagonal().column_vector().sum();
+    assert!((trace - c128::new(2e20_f64.ln(), std::f64::consts::PI)).norm() < 1e-5, "{trace}");
 }
 
-fn a_tiny_entry_opposite_a_huge_one_counts_in_the_exponential<T: Field>() {
+fn a_tiny_entry_opposite_a_huge_one_counts_in_the_exponential<T: Number>() {
     let (cosh, sinh) = (1_f64.cosh(), 1_f64.sinh());
     let a = rows([[1.0, T::HUGE], [T::HUGE.recip(), 1.0]]);
     let wanted = scaled(&rows([[cosh, sinh * T::HUGE], [sinh / T::HUGE, cosh]]), 1_f64.exp());

@@ -1,16 +1,16 @@
-//! Seeded checks of every operation, with residuals worked out in `c64`.
+//! Seeded checks of every operation, with residuals worked out in `c128`.
 
-/// Runs each named generic function as a test, once per field.
-macro_rules! test_fields {
+/// Runs each named generic function as a test, once per dtype.
+macro_rules! test_dtypes {
     ($($check:ident),* $(,)?) => {$(
         mod $check {
-            test_fields!(@each $check: f32 = f32, f64 = f64, c32 = faer::c32, c64 = faer::c64);
+            test_dtypes!(@each $check: f32 = f32, f64 = f64, c64 = crate::support::c64, c128 = crate::support::c128);
         }
     )*};
-    (@each $check:ident: $($name:ident = $field:ty),*) => {$(
+    (@each $check:ident: $($name:ident = $number:ty),*) => {$(
         #[test]
         fn $name() {
-            super::$check::<$field>();
+            super::$check::<$number>();
         }
     )*};
 }

@@ -1,8 +1,8 @@
 //! Seeded matrices, ordinary and awkward.
 
-use faer::{Mat, c64};
+use faer::Mat;
 
-use crate::support::{Field, Wide, adjoint, map, product, rounded, scaled};
+use crate::support::{Number, Wide, adjoint, c128, map, product, rounded, scaled};
 
 /// A linear congruential generator, with Knuth's constants.
 pub struct Random(pub u64);
@@ -18,12 +18,12 @@ impl Random {
         (self.bits() >> 11) as f64 / (1u64 << 52) as f64 - 1.0
     }
 
-    pub fn matrix<T: Field>(&mut self, m: usize, n: usize) -> Wide {
-        Mat::from_fn(m, n, |_, _| T::narrow(c64::new(self.real(), self.real())).widen())
+    pub fn matrix<T: Number>(&mut self, m: usize, n: usize) -> Wide {
+        Mat::from_fn(m, n, |_, _| T::narrow(c128::new(self.real(), self.real())).widen())
     }
 
     /// `a` times a few random reflections.
-    fn mixed<T: Field>(&mut self, mut a: Wide) -> Wide {
+    fn mixed<T: Number>(&mut self, mut a: Wide) -> Wide {
         for _ in 0..3 {
             let v = self.matrix::<T>(a.ncols(), 1);
             let (av, length) = (product(&a, &v), product(&adjoint(&v), &v)[(0, 0)].re);
@@ -33,14 +33,14 @@ impl Random {
     }
 
     /// A matrix with the given singular values, self-adjoint if it is square.
-    fn with_spectrum<T: Field>(&mut self, m: usize, n: usize, value: impl Fn(usize) -> f64) -> Wide {
+    fn with_spectrum<T: Number>(&mut self, m: usize, n: usize, value: impl Fn(usize) -> f64) -> Wide {
         let diagonal = real_matrix(m, n, |i, j| if i == j { value(i) } else { 0.0 });
         let half_mixed = Random(self.0).mixed::<T>(adjoint(&diagonal));
         self.mixed::<T>(adjoint(&half_mixed))
     }
 
     /// Named matrices that have troubled one factorisation or another.
-    pub fn awkward<T: Field>(&mut self, m: usize, n: usize) -> Vec<(String, Wide)> {
+    pub fn awkward<T: Number>(&mut self, m: usize, n: usize) -> Vec<(String, Wide)> {
         let (a, size) = (self.matrix::<T>(m, n), m.min(n) as f64);
         let grade = |i: usize, len: usize| T::EPSILON.powf(2.0 * i as f64 / len as f64);
         let band = |diagonal: &dyn Fn(usize) -> f64, beside: &dyn Fn(usize) -> f64| {
@@ -105,5 +105,5 @@ pub fn self_adjoint(a: &Wide) -> Wide {
 
 /// `a` with NaN wherever a self-adjoint matrix is not read.
 pub fn with_unread_nan(a: &Wide) -> Wide {
-    map(a, |i, j, x| c64::new(if i < j { f64::NAN } else { x.re }, if i <= j { f64::NAN } else { x.im }))
+    map(a, |i, j, x| c128::new(if i < j { f64::NAN } else { x.re }, if i <= j { f64::NAN } else { x.im }))
 }

@@ -6,7 +6,7 @@ use opsmith_dense::Fault;
 use crate::matrices::{Random, real_matrix, self_adjoint, with_unread_nan};
 use crate::support::*;
 
-test_fields!(
+test_dtypes!(
     qr_is_stable,
     eigh_is_stable,
     svd_is_stable,
@@ -18,7 +18,7 @@ test_fields!(
 );
 
 impl Caller {
-    fn qr<T: Field>(&mut self, a: &Wide, full: bool) -> [Wide; 2] {
+    fn qr<T: Number>(&mut self, a: &Wide, full: bool) -> [Wide; 2] {
         let (m, n) = a.shape();
         let p = if full { m } else { m.min(n) };
         let (a, mut q, mut r) = (self.input::<T>(a), self.output(m, p), self.output(p, n));
@@ -26,14 +26,14 @@ impl Caller {
         [q.wide(), r.wide()]
     }
 
-    fn eigh<T: Field>(&mut self, a: &Wide, vectors: bool) -> Result<[Wide; 2], Fault> {
+    fn eigh<T: Number>(&mut self, a: &Wide, vectors: bool) -> Result<[Wide; 2], Fault> {
         let n = a.nrows();
         let (a, mut e, mut v) = (self.input::<T>(&with_unread_nan(a)), self.output(n, 1), self.output(n, n));
         T::eigh(&mut self.scratch, self.par, a.view(), e.view_mut(), vectors.then_some(v.view_mut()))?;
         Ok([e.wide(), v.wide()])
     }
 
-    fn svd<T: Field>(&mut self, a: &Wide, vectors: bool, full: bool) -> Result<[Wide; 3], Fault> {
+    fn svd<T: Number>(&mut self, a: &Wide, vectors: bool, full: bool) -> Result<[Wide; 3], Fault> {
         let (m, n) = a.shape();
         let p = m.min(n);
         let [mut u, mut v] = [m, n].map(|len| self.output(len, if full { len } else { p }));
@@ -50,7 +50,7 @@ fn recombined(u: &Wide, values: &Wide, v: &Wide) -> Wide {
 }
 
 /// Every awkward matrix of each shape on one thread, and of twice the last shape on three.
-fn for_each_case<T: Field>(shapes: &[(usize, usize)], check: impl Fn(&mut Caller, &Wide, &str)) {
+fn for_each_case<T: Number>(shapes: &[(usize, usize)], check: impl Fn(&mut Caller, &Wide, &str)) {
     let (mut random, mut caller) = (Random(1), Caller::usual());
     for &(m, n) in shapes {
         random.awkward::<T>(m, n).iter().for_each(|(case, a)| check(&mut caller, a, case));
@@ -60,7 +60,7 @@ fn for_each_case<T: Field>(shapes: &[(usize, usize)], check: impl Fn(&mut Caller
     random.awkward::<T>(2 * m, 2 * n).iter().for_each(|(case, a)| check(&mut threaded, a, case));
 }
 
-fn qr_is_stable<T: Field>() {
+fn qr_is_stable<T: Number>() {
     let shapes = [(1, 1), (1, 5), (5, 1), (2, 2), (17, 17), (33, 70), (70, 33), (10_000, 4), (150, 131)];
     for_each_case::<T>(&shapes, |caller, a, case| {
         for full in [false, a.nrows() < 100] {
@@ -72,7 +72,7 @@ fn qr_is_stable<T: Field>() {
     });
 }
 
-fn eigh_is_stable<T: Field>() {
+fn eigh_is_stable<T: Number>() {
     for_each_case::<T>(&[1, 2, 3, 16, 33, 64, 128, 150].map(|n| (n, n)), |caller, a, case| {
         let (a, n) = (self_adjoint(a), a.nrows());
         let [e, v] = caller.eigh::<T>(&a, true).expect(case);
@@ -86,7 +86,7 @@ fn eigh_is_stable<T: Field>() {
     });
 }
 
-fn svd_is_stable<T: Field>() {
+fn svd_is_stable<T: Number>() {
     let shapes = [(1, 1), (1, 5), (2, 2), (3, 4), (33, 33), (20, 90), (64, 50), (10_000, 4), (128, 128), (131, 150)];
     for_each_case::<T>(&shapes, |caller, a, case| {
         let n = a.nrows().min(a.ncols());
@@ -106,7 +106,7 @@ fn svd_is_stable<T: Field>() {
 }
 
 /// Such bands reach divide and conquer as they are, and have poles and weights at every distance from the tolerances.
-fn bands_of_wild_sizes_deflate_safely<T: Field>() {
+fn bands_of_wild_sizes_deflate_safely<T: Number>() {
     let (mut random, mut caller) = (Random(5), Caller::usual());
     for case in 0..1500 {
         let (n, spread, centre) = (2 + case % 37, [0.1, 0.6, 1.2, 2.5, 30.0][case % 5], (case % 3) as f64);
@@ -128,7 +128,7 @@ fn bands_of_wild_sizes_deflate_safely<T: Field>() {
     }
 }
 
-fn diagonal_matrices_keep_every_digit<T: Field>() {
+fn diagonal_matrices_keep_every_digit<T: Number>() {
     let (n, mut caller) = (45, Caller::usual());
     let value = |k: usize| if k < 3 { 0.0 } else { T::narrow((1.3 * 0.2_f64.powi((n - k) as i32)).into()).widen().re };
     let a = real_matrix(n, n, |i, j| if i == j { value(i * 7 % n) } else { 0.0 });
@@ -141,7 +141,7 @@ fn diagonal_matrices_keep_every_digit<T: Field>() {
     }
 }
 
-fn layout_changes_no_bit<T: Field>() {
+fn layout_changes_no_bit<T: Number>() {
     let mut random = Random(2);
     let matrices = [(37, 37), (45, 13), (21, 30), (130, 130)].map(|(m, n)| random.matrix::<T>(m, n));
     let results = |mut caller: Caller| {
@@ -161,7 +161,7 @@ fn layout_changes_no_bit<T: Field>() {
     }
 }
 
-fn empty_matrices_have_bases<T: Field>() {
+fn empty_matrices_have_bases<T: Number>() {
     let (mut caller, empty) = (Caller::usual(), Random(0).matrix::<T>(5, 0));
     assert!(caller.qr::<T>(&empty, true)[0] == identity(5));
     caller.qr::<T>(&adjoint(&empty), true);
@@ -169,7 +169,7 @@ fn empty_matrices_have_bases<T: Field>() {
     assert!(caller.svd::<T>(&adjoint(&empty), true, true).unwrap()[2] == identity(5));
 }
 
-fn non_finite_input_is_seen<T: Field>() {
+fn non_finite_input_is_seen<T: Number>() {
     let mut caller = Caller::usual();
     for (bad, at) in [(f64::NAN, (39, 0)), (f64::INFINITY, (39, 39)), (f64::NEG_INFINITY, (20, 7)), (f64::NAN, (0, 0))]
     {

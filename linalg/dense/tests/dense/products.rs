@@ -2,13 +2,13 @@
 
 use std::fmt::Debug;
 
-use faer::{Mat, MatRef, Par, c64};
+use faer::{Mat, MatRef, Par};
 use opsmith_dense::{Product, Scratch};
 
 use crate::matrices::{Random, real_matrix};
 use crate::support::*;
 
-test_fields!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
+test_dtypes!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
 
 const SHAPES: [[usize; 3]; 18] = [
     [4, 1, 8],
@@ -36,11 +36,11 @@ fn layout_triples() -> impl Iterator<Item = [Layout; 3]> {
     (0..64).map(|i| [i % 4, i / 4 % 4, i / 16].map(|i| LAYOUTS[i]))
 }
 
-fn floats_match_the_definition<T: Field>() {
+fn floats_match_the_definition<T: Number>() {
     let (mut random, mut scratch) = (Random(9), Scratch::default());
     for [m, k, n] in SHAPES {
         let (x, y) = (random.matrix::<T>(m, k), random.matrix::<T>(k, n));
-        let expected = Mat::from_fn(m, n, |i, j| (0..k).map(|l| x[(i, l)] * y[(l, j)]).sum::<c64>());
+        let expected = Mat::from_fn(m, n, |i, j| (0..k).map(|l| x[(i, l)] * y[(l, j)]).sum::<c128>());
         for layouts in layout_triples() {
             let [adj_x, adj_y, threaded] = [(); 3].map(|()| random.bits() >> 63 == 1);
             let [of_x, of_y, of_out] = layouts.map(|layout| Caller::new(layout, Par::Seq));
@@ -52,7 +52,7 @@ fn floats_match_the_definition<T: Field>() {
     }
 }
 
-fn zero_times_infinity_is_nan<T: Field>() {
+fn zero_times_infinity_is_nan<T: Number>() {
     let mut caller = Caller::usual();
     for [m, k, n] in SHAPES.into_iter().filter(|shape| shape[1] > 0) {
         for (left, right) in [(0.0, f64::INFINITY), (f64::INFINITY, 0.0)] {
@@ -65,7 +65,7 @@ fn zero_times_infinity_is_nan<T: Field>() {
     }
 }
 
-fn broadcast_operands_work<T: Field>() {
+fn broadcast_operands_work<T: Number>() {
     let (mut caller, two) = (Caller::usual(), T::narrow(2.0.into()));
     for [m, k, n] in SHAPES {
         let (x, y) = (MatRef::from_repeated_ref(&two, m, k), MatRef::from_repeated_ref(&two, k, n));
@@ -76,13 +76,13 @@ fn broadcast_operands_work<T: Field>() {
 }
 
 /// Every height of a tile, and every width of its registers, on this processor.
-fn small_products_are_running_sums<T: Field + PartialEq>(fused: fn(T, T, T) -> T) {
+fn small_products_are_running_sums<T: Number + PartialEq>(fused: fn(T, T, T) -> T) {
     let (mut random, mut caller) = (Random(11), Caller::usual());
     for (m, n) in (4..=21).flat_map(|m| (8..=52).map(move |n| (m, n))) {
         let [x, y] = [(m, 6), (6, n)].map(|(rows, cols)| caller.input::<T>(&random.matrix::<T>(rows, cols)));
         let (x, y, mut out) = (x.view(), y.view(), caller.output(m, n));
         T::matmul(&mut caller.scratch, Par::Seq, x, false, y, false, out.view_mut()).unwrap();
-        let sum = |i, j| (0..6).fold(T::narrow(c64::ZERO), |sum, k| fused(x[(i, k)], y[(k, j)], sum));
+        let sum = |i, j| (0..6).fold(T::narrow(c128::ZERO), |sum, k| fused(x[(i, k)], y[(k, j)], sum));
         assert!(out.view() == Mat::from_fn(m, n, sum).as_ref(), "{m}x6x{n}");
     }
 }

@@ -8,9 +8,9 @@ use faer::{MatRef, Par};
 use opsmith_dense::{Dense, Fault, Scratch};
 
 use crate::matrices::Random;
-use crate::support::{self, Caller, Field, Stored, identity, map};
+use crate::support::{self, Caller, Number, Stored, identity, map};
 
-test_fields!(nothing_allocates_once_warm, many_right_hand_sides_need_little_scratch);
+test_dtypes!(nothing_allocates_once_warm, many_right_hand_sides_need_little_scratch);
 
 thread_local!(static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) });
 
@@ -39,7 +39,7 @@ fn bytes_allocated_by(work: impl FnOnce() -> Result<(), Fault>) -> usize {
     ALLOCATED_BYTES.get() - before
 }
 
-fn nothing_allocates_once_warm<T: Field>() {
+fn nothing_allocates_once_warm<T: Number>() {
     for n in [40, 140] {
         let (mut caller, par) = (Caller::usual(), Par::Seq);
         let a = caller.input::<T>(&map(&Random(11).matrix::<T>(n, n), |i, j, x| if i == j { x + n as f64 } else { x }));
@@ -68,7 +68,7 @@ fn nothing_allocates_once_warm<T: Field>() {
     }
 }
 
-fn many_right_hand_sides_need_little_scratch<T: Field>() {
+fn many_right_hand_sides_need_little_scratch<T: Number>() {
     let (caller, n, k) = (Caller::usual(), 20, 20_000);
     let (a, b, mut x) = (caller.input::<T>(&identity(n)), T::narrow(3.0.into()), caller.output(n, k));
     let mut solve = || {

@@ -1,42 +1,53 @@
 //! Conversions, layouts and error measures.
 
-use faer::{Mat, MatMut, MatRef, Par, c32, c64};
+use faer::complex::Complex;
+use faer::{Mat, MatMut, MatRef, Par};
 use opsmith_dense::{Dense, Product, Scratch};
 
-/// A matrix in the precision of the references.
-pub type Wide = Mat<c64>;
+/// Two `f32`, as in opsmith and NumPy. faer names a complex type after one of its parts.
+#[expect(non_camel_case_types)]
+pub type c64 = Complex<f32>;
+/// Two `f64`.
+#[expect(non_camel_case_types)]
+pub type c128 = Complex<f64>;
 
-pub trait Field: Dense + bytemuck::Pod + PartialEq + std::fmt::Debug {
+/// A matrix in the precision of the references.
+pub type Wide = Mat<c128>;
+
+pub trait Number: Dense + bytemuck::Pod + PartialEq + std::fmt::Debug {
     const EPSILON: f64;
     /// Its square overflows, and the square of its reciprocal underflows.
     const HUGE: f64;
     const MAX: f64;
     const MIN_POSITIVE: f64;
-    fn narrow(z: c64) -> Self;
-    fn widen(self) -> c64;
+    fn narrow(z: c128) -> Self;
+    fn widen(self) -> c128;
 }
 
-macro_rules! impl_field {
-    ($field:ty, $real:ty, $huge:expr, $narrow:expr, $widen:expr) => {
-        impl Field for $field {
+macro_rules! impl_number {
+    ($number:ty, $real:ty, $huge:expr, $narrow:expr, $widen:expr) => {
+        impl Number for $number {
             const EPSILON: f64 = <$real>::EPSILON as f64;
             const HUGE: f64 = $huge;
             const MAX: f64 = <$real>::MAX as f64;
             const MIN_POSITIVE: f64 = <$real>::MIN_POSITIVE as f64;
-            fn narrow(z: c64) -> Self {
+            fn narrow(z: c128) -> Self {
                 $narrow(z)
             }
-            fn widen(self) -> c64 {
+            fn widen(self) -> c128 {
                 $widen(self)
             }
         }
     };
 }
 
-impl_field!(f32, f32, 1e25, |z: c64| z.re as f32, |x| f64::from(x).into());
-impl_field!(f64, f64, 1e200, |z: c64| z.re, c64::from);
-impl_field!(c32, f32, 1e25, |z: c64| c32::new(z.re as f32, z.im as f32), |x: c32| c64::new(x.re.into(), x.im.into()));
-impl_field!(c64, f64, 1e200, |z| z, |x| x);
+impl_number!(f32, f32, 1e25, |z: c128| z.re as f32, |x| f64::from(x).into());
+impl_number!(f64, f64, 1e200, |z: c128| z.re, c128::from);
+impl_number!(c64, f32, 1e25, |z: c128| c64::new(z.re as f32, z.im as f32), |x: c64| c128::new(
+    x.re.into(),
+    x.im.into()
+));
+impl_number!(c128, f64, 1e200, |z| z, |x| x);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
@@ -95,9 +106,9 @@ impl<T: Copy> Stored<T> {
     }
 }
 
-pub const NAN: c64 = c64::new(f64::NAN, f64::NAN);
+pub const NAN: c128 = c128::new(f64::NAN, f64::NAN);
 
-impl<T: Field> Stored<T> {
+impl<T: Number> Stored<T> {
     pub fn wide(&self) -> Wide {
         let view = self.view();
         Mat::from_fn(self.shape.0, self.shape.1, |i, j| view[(i, j)].widen())
@@ -121,21 +132,21 @@ impl Caller {
         Self::new(Layout::Rows, Par::Seq)
     }
 
-    pub fn input<T: Field>(&self, a: &Wide) -> Stored<T> {
+    pub fn input<T: Number>(&self, a: &Wide) -> Stored<T> {
         Stored::from_fn(self.layout, a.nrows(), a.ncols(), T::narrow(NAN), |i, j| T::narrow(a[(i, j)]))
     }
 
-    pub fn output<T: Field>(&self, m: usize, n: usize) -> Stored<T> {
+    pub fn output<T: Number>(&self, m: usize, n: usize) -> Stored<T> {
         Stored::filled(self.layout, m, n, T::narrow(NAN))
     }
 }
 
-pub fn map(a: &Wide, f: impl Fn(usize, usize, c64) -> c64) -> Wide {
+pub fn map(a: &Wide, f: impl Fn(usize, usize, c128) -> c128) -> Wide {
     Mat::from_fn(a.nrows(), a.ncols(), |i, j| f(i, j, a[(i, j)]))
 }
 
 /// The nearest matrix that `T` can hold.
-pub fn rounded<T: Field>(a: &Wide) -> Wide {
+pub fn rounded<T: Number>(a: &Wide) -> Wide {
     map(a, |_, _, x| T::narrow(x).widen())
 }
 
@@ -158,11 +169,11 @@ pub fn adjoint(a: &Wide) -> Wide {
 /// Checked against the definition in `products`.
 pub fn product(x: &Wide, y: &Wide) -> Wide {
     let mut out = Mat::zeros(x.nrows(), y.ncols());
-    c64::matmul(&mut Scratch::default(), Par::Seq, x.as_ref(), false, y.as_ref(), false, out.as_mut()).unwrap();
+    c128::matmul(&mut Scratch::default(), Par::Seq, x.as_ref(), false, y.as_ref(), false, out.as_mut()).unwrap();
     out
 }
 
-pub fn elements(a: &Wide) -> impl Iterator<Item = c64> {
+pub fn elements(a: &Wide) -> impl Iterator<Item = c128> {
     a.col_iter().flat_map(|col| col.iter().copied())
 }
 
@@ -179,13 +190,13 @@ pub fn distance(x: &Wide, y: &Wide) -> f64 {
 
 /// Asserts that `x` and `y` differ by at most a small multiple of `n ε size`. NaN fails.
 #[track_caller]
-pub fn assert_close<T: Field>(x: &Wide, y: &Wide, n: usize, size: f64, case: &str) {
+pub fn assert_close<T: Number>(x: &Wide, y: &Wide, n: usize, size: f64, case: &str) {
     let (error, unit) = (distance(x, y), (n + 2) as f64 * T::EPSILON * size);
     assert!(error <= 4.0 * unit, "{case}: the error is {:.1} n ε", error / unit);
 }
 
 #[track_caller]
-pub fn assert_orthonormal<T: Field>(q: &Wide, case: &str) {
+pub fn assert_orthonormal<T: Number>(q: &Wide, case: &str) {
     assert_close::<T>(
         &product(&adjoint(q), q),
         &identity(q.ncols()),

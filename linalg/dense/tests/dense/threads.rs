@@ -7,7 +7,7 @@ use crate::matrices::{Random, self_adjoint};
 use crate::solvers::dominant;
 use crate::support::*;
 
-test_fields!(threads_change_no_bit_of_a_factor, a_failed_panel_releases_the_threads_behind_it);
+test_dtypes!(threads_change_no_bit_of_a_factor, a_failed_panel_releases_the_threads_behind_it);
 
 /// Enough panels for four threads.
 const ORDER: usize = 401;
@@ -20,7 +20,7 @@ fn in_each_pool(check: impl Fn(&mut Caller) + Sync) {
     }
 }
 
-fn threads_change_no_bit_of_a_factor<T: Field>() {
+fn threads_change_no_bit_of_a_factor<T: Number>() {
     let a = Random(8).matrix::<T>(ORDER, ORDER);
     let definite = self_adjoint(&dominant(&a));
     let factors = |caller: &mut Caller| (caller.lu::<T>(&a).unwrap(), caller.cholesky::<T>(&definite).unwrap());
@@ -33,7 +33,7 @@ fn threads_change_no_bit_of_a_factor<T: Field>() {
     in_each_pool(|caller| assert!(factors(caller) == serial));
 }
 
-fn a_failed_panel_releases_the_threads_behind_it<T: Field>() {
+fn a_failed_panel_releases_the_threads_behind_it<T: Number>() {
     for bad in [0, ORDER / 2, ORDER - 1] {
         let a = map(&identity(ORDER), |i, _, x| if i == bad { -x } else { x });
         in_each_pool(|caller| assert_eq!(caller.cholesky::<T>(&a).err(), Some(Fault::NotPositiveDefinite)));

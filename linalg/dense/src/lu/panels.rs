@@ -6,7 +6,7 @@ use std::ops::Range;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-use crate::copy::{blocks, column_blocks};
+use crate::views::{blocks, column_blocks};
 
 /// A square matrix.
 pub(crate) struct Stacked<'a, T> {

@@ -1,10 +1,10 @@
 //! Tells a singular matrix from its LU factors, by the rules of [`pivots`](crate::pivots).
 
-use crate::field::Field;
 use crate::lu::Lu;
+use crate::number::Number;
 use crate::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
 
-impl<T: Field> Lu<'_, T> {
+impl<T: Number> Lu<'_, T> {
     /// Whether the first pivot that is small beside its own terms is nothing but their rounding error.
     pub fn has_lost_pivot(&self) -> bool {
         let (n, mut largest) = (self.swaps.len(), 0.0_f64);
@@ -59,6 +59,6 @@ impl<T: Field> Lu<'_, T> {
     }
 }
 
-fn size<T: Field>(x: T) -> f64 {
+fn size<T: Number>(x: T) -> f64 {
     x.widen().l1_norm()
 }

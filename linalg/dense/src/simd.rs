@@ -1,7 +1,7 @@
 //! Vector registers of the four floating-point types, for the loops that faer does not offer.
 
 use bytemuck::Pod;
-use faer::{c32, c64};
+use faer::complex::Complex;
 use pulp::Simd;
 
 pub(crate) trait InRegisters: Pod {
@@ -29,8 +29,8 @@ pub(crate) trait InRegisters: Pod {
 }
 
 macro_rules! in_registers {
-    ($($field:ty: $register:ident $splat:ident $fused:ident $fused_conj:ident $total:ident;)*) => {$(
-        impl InRegisters for $field {
+    ($($number:ty: $register:ident $splat:ident $fused:ident $fused_conj:ident $total:ident;)*) => {$(
+        impl InRegisters for $number {
             type Register<S: Simd> = S::$register;
 
             #[inline(always)]
@@ -59,8 +59,8 @@ macro_rules! in_registers {
 in_registers! {
     f32: f32s splat_f32s mul_add_f32s mul_add_f32s reduce_sum_f32s;
     f64: f64s splat_f64s mul_add_f64s mul_add_f64s reduce_sum_f64s;
-    c32: c32s splat_c32s mul_add_c32s conj_mul_add_c32s reduce_sum_c32s;
-    c64: c64s splat_c64s mul_add_c64s conj_mul_add_c64s reduce_sum_c64s;
+    Complex<f32>: c32s splat_c32s mul_add_c32s conj_mul_add_c32s reduce_sum_c32s;
+    Complex<f64>: c64s splat_c64s mul_add_c64s conj_mul_add_c64s reduce_sum_c64s;
 }
 
 /// Compiles `work`, which must be `#[inline(always)]`, for the processor's vectors.

@@ -1,21 +1,26 @@
 //! Floating-point matrix products.
 
+pub(crate) mod integer;
+pub(crate) mod tiles;
+
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::{one, zero};
 use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
-use crate::copy::{blocks, by_rows, column_blocks, prefers_rows, update};
-use crate::field::Field;
+use crate::copy::by_rows;
+use crate::fault::Fault;
 use crate::headroom::{check_headroom, claim_packing_buffer};
+use crate::number::Number;
+use crate::pool::Pool;
 use crate::threads::{NARROWEST_BAND, band_width, share};
-use crate::{Fault, Scratch, small_product};
+use crate::views::{blocks, column_blocks, prefers_rows, update};
 
 /// A product of fewer multiply-adds is done before another thread has woken.
 pub(crate) const WORTH_SHARING: usize = 1 << 17;
 
-pub(crate) fn matmul<T: Field>(
-    s: &mut Scratch,
+pub(crate) fn matmul<T: Number>(
+    pool: &mut Pool,
     par: Par,
     x: MatRef<T>,
     adj_x: bool,
@@ -23,31 +28,31 @@ pub(crate) fn matmul<T: Field>(
     adj_y: bool,
     mut out: MatMut<T>,
 ) -> Result<(), Fault> {
-    if small_product::try_multiply(&mut s.pool, adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0, out.rb_mut())? {
+    if tiles::try_multiply(pool, adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0, out.rb_mut())? {
         return Ok(());
     }
     claim_packing_buffer(par)?;
     // faer sums a product with a vector in an order that follows the layout.
-    let [x, y] = if out.nrows().min(out.ncols()) == 1 { by_rows(&mut s.pool, [x, y])? } else { [x, y] };
+    let [x, y] = if out.nrows().min(out.ncols()) == 1 { by_rows(pool, [x, y])? } else { [x, y] };
     check_headroom::<T>(par, out.nrows().max(out.ncols()))?;
     multiply_conjugates(par, out, Accum::Replace, adjoint_if(adj_x, x), adjoint_if(adj_y, y));
     Ok(())
 }
 
 /// `x y`, on bands as in [`multiply_conjugates`].
-pub(crate) fn multiply<T: Field>(par: Par, out: MatMut<T>, accum: Accum, x: MatRef<T>, y: MatRef<T>) {
+pub(crate) fn multiply<T: Number>(par: Par, out: MatMut<T>, accum: Accum, x: MatRef<T>, y: MatRef<T>) {
     multiply_conjugates(par, out, accum, (x, Conj::No), (y, Conj::No));
 }
 
 /// Takes `x y` from `out`, on bands as in [`multiply_conjugates`].
-pub(crate) fn subtract_product<T: Field>(par: Par, out: MatMut<T>, x: (MatRef<T>, Conj), y: MatRef<T>) {
+pub(crate) fn subtract_product<T: Number>(par: Par, out: MatMut<T>, x: (MatRef<T>, Conj), y: MatRef<T>) {
     in_bands(par, out, Accum::Add, x, (y, Conj::No), -one::<T>());
 }
 
 /// `xᴴ y`, with an error that does not grow with the number of rows. `carry` is scratch, in the shape of `out`.
 ///
 /// Runs of rows are added up as in Kahan, "Further remarks on reducing truncation errors" (1965).
-pub(crate) fn overlaps<T: Field>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y: MatRef<T>, mut carry: MatMut<T>) {
+pub(crate) fn overlaps<T: Number>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y: MatRef<T>, mut carry: MatMut<T>) {
     const RUN: usize = 256;
     if x.nrows() <= 4 * RUN {
         return multiply_conjugates(par, out, Accum::Replace, adjoint_if(true, x), (y, Conj::No));
@@ -67,7 +72,7 @@ pub(crate) fn overlaps<T: Field>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y: 
 }
 
 /// Gives each thread its own band of `out` if those are large enough, and otherwise its own terms of the sums.
-pub(crate) fn multiply_conjugates<T: Field>(
+pub(crate) fn multiply_conjugates<T: Number>(
     par: Par,
     out: MatMut<T>,
     accum: Accum,
@@ -77,7 +82,7 @@ pub(crate) fn multiply_conjugates<T: Field>(
     in_bands(par, out, accum, x, y, one());
 }
 
-fn in_bands<'a, T: Field>(
+fn in_bands<'a, T: Number>(
     par: Par,
     mut out: MatMut<T>,
     accum: Accum,
@@ -120,7 +125,7 @@ fn in_bands<'a, T: Field>(
 }
 
 /// Column-major products, one from each thread's share of the terms. `None` if they do not fit in memory.
-fn partial_sums<T: Field>(
+fn partial_sums<T: Number>(
     threads: usize,
     (x, conj_x): (MatRef<T>, Conj),
     (y, conj_y): (MatRef<T>, Conj),

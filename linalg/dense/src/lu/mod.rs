@@ -1,20 +1,26 @@
 //! LU factorisation with partial pivoting.
 
+pub(crate) mod elimination;
+mod lost_pivot;
+pub(crate) mod panels;
+
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{column_blocks, copy, copy_adjoint_if};
-use crate::elimination::{Fill, eliminate, swap_rows};
-use crate::field::Field;
+use crate::copy::{copy, copy_adjoint_if};
+use crate::fault::Fault;
+use crate::lu::elimination::{Fill, eliminate, swap_rows};
+use crate::lu::panels::Stacked;
+use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline_threads};
+use crate::pool::at_least;
 use crate::scaling::{apply_shift, is_safe, safe_shift};
-use crate::scratch::{LuScratch, at_least};
-use crate::stacked::Stacked;
+use crate::scratch::{LuScratch, Scratch};
 use crate::threads::share;
 use crate::triangular::is_pivot;
-use crate::{Fault, Scratch};
+use crate::views::column_blocks;
 
-pub(crate) fn lu<T: Field>(
+pub(crate) fn lu<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -48,7 +54,7 @@ pub(crate) struct Lu<'a, T> {
     pub swaps: &'a mut [usize],
 }
 
-impl<'a, T: Field> Lu<'a, T> {
+impl<'a, T: Number> Lu<'a, T> {
     /// Takes over `scratch`, which still holds the last factors if they had this order and type.
     pub fn new(scratch: &'a mut LuScratch, n: usize) -> Result<Self, Fault> {
         scratch.solved = None;

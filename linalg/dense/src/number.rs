@@ -1,17 +1,24 @@
 //! What the generic code needs from the four floating-point types.
 
+use faer::complex::Complex;
 use faer::traits::ComplexField;
 use faer::traits::math_utils::abs1;
-use faer::{c32, c64};
 
-use crate::register::InRegisters;
+use crate::simd::InRegisters;
 
-/// A real or complex float. Scalar work that is not hot goes through [`c64`], which holds them all exactly.
-pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
+/// Two `f32`, as in opsmith and NumPy. faer names a complex type after one of its parts.
+#[expect(non_camel_case_types)]
+pub(crate) type c64 = Complex<f32>;
+/// Two `f64`.
+#[expect(non_camel_case_types)]
+pub(crate) type c128 = Complex<f64>;
+
+/// A real or complex float. Scalar work that is not hot goes through [`c128`], which holds them all exactly.
+pub(crate) trait Number: ComplexField + InRegisters + Send + Sync {
     /// The type of its real part.
-    type Part: Field;
+    type Part: Number;
     /// The same in double precision.
-    type Wide: Field;
+    type Wide: Number;
 
     type Size: Copy + Ord;
 
@@ -20,10 +27,10 @@ pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
     /// The distance from one to the next number.
     const EPSILON: f64;
 
-    fn widen(self) -> c64;
+    fn widen(self) -> c128;
 
     /// Rounds to this type. A real type drops the imaginary part.
-    fn narrow(wide: c64) -> Self;
+    fn narrow(wide: c128) -> Self;
 
     /// Multiplies each part by a real factor.
     fn times(self, factor: f64) -> Self;
@@ -45,9 +52,9 @@ pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
     }
 }
 
-macro_rules! impl_field {
-    ($field:ty, $real:ty, $double:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
-        impl Field for $field {
+macro_rules! impl_number {
+    ($number:ty, $real:ty, $double:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
+        impl Number for $number {
             type Part = $real;
             type Wide = $double;
             type Size = $bits;
@@ -56,13 +63,13 @@ macro_rules! impl_field {
             const EPSILON: f64 = <$real>::EPSILON as f64;
 
             #[inline(always)]
-            fn widen(self) -> c64 {
+            fn widen(self) -> c128 {
                 let $value = self;
                 $widen
             }
 
             #[inline(always)]
-            fn narrow($wide: c64) -> Self {
+            fn narrow($wide: c128) -> Self {
                 $narrow
             }
 
@@ -87,7 +94,7 @@ macro_rules! impl_field {
     };
 }
 
-impl_field!(f32, f32, f64, i32, |x| f64::from(x).into(), |z| z.re as f32);
-impl_field!(f64, f64, f64, i64, |x| x.into(), |z| z.re);
-impl_field!(c32, f32, c64, i32, |x| c64::new(x.re.into(), x.im.into()), |z| c32::new(z.re as f32, z.im as f32));
-impl_field!(c64, f64, c64, i64, |x| x, |z| z);
+impl_number!(f32, f32, f64, i32, |x| f64::from(x).into(), |z| z.re as f32);
+impl_number!(f64, f64, f64, i64, |x| x.into(), |z| z.re);
+impl_number!(c64, f32, c128, i32, |x| c128::new(x.re.into(), x.im.into()), |z| c64::new(z.re as f32, z.im as f32));
+impl_number!(c128, f64, c128, i64, |x| x, |z| z);

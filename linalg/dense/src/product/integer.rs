@@ -8,8 +8,10 @@ use bytemuck::Pod;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{blocks, column_mut, copy, prefers_rows, update};
-use crate::{Fault, Scratch};
+use crate::copy::copy;
+use crate::fault::Fault;
+use crate::pool::Pool;
+use crate::views::{blocks, column_mut, prefers_rows, update};
 
 /// A strip of `y` this deep stays in the first cache level.
 const BLOCK_DEPTH: usize = 256;
@@ -42,7 +44,7 @@ where
 }
 
 pub(crate) fn matmul<T: Integer, const ROWS: usize, const COLS: usize>(
-    s: &mut Scratch,
+    pool: &mut Pool,
     par: Par,
     x: MatRef<T>,
     adj_x: bool,
@@ -59,7 +61,7 @@ pub(crate) fn matmul<T: Integer, const ROWS: usize, const COLS: usize>(
     let (x, y, out) = if transpose { (y.transpose(), x.transpose(), out.transpose_mut()) } else { (x, y, out) };
 
     let threads = ((m * n).saturating_mul(x.ncols()) / WORK_PER_THREAD).clamp(1, par.degree());
-    let packed = s.pool.slice(threads * packed_lens::<T, ROWS, COLS>(x, y).iter().sum::<usize>())?;
+    let packed = pool.slice(threads * packed_lens::<T, ROWS, COLS>(x, y).iter().sum::<usize>())?;
     share::<T, ROWS, COLS>(threads, packed, x, y, out);
     Ok(())
 }

@@ -7,10 +7,11 @@ use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 use pulp::{Simd, WithSimd};
 
-use crate::Fault;
-use crate::copy::{column, column_mut, copy};
-use crate::field::Field;
-use crate::scratch::Pool;
+use crate::copy::copy;
+use crate::fault::Fault;
+use crate::number::Number;
+use crate::pool::Pool;
+use crate::views::{column, column_mut};
 
 /// The rows of a tile of sums. With two or three registers to a row, they keep two multipliers busy.
 const ROWS: usize = 4;
@@ -21,7 +22,7 @@ const MOST_ROWS: usize = 256;
 
 /// Writes `x * y`, or gives false if the type, the shapes or the processor do not suit.
 #[inline]
-pub(crate) fn try_multiply<T: Field>(
+pub(crate) fn try_multiply<T: Number>(
     pool: &mut Pool,
     x: MatRef<T>,
     y: MatRef<T>,
@@ -50,7 +51,7 @@ pub(crate) fn try_multiply<T: Field>(
     Ok(true)
 }
 
-fn copied<'a, T: Field>(mut to: MatMut<'a, T>, from: MatRef<T>) -> MatRef<'a, T> {
+fn copied<'a, T: Number>(mut to: MatMut<'a, T>, from: MatRef<T>) -> MatRef<'a, T> {
     copy(to.rb_mut(), from);
     to.into_const()
 }
@@ -77,7 +78,7 @@ pub(crate) trait Vectors<T>: Copy {
     fn fused(self, a: Self::Register, b: Self::Register, c: Self::Register) -> Self::Register;
 }
 
-impl<T: Field, S: Simd> Vectors<T> for S {
+impl<T: Number, S: Simd> Vectors<T> for S {
     type Register = T::Register<S>;
 
     #[inline(always)]
@@ -98,7 +99,7 @@ struct Tiles<'a, 'out, T> {
     out: MatMut<'out, T>,
 }
 
-impl<T: Field> WithSimd for Tiles<'_, '_, T> {
+impl<T: Number> WithSimd for Tiles<'_, '_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -107,7 +108,7 @@ impl<T: Field> WithSimd for Tiles<'_, '_, T> {
     }
 }
 
-impl<T: Field> Tiles<'_, '_, T> {
+impl<T: Number> Tiles<'_, '_, T> {
     fn multiply(self) {
         #[cfg(target_arch = "x86_64")]
         if let Some(wide) = crate::avx512::Avx512::detect().filter(|_| self.out.ncols() * size_of::<T>() >= 64) {

@@ -12,15 +12,16 @@ use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::traits::math_utils::{one, recip};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::Fault;
-use crate::copy::{column, column_mut, copy};
-use crate::field::Field;
+use crate::copy::copy;
+use crate::fault::Fault;
+use crate::lu::panels::Stacked;
+use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline, pipeline_threads};
-use crate::register::vectorized;
 use crate::scaling::{divide, is_safe};
-use crate::stacked::Stacked;
+use crate::simd::vectorized;
 use crate::threads::lock;
 use crate::triangular::is_pivot;
+use crate::views::{column, column_mut};
 
 /// Panels up to this wide are factored one column at a time.
 const LEAF_WIDTH: usize = 8;
@@ -29,7 +30,7 @@ const LEAF_WIDTH: usize = 8;
 pub(crate) type Fill<'a, T> = &'a (dyn Fn(MatMut<T>, Range<usize>) + Sync);
 
 /// Step `i` exchanges rows `i` and `swaps[i]`, in its own panel and later ones. `room` is column-major, and holds a panel.
-pub(crate) fn eliminate<T: Field>(
+pub(crate) fn eliminate<T: Number>(
     par: Par,
     fill: Fill<T>,
     panels: &mut Stacked<T>,
@@ -75,7 +76,7 @@ pub(crate) fn swap_rows<T>(mut a: MatMut<T>, first: usize, swaps: &[usize]) {
 }
 
 /// Carries the steps whose multipliers are in `lower` over to the columns `rest`.
-pub(crate) fn update<T: Field>(lower: MatRef<T>, rest: MatMut<T>) {
+pub(crate) fn update<T: Number>(lower: MatRef<T>, rest: MatMut<T>) {
     let ((triangle, multipliers), (mut upper, rest)) =
         (lower.split_at_row(lower.ncols()), rest.split_at_row_mut(lower.ncols()));
     solve_unit_lower_triangular_in_place(triangle, upper.rb_mut(), Par::Seq);
@@ -83,7 +84,7 @@ pub(crate) fn update<T: Field>(lower: MatRef<T>, rest: MatMut<T>) {
 }
 
 /// Factors a column-major matrix that is no wider than tall.
-fn factor_panel<T: Field>(a: MatMut<T>, swaps: &mut [usize]) {
+fn factor_panel<T: Number>(a: MatMut<T>, swaps: &mut [usize]) {
     if a.ncols() <= LEAF_WIDTH {
         return vectorized(
             #[inline(always)]
@@ -109,7 +110,7 @@ fn swap_within_columns<T>(mut a: MatMut<T>, first: usize, swaps: &[usize]) {
 }
 
 #[inline(always)]
-fn factor_leaf<T: Field>(mut a: MatMut<T>, swaps: &mut [usize]) {
+fn factor_leaf<T: Number>(mut a: MatMut<T>, swaps: &mut [usize]) {
     for (k, swap) in swaps.iter_mut().enumerate() {
         *swap = k + largest(&column(a.rb(), k)[k..]);
         (0..a.ncols()).for_each(|j| column_mut(a.rb_mut(), j).swap(k, *swap));
@@ -130,13 +131,13 @@ fn factor_leaf<T: Field>(mut a: MatMut<T>, swaps: &mut [usize]) {
 }
 
 #[cold]
-fn divide_all<T: Field>(column: &mut [T], pivot: T) {
+fn divide_all<T: Number>(column: &mut [T], pivot: T) {
     column.iter_mut().for_each(|x| *x = divide(*x, pivot));
 }
 
 /// Where the first element with the largest `|re| + |im|` is.
 #[inline(always)]
-fn largest<T: Field>(column: &[T]) -> usize {
+fn largest<T: Number>(column: &[T]) -> usize {
     const RUN: usize = 16;
     let most = column.iter().map(|x| x.size()).fold(T::zeroed().size(), Ord::max);
     let has_most = |run: &[T; RUN]| run.iter().fold(false, |found, x| found | (x.size() == most));

@@ -15,7 +15,7 @@ use crate::product::multiply;
 use crate::scratch::Scratch;
 use crate::simd::{padded, registers, registers_mut};
 use crate::triangular::{is_pivot, solve_upper};
-use crate::views::{column, column_blocks, column_mut, update};
+use crate::views::{clear, column, column_blocks, column_mut};
 
 pub(crate) fn cholesky<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, l: MatMut<T>) -> Result<(), Fault> {
     let (n, width) = (a.nrows(), panel_width::<T>(a.nrows()));
@@ -24,9 +24,9 @@ pub(crate) fn cholesky<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, l: Ma
         pipeline_threads::<T>(par, n),
         column_blocks(work, width).zip(column_blocks(l, width)),
         |((cols, panel), (_, out))| {
-            update(panel.rb_mut().get_mut(n.., ..), |_| T::zeroed());
+            clear(panel.rb_mut().get_mut(n.., ..));
             copy(panel.rb_mut().get_mut(cols.start..n, ..), a.get(cols.start.., cols.clone()));
-            update(out.rb_mut().get_mut(..cols.start, ..), |_| T::zeroed());
+            clear(out.rb_mut().get_mut(..cols.start, ..));
         },
         |(), ((cols, panel), _), _, done: &MatRef<T>| {
             let (own, below) = (panel.rb_mut().get_mut(cols.start..n, ..), done.get(cols.start..n, ..));
@@ -42,7 +42,7 @@ pub(crate) fn cholesky<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, l: Ma
 }
 
 /// Whether pivot `j`, which has this `root`, is more than the rounding error of that `entry` of the diagonal.
-pub(crate) fn check_pivot<T: Number>(j: usize, root: T, entry: T) -> Result<(), Fault> {
+fn check_pivot<T: Number>(j: usize, root: T, entry: T) -> Result<(), Fault> {
     let noise = entry.widen().re.sqrt() * cholesky_allowance(T::EPSILON, j).sqrt();
     if root.widen().re > noise { Ok(()) } else { Err(Fault::NotPositiveDefinite) }
 }

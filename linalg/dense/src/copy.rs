@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::Pool;
 use crate::transpose;
-use crate::views::{blocks, column, column_mut, prefers_rows, update};
+use crate::views::{blocks, clear, column, column_mut, prefers_rows, update};
 
 pub(crate) fn copy<T: Pod>(to: MatMut<T>, from: MatRef<T>) {
     assert_eq!(to.shape(), from.shape());
@@ -78,7 +78,7 @@ pub(crate) fn copy_lower<T: Pod>(mut to: MatMut<T>, from: MatRef<T>) {
 
 /// Writes the columns of the identity from `first` on.
 pub(crate) fn set_identity_columns<T: Number>(mut a: MatMut<T>, first: usize) {
-    update(a.rb_mut(), |_| T::zeroed());
+    clear(a.rb_mut());
     (0..a.ncols()).for_each(|j| a[(first + j, j)] = one());
 }
 

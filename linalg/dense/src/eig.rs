@@ -13,6 +13,7 @@ use crate::schur::scalar::{ZERO, length};
 use crate::schur::square::Square;
 use crate::scratch::Scratch;
 use crate::threads::lend_to_faer;
+use crate::views::argsort;
 
 /// From this order, faer's blocked iteration is the faster one, even with the check that it needs.
 const BLOCKED_ORDER: usize = 128;
@@ -52,7 +53,8 @@ pub(crate) fn eig<T: Number, C: Number>(
     if v.is_some() {
         unbalance(&mut schur, values, &mut vectors);
         if schur.balance.may_harm() {
-            repair(&mut schur, &mut s.stack, par, a, values, &mut vectors, figures)?;
+            schur.load(a)?;
+            repair(&mut schur, &mut s.stack, par, values, &mut vectors, figures)?;
         }
         for k in (1..n).filter(|&k| is_second(schur.is_real, values[k])) {
             let is_lost = C::narrow(shifted(values[k], -schur.shift)).widen().im == 0.0;
@@ -61,8 +63,8 @@ pub(crate) fn eig<T: Number, C: Number>(
     }
 
     let (ranked, moduli) = (at_least(&mut s.ranks, n)?, figures);
-    (0..n).for_each(|k| (ranked[k], moduli[k]) = (k, length(&values[k..=k])));
-    ranked.sort_unstable_by(|&i, &j| moduli[i].total_cmp(&moduli[j]).then(i.cmp(&j)));
+    (0..n).for_each(|k| moduli[k] = length(&values[k..=k]));
+    argsort(ranked, moduli);
     for (place, &k) in ranked.iter().enumerate() {
         // Adding zero makes a negative zero positive.
         e[(place, 0)] = C::narrow(shifted(values[k], -schur.shift)) + C::zeroed();

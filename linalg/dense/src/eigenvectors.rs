@@ -1,9 +1,9 @@
 //! Right eigenvectors of general matrices, from their Schur form.
 
-use faer::{Accum, MatRef, Par};
+use faer::{Accum, Par};
 
 use crate::fault::Fault;
-use crate::number::{Number, c128};
+use crate::number::c128;
 use crate::pool::Stack;
 use crate::product::multiply;
 use crate::scaling::{exponent, shifted};
@@ -107,17 +107,16 @@ pub(crate) fn residuals(
     })
 }
 
-/// Replaces the vectors whose errors were magnified in undoing the balance, by inverse iteration on `a` as it is.
-pub(crate) fn repair<T: Number>(
+/// Replaces the vectors whose errors were magnified in undoing the balance, by inverse iteration. `schur` has just
+/// loaded the matrix again.
+pub(crate) fn repair(
     schur: &mut Schur,
     stack: &mut Stack,
     par: Par,
-    a: MatRef<T>,
     values: &[c128],
     vectors: &mut Square<c128>,
     errors: &mut [f64],
 ) -> Result<(), Fault> {
-    schur.load(a)?;
     let (n, norm) = (values.len(), schur.t.norm());
     let enough = tolerance(n, norm) / 2.0;
     errors.fill(0.0);

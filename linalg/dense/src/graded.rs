@@ -4,8 +4,6 @@
 //! They are reduced in double precision with their largest rows and columns first, and their small values are then
 //! found by [bisection](crate::spectrum::bisection).
 
-use std::cmp::Reverse;
-
 use faer::{MatMut, MatRef};
 
 use crate::fault::Fault;
@@ -14,6 +12,7 @@ use crate::pivots::dwindled;
 use crate::pool::{Pool, at_least};
 use crate::scaling::exponent;
 use crate::scratch::Scratch;
+use crate::views::argsort;
 
 /// The least of some sizes that is not zero, over the greatest.
 fn spread(sizes: &[f64]) -> f64 {
@@ -58,8 +57,8 @@ pub(crate) fn orders<T: Number>(s: &mut Scratch, a: MatRef<T>, hermitian: bool) 
     let mut orders = std::mem::take(&mut s.ranks);
     let (rows, cols) = at_least(&mut orders, a.nrows() + a.ncols())?.split_at_mut(a.nrows());
     for (order, sizes) in [rows, cols].into_iter().zip(sizes(&mut s.pool, a, hermitian)?) {
-        order.iter_mut().enumerate().for_each(|(i, place)| *place = i);
-        order.sort_unstable_by_key(|&i| (Reverse(exponent(sizes[i])), i));
+        sizes.iter_mut().for_each(|size| *size = exponent(*size).map_or(f64::INFINITY, |own| f64::from(-own)));
+        argsort(order, sizes);
     }
     Ok(orders)
 }

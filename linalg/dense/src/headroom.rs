@@ -23,15 +23,12 @@ thread_local! {
     static HAS_PACKING_BUFFER: Cell<bool> = const { Cell::new(false) };
 }
 
-fn try_for<T>(len: usize) -> Result<(), Fault> {
-    black_box(&mut Vec::<T>::new()).try_reserve_exact(len).map_err(|_| Fault::OutOfMemory)
-}
-
 /// Each thread gets a packing buffer at its first product, and keeps it. This makes that happen before scratch is taken.
 pub(crate) fn claim_packing_buffer(par: Par) -> Result<(), Fault> {
     const ORDER: usize = 24;
     if !HAS_PACKING_BUFFER.get() {
-        try_for::<Page>(*PACKING_PAGES * par.degree())?;
+        let pages = *PACKING_PAGES * par.degree();
+        black_box(&mut Vec::<Page>::new()).try_reserve_exact(pages).map_err(|_| Fault::OutOfMemory)?;
         let (zeros, mut out) = ([0.0_f32; ORDER * ORDER], [0.0; ORDER * ORDER]);
         let zeros = MatRef::from_column_major_slice(&zeros, ORDER, ORDER);
         matmul(
@@ -45,10 +42,4 @@ pub(crate) fn claim_packing_buffer(par: Par) -> Result<(), Fault> {
         HAS_PACKING_BUFFER.set(true);
     }
     Ok(())
-}
-
-/// A threaded product with a vector takes `len` elements per thread. Once all other scratch is taken, this tries for
-/// twice that.
-pub(crate) fn check_headroom<T>(par: Par, len: usize) -> Result<(), Fault> {
-    try_for::<T>(if par.degree() > 1 { len.saturating_mul(2 * par.degree()) } else { 0 })
 }

@@ -1,13 +1,11 @@
 //! Least squares by the normal equations or the SVD, and the pseudo-inverse.
 
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
-use crate::cholesky::check_pivot;
-use crate::copy::{by_rows, copy, make_diagonal_real};
+use crate::cholesky::cholesky;
+use crate::copy::{by_rows, copy};
 use crate::fault::Fault;
-use crate::headroom::check_headroom;
 use crate::number::Number;
 use crate::pool::Pool;
 use crate::product::{adjoint_if, multiply_conjugates, overlaps};
@@ -15,9 +13,8 @@ use crate::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, redu
 use crate::scaling::{apply_shift, normalize, power_of_two};
 use crate::scratch::Scratch;
 use crate::svd;
-use crate::threads::lend_to_faer;
 use crate::triangular::{solve_lower, solve_upper};
-use crate::views::{column, update};
+use crate::views::{clear, column, update};
 
 /// Writes the product of two matrices, each with whether to take its adjoint first.
 fn multiply<T: Number>(par: Par, out: MatMut<T>, x: (MatRef<T>, bool), y: (MatRef<T>, bool)) {
@@ -32,44 +29,41 @@ pub(crate) fn normal_equations<T: Number>(
     ridge: f64,
     x: MatMut<T>,
 ) -> Result<(), Fault> {
-    s.with_outer_pool(|s, pool| solve_normal_equations(s, par, by_rows(pool, [a, rhs])?, ridge, x))
+    s.with_outer_pool(|s, inputs| {
+        let inputs = by_rows(inputs, [a, rhs])?;
+        s.with_outer_pool(|s, pool| solve_normal_equations(s, pool, par, inputs, ridge, x))
+    })
 }
 
 fn solve_normal_equations<T: Number>(
     s: &mut Scratch,
+    pool: &mut Pool,
     par: Par,
     [a, rhs]: [MatRef<T>; 2],
     ridge: f64,
     x: MatMut<T>,
 ) -> Result<(), Fault> {
     let (is_tall, p) = (a.nrows() >= a.ncols(), a.nrows().min(a.ncols()));
-    let [mut gram, mut y, mut diagonal, mut carry] =
-        s.pool.matrices([(p, p), (p, rhs.ncols()), (p, 1), (p, p.max(rhs.ncols()))])?;
-    let stack = s.stack.holding(cholesky_in_place_scratch::<T>(p, par, Default::default()))?;
-    check_headroom::<T>(par, x.nrows().max(x.ncols()))?;
+    let [mut gram, mut y, mut spare] = pool.matrices([(p, p), (p, rhs.ncols()), (p, p.max(rhs.ncols()))])?;
     if is_tall {
-        overlaps(par, gram.rb_mut(), a, a, carry.rb_mut().subcols_mut(0, p));
-        overlaps(par, y.rb_mut(), a, rhs, carry.subcols_mut(0, rhs.ncols()));
+        overlaps(par, gram.rb_mut(), a, a, spare.rb_mut().subcols_mut(0, p));
+        overlaps(par, y.rb_mut(), a, rhs, spare.rb_mut().subcols_mut(0, rhs.ncols()));
     } else {
         // The transposes give the conjugate, which is the transpose.
-        overlaps(par, gram.rb_mut().transpose_mut(), a.transpose(), a.transpose(), carry.subcols_mut(0, p));
+        overlaps(par, gram.rb_mut().transpose_mut(), a.transpose(), a.transpose(), spare.rb_mut().subcols_mut(0, p));
         copy(y.rb_mut(), rhs);
     }
     for i in 0..p {
         gram[(i, i)] = T::from_real(gram[(i, i)].widen().re + ridge);
-        diagonal[(i, 0)] = gram[(i, i)];
         // Squares that underflow have lost their digits.
         if gram[(i, i)].magnitude() < power_of_two(1 - T::MAX_EXPONENT) {
             return Err(Fault::NotPositiveDefinite);
         }
     }
-    let factor = |par| cholesky_in_place(gram.rb_mut(), Default::default(), par, stack, Default::default());
-    lend_to_faer(par, p.saturating_pow(3) / 6, factor).map_err(|_| Fault::NotPositiveDefinite)?;
-    make_diagonal_real(gram.rb_mut());
-    (0..p).try_for_each(|j| check_pivot(j, gram[(j, j)], diagonal[(j, 0)]))?;
-
-    solve_lower(par, gram.rb(), Conj::No, y.rb_mut());
-    solve_upper(par, gram.rb().transpose(), Conj::Yes, y.rb_mut());
+    let mut lower = spare.subcols_mut(0, p);
+    cholesky(s, par, gram.rb(), lower.rb_mut())?;
+    solve_lower(par, lower.rb(), Conj::No, y.rb_mut());
+    solve_upper(par, lower.rb().transpose(), Conj::Yes, y.rb_mut());
     if is_tall {
         copy(x, y.rb())
     } else {
@@ -89,7 +83,7 @@ pub(crate) fn least_norm<T: Number>(
 ) -> Result<(), Fault> {
     let ((m, n), p, sides) = (a.shape(), a.nrows().min(a.ncols()), rhs.map_or(0, |rhs| rhs.ncols()));
     if p == 0 {
-        update(x, |_| T::zeroed());
+        clear(x);
         return Ok(());
     }
     s.with_outer_pool(|s, pool| {
@@ -106,7 +100,6 @@ pub(crate) fn least_norm<T: Number>(
         convert(scaled.rb_mut(), a);
         let shift = normalize(scaled.rb_mut())?;
         let is_graded = svd::decompose(s, par, scaled.rb(), values.rb_mut(), Some((u.rb_mut(), v.rb_mut())))?;
-        check_headroom::<T::Wide>(par, x.nrows().max(x.ncols()))?;
 
         let value = |k: usize| values[(k, 0)].widen().re;
         let usual = if rhs.is_some() { least_squares_cutoff(m, n) } else { PSEUDO_INVERSE_CUTOFF };

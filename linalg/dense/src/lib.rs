@@ -18,42 +18,43 @@
 //! # Ok::<(), opsmith_dense::Fault>(())
 //! ```
 
+// The benchmark compiles this file as a module, and looks inside.
 #[cfg(target_arch = "x86_64")]
-mod avx512;
-mod cholesky;
-mod copy;
-mod determinant;
-mod eig;
-mod eigenvectors;
-mod eigh;
-mod exponential;
-mod fault;
-mod graded;
-mod headroom;
-mod least_squares;
-mod logarithm;
-mod lu;
-mod number;
-mod pipeline;
+pub(crate) mod avx512;
+pub(crate) mod cholesky;
+pub(crate) mod copy;
+pub(crate) mod determinant;
+pub(crate) mod eig;
+pub(crate) mod eigenvectors;
+pub(crate) mod eigh;
+pub(crate) mod exponential;
+pub(crate) mod fault;
+pub(crate) mod graded;
+pub(crate) mod headroom;
+pub(crate) mod least_squares;
+pub(crate) mod logarithm;
+pub(crate) mod lu;
+pub(crate) mod number;
+pub(crate) mod pipeline;
 pub mod pivots;
-mod pool;
-mod principal;
-mod product;
-mod qr;
+pub(crate) mod pool;
+pub(crate) mod principal;
+pub(crate) mod product;
+pub(crate) mod qr;
 pub mod rank;
-mod reflectors;
-mod scaling;
-mod schur;
-mod scratch;
-mod simd;
-mod solve;
-mod spectrum;
-mod square_root;
-mod svd;
-mod threads;
-mod transpose;
-mod triangular;
-mod views;
+pub(crate) mod reflectors;
+pub(crate) mod scaling;
+pub(crate) mod schur;
+pub(crate) mod scratch;
+pub(crate) mod simd;
+pub(crate) mod solve;
+pub(crate) mod spectrum;
+pub(crate) mod square_root;
+pub(crate) mod svd;
+pub(crate) mod threads;
+pub(crate) mod transpose;
+pub(crate) mod triangular;
+pub(crate) mod views;
 
 use faer::{MatMut, MatRef, Par};
 
@@ -189,4 +190,4 @@ impl_dense!(f32 => c64);
 impl_dense!(f64 => c128);
 impl_dense!(c64 => c64);
 impl_dense!(c128 => c128);
-impl_product!(i32 => product::integer::matmul::<i32, 6, 16>, i64 => product::integer::matmul::<i64, 4, 8>);
+impl_product!(i32 => product::integer::matmul, i64 => product::integer::matmul);

@@ -54,8 +54,8 @@ impl Function for Logarithm {
     /// The residual is enough to tell a defective zero.
     const MOST_GROWTH_IF_SINGULAR: f64 = f64::INFINITY;
 
-    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault> {
-        if T::IS_REAL && schur.has_negative() {
+    fn of_triangle(schur: &mut Schur, is_real: bool, _: f64) -> Result<Evaluated, Fault> {
+        if is_real && schur.has_negative() {
             return Err(Fault::NegativeEigenvalue);
         }
         let (n, norm) = (schur.t.order(), schur.t.norm());

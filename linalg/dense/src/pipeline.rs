@@ -25,15 +25,15 @@ pub(crate) fn panel_width<T>(n: usize) -> usize {
 }
 
 /// The threads for `n` columns. Each needs a few panels, or it would mostly wait.
-pub(crate) fn pipeline_threads<T>(par: Par, n: usize) -> impl Iterator<Item = ()> {
+pub(crate) fn pipeline_threads<T>(par: Par, n: usize) -> impl ExactSizeIterator<Item = ()> {
     std::iter::repeat_n((), par.degree().min(n / (2 * panel_width::<T>(n))).max(1))
 }
 
 /// Has a thread for each of the `states`. `update` gets the number of the earlier panel, and what `factor` made of it.
 ///
 /// The steps must not call into rayon, so that a panel that has been taken always belongs to a running thread.
-pub(crate) fn pipeline<State: Send, Panel: Send, Done: Send + Sync>(
-    states: impl Iterator<Item = State>,
+pub(crate) fn pipeline<State, Panel: Send, Done: Send + Sync>(
+    states: impl ExactSizeIterator<Item = State> + Send,
     panels: impl Iterator<Item = Panel>,
     load: impl Fn(&mut Panel) + Sync,
     update: impl Fn(&mut State, &mut Panel, usize, &Done) + Sync,

@@ -25,8 +25,8 @@ pub(crate) trait Function {
     /// If a matrix is singular within rounding, a result that grows by more than this is made of rounding errors.
     const MOST_GROWTH_IF_SINGULAR: f64;
 
-    /// Replaces the triangle with its function.
-    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault>;
+    /// Replaces the triangle with its function. `is_real` and `epsilon` are those of the dtype.
+    fn of_triangle(schur: &mut Schur, is_real: bool, epsilon: f64) -> Result<Evaluated, Fault>;
 
     /// Turns the function of a matrix into that of `2^shift` times it. The shift is even.
     fn rescale(x: MatMut<c128>, shift: i32);
@@ -173,7 +173,7 @@ impl<T: Number> Task<'_, T> {
             schur.lift_to_the_cut(T::EPSILON);
         }
         let is_real = schur.is_real && !schur.has_negative();
-        let Evaluated { shift, growth } = F::of_triangle::<T>(&mut schur)?;
+        let Evaluated { shift, growth } = F::of_triangle(&mut schur, T::IS_REAL, T::EPSILON)?;
         let dropped = schur.write_function(self.par, shift, is_real, out);
         Ok((growth * (1.0 + dropped * dropped / f64::EPSILON), schur.balance.may_harm()))
     }

@@ -14,7 +14,7 @@ use crate::reflectors::{Block, NEGLIGIBLE, Reflector, Reflectors, Strips, reflec
 use crate::scaling::{apply_shift, make_safe};
 use crate::scratch::Scratch;
 use crate::threads::share;
-use crate::views::{blocks, column, column_blocks, column_mut, update};
+use crate::views::{blocks, clear, column, column_blocks, column_mut};
 
 /// Within a panel, this many columns are factored one at a time, and then applied to the rest as a block.
 const LEAF_WIDTH: usize = 8;
@@ -58,7 +58,7 @@ pub(crate) fn factor<'a, T: Number>(
     pipeline(
         strips.each(),
         panels,
-        |(_, (cols, r))| update(r.rb_mut().get_mut(cols.start.., ..), |_| T::zeroed()),
+        |(_, (cols, r))| clear(r.rb_mut().get_mut(cols.start.., ..)),
         |strip, (((_, panel), _), _), k, &block| {
             Block::apply(block, true, panel.rb_mut().get_mut(k * width.., ..), strip.spare.rb_mut());
         },

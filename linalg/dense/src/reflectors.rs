@@ -224,7 +224,7 @@ impl<'a, T: Number> Strips<'a, T> {
         cols.div_ceil(cols.div_ceil(WIDEST_STRIP).max(1).next_multiple_of(self.threads)).max(1).next_multiple_of(TILE)
     }
 
-    pub fn each(&mut self) -> impl Iterator<Item = Strip<'_, T>> {
+    pub fn each(&mut self) -> impl ExactSizeIterator<Item = Strip<'_, T>> {
         let [columns, spare] = [self.columns.rb_mut(), self.spare.rb_mut()].map(|a| {
             let width = a.ncols() / self.threads;
             column_blocks(a, width)

@@ -1,10 +1,34 @@
-//! Vector registers of the four floating-point types, for the loops that faer does not offer.
+//! Vector instructions, for the loops that faer does not offer.
 
 use bytemuck::Pod;
 use faer::complex::Complex;
 use pulp::Simd;
 
-pub(crate) trait InRegisters: Pod {
+pub(crate) trait MultiplyAdd: Pod + Send + Sync {
+    /// `self b + c`. Real floats round once, and integers wrap around.
+    fn multiply_add(self, b: Self, c: Self) -> Self;
+}
+
+macro_rules! multiply_add {
+    ($($($element:ty),* => |$a:ident, $b:ident, $c:ident| $formula:expr;)*) => {$($(
+        impl MultiplyAdd for $element {
+            #[inline(always)]
+            fn multiply_add(self, b: Self, c: Self) -> Self {
+                let ($a, $b, $c) = (self, b, c);
+                $formula
+            }
+        }
+    )*)*};
+}
+
+multiply_add! {
+    f32, f64 => |a, b, c| a.mul_add(b, c);
+    Complex<f32>, Complex<f64> => |a, b, c| a * b + c;
+    i32, i64 => |a, b, c| a.wrapping_mul(b).wrapping_add(c);
+}
+
+/// A float that pulp has registers of.
+pub(crate) trait InRegisters: MultiplyAdd {
     type Register<S: Simd>: Pod;
 
     fn splat<S: Simd>(self, simd: S) -> Self::Register<S>;
@@ -69,10 +93,19 @@ in_registers! {
 #[inline(always)]
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if let Some(wide) = crate::avx512::Avx512::detect() {
-        return wide.vectorize(work);
+    if crate::avx512::is_available() {
+        return crate::avx512::vectorized(work);
     }
     pulp::Arch::new().dispatch(work)
+}
+
+/// faer's products leave the upper halves of the vector registers in use, which makes the plain code after them up to
+/// four times slower.
+pub(crate) fn clear_upper_halves() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V3::try_new() {
+        simd.avx._mm256_zeroupper();
+    }
 }
 
 /// Rounds a length up to whole cache lines, and so to whole registers.

@@ -19,7 +19,7 @@ use crate::scaling::{apply_shift, make_safe};
 use crate::scratch::{Scratch, Solved};
 use crate::threads::share;
 use crate::triangular::solve_upper;
-use crate::views::{column, column_blocks};
+use crate::views::{clear, column, column_blocks};
 
 /// A strip of right-hand sides should stay in the second-level cache.
 const STRIP_BYTES: usize = 384 << 10;
@@ -85,7 +85,7 @@ pub(crate) fn inverse<T: Number>(
     let mut x = Stacked::new(memory, n, width);
     // In the order of the pivots, a column of the identity meets no multiplier before its own step.
     share(0..threads, x.blocks_mut(), |_, (cols, mut strip)| {
-        crate::views::update(strip.rb_mut(), |_| T::zeroed());
+        clear(strip.rb_mut());
         lu.rows[cols.clone()].iter().enumerate().for_each(|(j, &row)| strip[(row, j)] = one());
         substitute(&lu, strip.rb_mut(), |steps| steps.saturating_sub(cols.start));
         apply_shift(strip, shift);

@@ -24,12 +24,12 @@ impl Function for SquareRoot {
     /// Rounding turns a nilpotent block of order 2 into one whose root grows by about `1 / √ε`.
     const MOST_GROWTH_IF_SINGULAR: f64 = 1e5;
 
-    fn of_triangle<T: Number>(schur: &mut Schur) -> Result<Evaluated, Fault> {
-        let is_clamped = T::IS_REAL && schur.has_negative();
+    fn of_triangle(schur: &mut Schur, is_real: bool, epsilon: f64) -> Result<Evaluated, Fault> {
+        let is_clamped = is_real && schur.has_negative();
         if is_clamped {
-            refuse_negative_eigenvalues(schur, T::EPSILON)?;
+            refuse_negative_eigenvalues(schur, epsilon)?;
         }
-        let (zeros, norm) = (move_zeros_last(schur, T::EPSILON), schur.t.norm());
+        let (zeros, norm) = (move_zeros_last(schur, epsilon), schur.t.norm());
         // There may be a complex root, with the eigenvalues as they were.
         triangular_root(schur, zeros).map_err(|fault| if is_clamped { Fault::NegativeEigenvalue } else { fault })?;
         Ok(Evaluated { shift: -schur.shift / 2, growth: growth(norm, schur.t.norm()) })

@@ -29,30 +29,33 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Starts a thread for each of the `states`, the caller's first.
-pub(crate) fn on_each<State: Send>(mut states: impl Iterator<Item = State>, work: impl Fn(State) + Sync) {
-    let Some(own) = states.next() else { return };
-    let Some(second) = states.next() else { return work(own) };
+/// Runs `work` on a thread for each of the `states`. The caller's is one of them.
+pub(crate) fn on_each<State>(states: impl ExactSizeIterator<Item = State> + Send, work: impl Fn(State) + Sync) {
+    let (count, states) = (states.len(), Mutex::new(states));
+    let next_state = || lock(&states).next();
+    on_threads(count, &|| next_state().map_or((), &work));
+}
+
+/// It is not generic, so that rayon's scope is compiled once.
+fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
+    if count <= 1 {
+        return work();
+    }
     rayon::in_place_scope(|scope| {
-        std::iter::once(second).chain(states).for_each(|state| scope.spawn(|_| in_default_mode(|| work(state))));
-        work(own);
+        (1..count).for_each(|_| scope.spawn(|_| in_default_mode(work)));
+        work();
     });
 }
 
 /// The threads of the `states` take the `jobs` in order.
-pub(crate) fn share<State: Send, Job>(
-    states: impl Iterator<Item = State>,
+pub(crate) fn share<State, Job>(
+    states: impl ExactSizeIterator<Item = State> + Send,
     jobs: impl Iterator<Item = Job> + Send,
     work: impl Fn(&mut State, Job) + Sync,
 ) {
     let jobs = Mutex::new(jobs);
     let next_job = || lock(&jobs).next();
     on_each(states, |mut state| std::iter::from_fn(next_job).for_each(|job| work(&mut state, job)));
-}
-
-/// Runs `second` on another thread, if one is free.
-pub(crate) fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
-    rayon::join(|| in_default_mode(first), || in_default_mode(second));
 }
 
 fn in_default_mode(job: impl FnOnce()) {

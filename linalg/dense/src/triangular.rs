@@ -7,7 +7,6 @@ use faer::{Conj, MatMut, MatRef, Par};
 
 use crate::copy::{by_rows, copy};
 use crate::fault::Fault;
-use crate::headroom::check_headroom;
 use crate::number::Number;
 use crate::product::{WORTH_SHARING, adjoint_if, subtract_product};
 use crate::scaling::{apply_shift, are_even, divide, make_safe};
@@ -28,7 +27,6 @@ pub(crate) fn solve<T: Number>(
         return Err(Fault::Singular);
     }
     let [a] = by_rows(&mut s.pool, [a])?;
-    check_headroom::<T>(par, x.nrows().max(x.ncols()))?;
     let (a, conjugate) = adjoint_if(adjoint, a);
     copy(x.rb_mut(), rhs);
     let shift = make_safe(x.rb_mut());

@@ -1,22 +1,26 @@
-//! Parts of a matrix, and loops over it that follow its layout.
+//! Ways through a matrix: by blocks, by columns, along its layout, or in a sorted order.
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
 /// Splits `0..len` into ranges of `width`, the last one shorter.
-pub(crate) fn blocks(len: usize, width: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
+pub(crate) fn blocks(len: usize, width: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator {
     (0..len).step_by(width).map(move |start| start..len.min(start + width))
 }
 
 /// Splits `a` into blocks of `width` columns, each with its place.
-pub(crate) fn column_blocks<T>(a: MatMut<'_, T>, width: usize) -> impl Iterator<Item = (Range<usize>, MatMut<'_, T>)> {
+pub(crate) fn column_blocks<T>(
+    a: MatMut<'_, T>,
+    width: usize,
+) -> impl ExactSizeIterator<Item = (Range<usize>, MatMut<'_, T>)> {
     let (ranges, mut rest) = (blocks(a.ncols(), width), Some(a));
-    ranges.filter_map(move |cols| {
-        let (block, others) = rest.take()?.split_at_col_mut(cols.len());
+    ranges.map(move |cols| {
+        let (block, others) = rest.take().expect("it is put back").split_at_col_mut(cols.len());
         rest = Some(others);
-        Some((cols, block))
+        (cols, block)
     })
 }
 
@@ -47,4 +51,15 @@ pub(crate) fn update<T: Copy>(a: MatMut<T>, f: impl Fn(T) -> T) {
             a.rb_mut().col_mut(j).iter_mut().for_each(|x| *x = f(*x));
         }
     }
+}
+
+#[inline(never)]
+pub(crate) fn clear<T: Pod>(a: MatMut<T>) {
+    update(a, |_| T::zeroed());
+}
+
+/// Writes the indices of `keys` in their ascending order. Equal keys keep theirs.
+pub(crate) fn argsort(order: &mut [usize], keys: &[f64]) {
+    order.iter_mut().enumerate().for_each(|(i, place)| *place = i);
+    order.sort_unstable_by(|&i, &j| keys[i].total_cmp(&keys[j]).then(i.cmp(&j)));
 }

@@ -1,7 +1,7 @@
 //! Floating-point matrix products.
 
 pub(crate) mod integer;
-pub(crate) mod tiles;
+mod tiles;
 
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
@@ -10,11 +10,11 @@ use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
 
 use crate::copy::by_rows;
 use crate::fault::Fault;
-use crate::headroom::{check_headroom, claim_packing_buffer};
+use crate::headroom::claim_packing_buffer;
 use crate::number::Number;
 use crate::pool::Pool;
 use crate::threads::{NARROWEST_BAND, band_width, share};
-use crate::views::{blocks, column_blocks, prefers_rows, update};
+use crate::views::{blocks, clear, column_blocks, prefers_rows};
 
 /// A product of fewer multiply-adds is done before another thread has woken.
 pub(crate) const WORTH_SHARING: usize = 1 << 17;
@@ -28,13 +28,12 @@ pub(crate) fn matmul<T: Number>(
     adj_y: bool,
     mut out: MatMut<T>,
 ) -> Result<(), Fault> {
-    if tiles::try_multiply(pool, adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0, out.rb_mut())? {
+    if T::IS_REAL && tiles::try_multiply(pool, adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0, out.rb_mut())? {
         return Ok(());
     }
     claim_packing_buffer(par)?;
     // faer sums a product with a vector in an order that follows the layout.
     let [x, y] = if out.nrows().min(out.ncols()) == 1 { by_rows(pool, [x, y])? } else { [x, y] };
-    check_headroom::<T>(par, out.nrows().max(out.ncols()))?;
     multiply_conjugates(par, out, Accum::Replace, adjoint_if(adj_x, x), adjoint_if(adj_y, y));
     Ok(())
 }
@@ -57,8 +56,8 @@ pub(crate) fn overlaps<T: Number>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y:
     if x.nrows() <= 4 * RUN {
         return multiply_conjugates(par, out, Accum::Replace, adjoint_if(true, x), (y, Conj::No));
     }
-    update(out.rb_mut(), |_| T::zeroed());
-    update(carry.rb_mut(), |_| T::zeroed());
+    clear(out.rb_mut());
+    clear(carry.rb_mut());
     // Threads need longer runs to pay for meeting.
     for run in blocks(x.nrows(), if par.degree() > 1 { 4 * RUN * par.degree() } else { RUN }) {
         let (x, y) = (x.get(run.clone(), ..), y.get(run, ..));

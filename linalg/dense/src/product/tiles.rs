@@ -1,186 +1,173 @@
-//! Real products that fit the first-level cache, for which faer's packing and dispatch take as long as the arithmetic.
+//! Products that fit the first-level cache, for which faer's packing and dispatch take as long as the arithmetic.
 //!
-//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it.
+//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it. A tile of sums is a
+//! plain array, which the compiler keeps in registers at `opt-level = 3`.
 
-use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
-use pulp::{Simd, WithSimd};
+use pulp::Arch;
 
 use crate::copy::copy;
 use crate::fault::Fault;
-use crate::number::Number;
 use crate::pool::Pool;
+use crate::simd::MultiplyAdd;
 use crate::views::{column, column_mut};
 
 /// The rows of a tile of sums. With two or three registers to a row, they keep two multipliers busy.
-const ROWS: usize = 4;
+pub(super) const ROWS: usize = 4;
+/// The bytes of a register: AVX2's or NEON's, and AVX-512's.
+const NARROW: usize = if cfg!(target_arch = "x86_64") { 32 } else { 16 };
+pub(super) const WIDE: usize = 64;
 /// The right factor is read again for each tile of rows, and so must stay in the cache.
 const MOST_BYTES: usize = 28 << 10;
 /// The other two matrices may need copies.
 const MOST_ROWS: usize = 256;
 
-/// Writes `x * y`, or gives false if the type, the shapes or the processor do not suit.
+/// Writes `x * y`, or gives false if the shapes or the processor do not suit.
 #[inline]
-pub(crate) fn try_multiply<T: Number>(
+pub(super) fn try_multiply<T: MultiplyAdd>(
     pool: &mut Pool,
     x: MatRef<T>,
     y: MatRef<T>,
     out: MatMut<T>,
 ) -> Result<bool, Fault> {
-    let ((m, k), n, arch) = (x.shape(), y.ncols(), pulp::Arch::new());
+    let ((m, k), n) = (x.shape(), y.ncols());
     let fits = (1..=MOST_BYTES).contains(&k.saturating_mul(n).saturating_mul(size_of::<T>()));
-    let fills_tiles =
-        (ROWS..=MOST_ROWS).contains(&m) && (16..=n * size_of::<T>()).contains(&arch.dispatch(RegisterBytes));
-    if !(T::IS_REAL && fits && fills_tiles) {
+    let fills_tiles = (ROWS..=MOST_ROWS).contains(&m) && n >= NARROW / size_of::<T>();
+    if !(fits && fills_tiles) || matches!(Arch::new(), Arch::Scalar) {
         return Ok(false);
     }
     let by_rows = [x.col_stride(), y.col_stride(), out.col_stride()].map(|stride| stride == 1);
     if by_rows == [true; 3] {
-        Tiles { x, y, out }.multiply();
+        Tiles { x, y, out }.multiply::<false>();
         return Ok(true);
     }
     let [own_x, own_y, mut own_out] = pool.matrices([(k, m), (n, k), (n, m)])?.map(MatMut::transpose_mut);
     let (x, y) = (if by_rows[0] { x } else { copied(own_x, x) }, if by_rows[1] { y } else { copied(own_y, y) });
     if by_rows[2] {
-        Tiles { x, y, out }.multiply();
+        Tiles { x, y, out }.multiply::<false>();
     } else {
-        Tiles { x, y, out: own_out.rb_mut() }.multiply();
+        Tiles { x, y, out: own_out.rb_mut() }.multiply::<false>();
         copy(out, own_out.rb());
     }
     Ok(true)
 }
 
-fn copied<'a, T: Number>(mut to: MatMut<'a, T>, from: MatRef<T>) -> MatRef<'a, T> {
+fn copied<'a, T: MultiplyAdd>(mut to: MatMut<'a, T>, from: MatRef<T>) -> MatRef<'a, T> {
     copy(to.rb_mut(), from);
     to.into_const()
 }
 
-struct RegisterBytes;
-
-impl WithSimd for RegisterBytes {
-    type Output = usize;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> usize {
-        size_of::<S::f64s>()
-    }
-}
-
-/// An instruction set's registers of `T`.
-pub(crate) trait Vectors<T>: Copy {
-    type Register: Pod;
-    /// Whether there are enough of them for a tile of `2 * ROWS`.
-    const ARE_MANY: bool = false;
-
-    fn splat(self, x: T) -> Self::Register;
-    /// `a b + c`, fused.
-    fn fused(self, a: Self::Register, b: Self::Register, c: Self::Register) -> Self::Register;
-}
-
-impl<T: Number, S: Simd> Vectors<T> for S {
-    type Register = T::Register<S>;
-
-    #[inline(always)]
-    fn splat(self, x: T) -> Self::Register {
-        x.splat(self)
-    }
-
-    #[inline(always)]
-    fn fused(self, a: Self::Register, b: Self::Register, c: Self::Register) -> Self::Register {
-        T::fused(self, a, b, c)
-    }
+/// The compiler finds a loop over a tile's rows too long to unroll, and would leave the sums in memory.
+macro_rules! each_row {
+    ($i:ident in $height:ident => $work:expr) => { each_row!($i in $height => $work; 0 1 2 3 4 5 6 7) };
+    ($i:ident in $height:ident => $work:expr; $($row:literal)*) => {
+        $(if const { $row < $height } {
+            let $i = $row;
+            $work;
+        })*
+    };
 }
 
 /// A product of row-major matrices. Tiles at the far edges step back to overlap their neighbours.
-struct Tiles<'a, 'out, T> {
-    x: MatRef<'a, T>,
-    y: MatRef<'a, T>,
-    out: MatMut<'out, T>,
+pub(super) struct Tiles<'a, 'out, T> {
+    pub x: MatRef<'a, T>,
+    pub y: MatRef<'a, T>,
+    pub out: MatMut<'out, T>,
 }
 
-impl<T: Number> WithSimd for Tiles<'_, '_, T> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        self.strips(simd);
-    }
-}
-
-impl<T: Number> Tiles<'_, '_, T> {
-    fn multiply(self) {
+impl<T: MultiplyAdd> Tiles<'_, '_, T> {
+    /// With `ADDS` it adds to `out`. No tiles may then overlap, so `out` must divide into [`ROWS`] by two [`WIDE`].
+    pub fn multiply<const ADDS: bool>(self) {
         #[cfg(target_arch = "x86_64")]
-        if let Some(wide) = crate::avx512::Avx512::detect().filter(|_| self.out.ncols() * size_of::<T>() >= 64) {
-            return wide.vectorize(
+        if self.out.ncols() * size_of::<T>() >= WIDE && crate::avx512::is_available() {
+            return crate::avx512::vectorized(
                 #[inline(always)]
-                || self.strips(wide),
+                || self.in_registers::<ADDS, WIDE>(),
             );
         }
-        pulp::Arch::new().dispatch(self);
+        Arch::new().dispatch(
+            #[inline(always)]
+            || self.in_registers::<ADDS, NARROW>(),
+        );
     }
 
     #[inline(always)]
-    fn strips<V: Vectors<T>>(mut self, simd: V) {
-        let registers = (self.out.ncols() * size_of::<T>()).div_ceil(size_of::<V::Register>());
-        if registers == 1 {
-            return self.strip::<V, 1>(simd, 0);
+    fn in_registers<const ADDS: bool, const BYTES: usize>(self) {
+        match const { BYTES / size_of::<T>() } {
+            16 => self.strips::<ADDS, 16>(),
+            8 => self.strips::<ADDS, 8>(),
+            4 => self.strips::<ADDS, 4>(),
+            _ => self.strips::<ADDS, 2>(),
+        }
+    }
+
+    #[inline(always)]
+    fn strips<const ADDS: bool, const LANES: usize>(mut self) {
+        let registers = self.out.ncols().div_ceil(LANES);
+        if const { !ADDS } && registers == 1 {
+            return self.strip::<ADDS, LANES, 1>(0);
         }
         let paired = registers - 3 * (registers % 2);
         for first in (0..paired).step_by(2) {
-            self.strip::<V, 2>(simd, first);
+            self.strip::<ADDS, LANES, 2>(first);
         }
-        if paired < registers {
-            self.strip::<V, 3>(simd, paired);
+        if const { !ADDS } && paired < registers {
+            self.strip::<ADDS, LANES, 3>(paired);
         }
     }
 
     /// Computes the columns of `WIDTH` registers, from the `first` on.
     #[inline(always)]
-    fn strip<V: Vectors<T>, const WIDTH: usize>(&mut self, simd: V, first: usize) {
-        let (lanes, m, mut starts) = (size_of::<V::Register>() / size_of::<T>(), self.x.nrows(), [0; WIDTH]);
+    fn strip<const ADDS: bool, const LANES: usize, const WIDTH: usize>(&mut self, first: usize) {
+        let (m, mut starts, mut top) = (self.x.nrows(), [0; WIDTH], 0);
         for (j, start) in starts.iter_mut().enumerate() {
-            *start = ((first + j) * lanes).min(self.y.ncols() - lanes);
+            *start = ((first + j) * LANES).min(self.y.ncols() - LANES);
         }
-        let mut top = 0;
-        while V::ARE_MANY && m >= 2 * ROWS && top + ROWS < m {
-            self.tile::<V, { 2 * ROWS }, WIDTH>(simd, top.min(m - 2 * ROWS), starts);
+        // AVX-512 has enough registers for twice the rows.
+        while const { LANES * size_of::<T>() == WIDE } && m >= 2 * ROWS && top + ROWS < m {
+            self.tile::<ADDS, LANES, WIDTH, { 2 * ROWS }>(top.min(m - 2 * ROWS), starts);
             top += 2 * ROWS;
         }
         while top < m {
-            self.tile::<V, ROWS, WIDTH>(simd, top.min(m - ROWS), starts);
+            self.tile::<ADDS, LANES, WIDTH, ROWS>(top.min(m - ROWS), starts);
             top += ROWS;
         }
     }
 
     #[inline(always)]
-    fn tile<V: Vectors<T>, const HEIGHT: usize, const WIDTH: usize>(
+    fn tile<const ADDS: bool, const LANES: usize, const WIDTH: usize, const HEIGHT: usize>(
         &mut self,
-        simd: V,
         top: usize,
         starts: [usize; WIDTH],
     ) {
-        let (lanes, depth, mut x) = (size_of::<V::Register>() / size_of::<T>(), self.y.nrows(), [&[][..]; HEIGHT]);
+        let (depth, mut x, mut sums) = (self.y.nrows(), [&[][..]; HEIGHT], [[[T::zeroed(); LANES]; WIDTH]; HEIGHT]);
         for (i, x) in x.iter_mut().enumerate() {
             *x = &column(self.x.transpose(), top + i)[..depth];
         }
-        let mut sums = [[Zeroable::zeroed(); WIDTH]; HEIGHT];
+        if ADDS {
+            each_row!(i in HEIGHT => sums[i] = load(column(self.out.rb().transpose(), top + i), starts));
+        }
         for k in 0..depth {
-            let (y, mut factors) = (column(self.y.transpose(), k), [Zeroable::zeroed(); WIDTH]);
-            for j in 0..WIDTH {
-                factors[j] = pod_read_unaligned(cast_slice(&y[starts[j]..][..lanes]));
-            }
-            for (sums, x) in sums.iter_mut().zip(&x) {
-                for j in 0..WIDTH {
-                    sums[j] = simd.fused(simd.splat(x[k]), factors[j], sums[j]);
+            let factors = load::<T, LANES, WIDTH>(column(self.y.transpose(), k), starts);
+            each_row!(i in HEIGHT => for j in 0..WIDTH {
+                for lane in 0..LANES {
+                    sums[i][j][lane] = x[i][k].multiply_add(factors[j][lane], sums[i][j][lane]);
                 }
-            }
+            });
         }
-        for (i, sums) in sums.iter().enumerate() {
+        each_row!(i in HEIGHT => for j in 0..WIDTH {
             let out = column_mut(self.out.rb_mut().transpose_mut(), top + i);
-            for j in 0..WIDTH {
-                cast_slice_mut(&mut out[starts[j]..][..lanes]).copy_from_slice(bytes_of(&sums[j]));
-            }
-        }
+            out[starts[j]..][..LANES].copy_from_slice(&sums[i][j]);
+        });
     }
+}
+
+#[inline(always)]
+fn load<T: MultiplyAdd, const LANES: usize, const N: usize>(row: &[T], starts: [usize; N]) -> [[T; LANES]; N] {
+    let mut registers = [[T::zeroed(); LANES]; N];
+    for j in 0..N {
+        registers[j].copy_from_slice(&row[starts[j]..][..LANES]);
+    }
+    registers
 }

@@ -17,6 +17,7 @@ use super::square::Square;
 use crate::fault::Fault;
 use crate::pool::Stack;
 use crate::scaling::exponent;
+use crate::simd::clear_upper_halves;
 use crate::threads::lend_to_faer;
 
 /// Up to this order, plain loops are done before faer's have started.
@@ -25,7 +26,7 @@ const SMALL_ORDER: usize = 32;
 const MOST_EXPONENT: i32 = 400;
 
 /// Replaces `a` with `zᴴ a z`. `work` has room for two columns.
-pub(super) fn reduce<'a, W: Double>(
+pub(crate) fn reduce<'a, W: Double>(
     stack: &mut Stack,
     par: Par,
     a: &mut Square<'a, W>,
@@ -53,6 +54,7 @@ pub(super) fn reduce<'a, W: Double>(
             accumulate(a.as_ref().get(1.., ..n - 1), factors.rb(), Conj::No, z.as_mut().get_mut(1.., 1..), par, stack);
         }
     });
+    clear_upper_halves();
     (0..n - 2).for_each(|j| a.column_mut(j)[j + 2..].fill(W::zeroed()));
     Ok(())
 }

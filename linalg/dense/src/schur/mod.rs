@@ -7,7 +7,7 @@
 mod balance;
 mod blocks;
 mod cut;
-mod hessenberg;
+pub(crate) mod hessenberg;
 pub(crate) mod inverse_iteration;
 mod iteration;
 mod rotation;
@@ -21,6 +21,7 @@ use crate::number::{Number, c128};
 use crate::pool::{Pool, Stack, at_least};
 use crate::product::{adjoint_if, multiply, multiply_conjugates};
 use crate::scaling::{exponent, shifted};
+use crate::simd::clear_upper_halves;
 use balance::Balance;
 use blocks::Blocks;
 use rotation::Rotation;
@@ -74,6 +75,7 @@ impl<'a> Schur<'a> {
 
     /// Puts `2^shift` times `a` in `t`.
     pub fn load<T: Number>(&mut self, a: MatRef<T>) -> Result<(), Fault> {
+        clear_upper_halves();
         self.t.fill_with(|i, j| a[(i, j)].widen());
         let largest = self.t.largest_part();
         if !largest.is_finite() {

@@ -11,7 +11,7 @@ use crate::number::Number;
 use crate::reflectors::Reflector;
 use crate::scaling::power_of_two;
 use crate::simd::{add_multiple, dot, registers, registers_mut};
-use crate::views::{column, column_mut, update};
+use crate::views::{clear, column, column_mut};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 7;
@@ -60,7 +60,7 @@ impl<T: Number> Reduction<'_, T> {
     #[inline(always)]
     fn run<S: Simd, const WIDTH: usize>(mut self, simd: S) {
         let (n, height) = (self.diagonals.main.len(), self.a.nrows());
-        update(self.vectors.rb_mut(), |_| T::zeroed());
+        clear(self.vectors.rb_mut());
         let [u, y, z, v, next_u, row, product] = columns(self.vectors);
         let (mut pass, mut phase) = (Pass { u, y, z, v, next_u, row, product }, one());
         for k in 0..n {

@@ -10,13 +10,13 @@ use faer::reborrow::{IntoConst, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{MatMut, MatRef, Par};
 
-use super::merge::{ARRAYS, Halves, Merge, Pole, Rows, WORTH_THREADS, tolerance};
+use super::merge::{ARRAYS, Halves, Merge, Pole, Rows, WORTH_THREADS, sort_by_value, tolerance};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::{Pool, at_least};
 use crate::scaling::{exponent, power_of_two};
-use crate::threads;
-use crate::views::{column, column_mut, update};
+use crate::threads::share;
+use crate::views::{clear, column, column_mut, update};
 
 #[derive(Default)]
 pub(crate) struct DivideScratch {
@@ -56,7 +56,7 @@ pub(crate) fn tridiagonal<'a, R: Number>(
     beside: &[f64],
     has_vectors: bool,
 ) -> Result<Spectrum<'a, R>, Fault> {
-    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, beside), |a, b| a.total_cmp(b))
+    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, beside), 1.0)
 }
 
 /// Descending singular values of the matrix with this `diagonal`, which is overwritten, and `above` it.
@@ -67,7 +67,7 @@ pub(crate) fn bidiagonal<'a, R: Number>(
     above: &[f64],
     has_vectors: bool,
 ) -> Result<Spectrum<'a, R>, Fault> {
-    decompose(scratch, diagonal, [has_vectors; 2], |block| block.bidiagonal(par, above), |a, b| b.total_cmp(a))
+    decompose(scratch, diagonal, [has_vectors; 2], |block| block.bidiagonal(par, above), -1.0)
 }
 
 fn decompose<'a, R: Number>(
@@ -75,21 +75,21 @@ fn decompose<'a, R: Number>(
     values: &mut [f64],
     [has_right, has_left]: [bool; 2],
     solve: impl FnOnce(Block<R>),
-    order: fn(&f64, &f64) -> std::cmp::Ordering,
+    direction: f64,
 ) -> Result<Spectrum<'a, R>, Fault> {
     let n = values.len();
     let height = if has_right { n } else { 2 };
     let [mut right, mut left] = scratch.bases.matrices([(height, n), (if has_left { n } else { 0 }, n)])?;
     let spare = scratch.spare.slice(n.saturating_mul(n.saturating_add(height)))?;
     let (poles, arrays) = (at_least(&mut scratch.poles, n)?, at_least(&mut scratch.arrays, ARRAYS * n)?);
-    update(right.rb_mut(), |_| R::zeroed());
-    update(left.rb_mut(), |_| R::zeroed());
+    clear(right.rb_mut());
+    clear(left.rb_mut());
     solve(Block { values, right: right.rb_mut(), left: left.rb_mut(), is_whole: has_right, poles, arrays, spare });
 
     for (column, (pole, &value)) in poles.iter_mut().zip(&*values).enumerate() {
         (pole.column, pole.value) = (column, value);
     }
-    poles.sort_unstable_by(|a, b| order(&a.value, &b.value).then(a.column.cmp(&b.column)));
+    sort_by_value(poles, direction);
     Ok(Spectrum { poles, right: right.into_const(), left: left.into_const() })
 }
 
@@ -109,7 +109,7 @@ struct Block<'a, R> {
 
 impl<R: Number> Block<'_, R> {
     /// Solves the first `count` values, and those from `rest` on. The first `rest` columns go with the former.
-    fn solve_halves(&mut self, par: Par, count: usize, rest: usize, solve: &(impl Fn(Block<R>, Par, usize) + Sync)) {
+    fn solve_halves(&mut self, par: Par, count: usize, rest: usize, solve: &(dyn Fn(Block<R>, Par, usize) + Sync)) {
         let (n, is_whole) = (self.values.len(), self.is_whole);
         let (first_right, second_right) = if is_whole {
             let (first, _, _, second) = self.right.rb_mut().split_at_mut(rest, rest);
@@ -143,7 +143,7 @@ impl<R: Number> Block<'_, R> {
         };
         if par.degree() > 1 && n >= WORTH_THREADS {
             let par = if par.degree() > 2 { Par::rayon(par.degree().div_ceil(2)) } else { Par::Seq };
-            threads::join(|| solve(first, par, 0), || solve(second, par, rest));
+            share(0..2, [(first, 0), (second, rest)].into_iter(), |_, (half, first)| solve(half, par, first));
         } else {
             solve(first, Par::Seq, 0);
             solve(second, Par::Seq, rest);

@@ -32,6 +32,16 @@ pub(crate) struct Pole {
     pub(super) rows: Rows,
 }
 
+/// `direction` is 1 to ascend, and -1 to descend. Within a generic function, a sort would be compiled for each instance.
+pub(super) fn sort_by_value(poles: &mut [Pole], direction: f64) {
+    poles
+        .sort_unstable_by(|a, b| (a.value * direction).total_cmp(&(b.value * direction)).then(a.column.cmp(&b.column)));
+}
+
+fn sort_by_rows(poles: &mut [Pole]) {
+    poles.sort_unstable_by_key(|pole| pole.rows);
+}
+
 /// The vectors of a block, of which the first `upper` rows belong to its first half.
 pub(super) struct Halves<'a, R> {
     pub vectors: MatMut<'a, R>,
@@ -70,7 +80,7 @@ pub(super) const fn tolerance<R: Number>() -> f64 {
 impl<R: Number, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
     /// Updates the bases, and leaves the value of each of their columns in `poles`.
     pub fn run(mut self, par: Par) {
-        self.poles[usize::from(SQUARED)..].sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        sort_by_value(&mut self.poles[usize::from(SQUARED)..], 1.0);
         match self.deflate() {
             0 => {}
             1 if SQUARED => self.poles[0].value = self.poles[0].z,
@@ -131,7 +141,7 @@ impl<R: Number, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
         active.iter_mut().zip(&*z).for_each(|(pole, weight)| pole.z = weight.sqrt().copysign(pole.z));
 
         // In this order, the products can leave out the zeros in each half of the rows.
-        active.sort_unstable_by_key(|pole| pole.rows);
+        sort_by_rows(active);
         for (i, pole) in active.iter().enumerate() {
             (poles[i], z[i]) = (pole.value, pole.z);
         }

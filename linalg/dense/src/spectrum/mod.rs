@@ -17,7 +17,7 @@ use faer::reborrow::ReborrowMut;
 
 use crate::number::{Number, c128};
 use crate::scaling::split;
-use crate::views::{column_mut, update};
+use crate::views::{clear, column_mut};
 
 /// The diagonal of a reduced matrix, and the one beside it.
 pub(crate) struct Diagonals<'a> {
@@ -27,7 +27,7 @@ pub(crate) struct Diagonals<'a> {
 
 /// Clears all but the leading `rows` by `cols` of `a`, and returns those.
 pub(crate) fn within_padding<T: Number>(mut a: MatMut<'_, T>, rows: usize, cols: usize) -> MatMut<'_, T> {
-    update(a.rb_mut().get_mut(.., cols..), |_| T::zeroed());
+    clear(a.rb_mut().get_mut(.., cols..));
     (0..cols).for_each(|j| column_mut(a.rb_mut(), j)[rows..].fill(T::zeroed()));
     a.submatrix_mut(0, 0, rows, cols)
 }

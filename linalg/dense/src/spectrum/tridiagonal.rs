@@ -9,7 +9,7 @@ use super::{Diagonals, columns, polar};
 use crate::number::Number;
 use crate::reflectors::Reflector;
 use crate::simd::{add_multiple, dot, padded, registers, registers_mut};
-use crate::views::{blocks, column_mut, update};
+use crate::views::{blocks, clear, column_mut};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 4;
@@ -52,7 +52,7 @@ impl<T: Number> Reduction<'_, T> {
         for square in blocks(n, padded::<T>(1)) {
             square.clone().for_each(|j| (square.start..j).for_each(|i| self.a[(i, j)] = conj(&self.a[(j, i)])));
         }
-        update(self.vectors.rb_mut(), |_| T::zeroed());
+        clear(self.vectors.rb_mut());
         let [v, w, x, y] = columns(self.vectors);
         let (mut pass, mut phase) = (Pass { v, w, x, y }, one());
         for k in 0..n {

@@ -7,14 +7,14 @@ use faer::{MatRef, Par};
 use crate::fault::Fault;
 use crate::lu::Lu;
 use crate::number::{Number, c128};
-use crate::scaling::{are_even, exponent, largest_part, shifted, split};
+use crate::scaling::{are_well_scaled, exponent, largest_part, ldexp, split};
 use crate::scratch::Scratch;
 use crate::triangular::is_pivot;
 
 pub(crate) fn determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<T, Fault> {
     let Unbounded { mantissa, exponent } = unbounded_determinant(s, par, a)?;
     let beyond_any_float = 4096;
-    Ok(T::narrow(shifted(mantissa, exponent.clamp(-beyond_any_float, beyond_any_float) as i32)))
+    Ok(T::narrow(ldexp(mantissa, exponent.clamp(-beyond_any_float, beyond_any_float) as i32)))
 }
 
 pub(crate) fn log_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<(T, T), Fault> {
@@ -47,11 +47,11 @@ impl Unbounded {
 fn unbounded_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<Unbounded, Fault> {
     let exactly = |value: c128| Ok(Unbounded { mantissa: value, exponent: 0 });
     let mut lu = Lu::new(&mut s.lu, a.nrows())?;
-    lu.eliminate_shifted(par, a, false, 0)?;
+    lu.eliminate_scaled(par, a, false, 0)?;
 
     // Uneven pivots may mean that a multiplier underflowed, or an element overflowed, along the way.
     let mut exponent = 0;
-    if !are_even(lu.pivots()) {
+    if !are_well_scaled(lu.pivots()) {
         if largest_part(a).is_nan() {
             return exactly(c128::new(f64::NAN, f64::NAN));
         }
@@ -60,7 +60,7 @@ fn unbounded_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> 
         // Each element is shifted only once, so that none underflows between the two steps.
         lu.eliminate(par, &|mut panel, cols| {
             for (i, of_row) in of_rows.iter().enumerate() {
-                cols.clone().for_each(|j| panel[(i, j - cols.start)] = shifted(a[(i, j)], -of_row - of_cols[j]));
+                cols.clone().for_each(|j| panel[(i, j - cols.start)] = ldexp(a[(i, j)], -of_row - of_cols[j]));
             }
         })?;
         if let Some(zero_or_nan) = lu.pivots().find(|&pivot| !is_pivot(pivot)) {

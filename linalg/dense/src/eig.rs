@@ -3,11 +3,11 @@
 use faer::linalg::evd::{ComputeEigenvectors, evd_cplx, evd_real, evd_scratch};
 use faer::{ColMut, MatMut, MatRef, Par};
 
-use crate::eigenvectors::{is_second, repair, residuals, substitute, tidy, tolerance, unbalance};
+use crate::eigenvectors::{is_second, normalize_vector, repair, residuals, substitute, tolerance, unbalance};
 use crate::fault::Fault;
 use crate::number::{Number, c128};
 use crate::pool::{Stack, at_least};
-use crate::scaling::{exponent, shifted};
+use crate::scaling::{exponent, ldexp};
 use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, length};
 use crate::schur::square::Square;
@@ -57,7 +57,7 @@ pub(crate) fn eig<T: Number, C: Number>(
             repair(&mut schur, &mut s.stack, par, values, &mut vectors, figures)?;
         }
         for k in (1..n).filter(|&k| is_second(schur.is_real, values[k])) {
-            let is_lost = C::narrow(shifted(values[k], -schur.shift)).widen().im == 0.0;
+            let is_lost = C::narrow(ldexp(values[k], -schur.shift)).widen().im == 0.0;
             complete_pair(vectors.two_columns(k - 1, k), is_lost);
         }
     }
@@ -67,7 +67,7 @@ pub(crate) fn eig<T: Number, C: Number>(
     argsort(ranked, moduli);
     for (place, &k) in ranked.iter().enumerate() {
         // Adding zero makes a negative zero positive.
-        e[(place, 0)] = C::narrow(shifted(values[k], -schur.shift)) + C::zeroed();
+        e[(place, 0)] = C::narrow(ldexp(values[k], -schur.shift)) + C::zeroed();
         if let Some(v) = &mut v {
             vectors.column(k).iter().enumerate().for_each(|(i, &x)| v[(i, place)] = C::narrow(x + ZERO));
         }
@@ -88,7 +88,7 @@ fn complete_pair((first, second): (&mut [c128], &mut [c128]), is_lost: bool) {
     if length(second) < LEAST_PART {
         second.copy_from_slice(first);
     }
-    [first, second].into_iter().for_each(|vector| tidy(vector, true));
+    [first, second].into_iter().for_each(|vector| normalize_vector(vector, true));
 }
 
 /// Leaves faer's eigenvectors of `t` in `spare`, and says whether they are right: faer does not say if it converged.
@@ -99,7 +99,7 @@ fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c128]) 
     let outcome = if schur.is_real {
         let stack = stack.holding(evd_scratch::<f64>(n, no, yes, par, Default::default()))?;
         let [mut a, mut u] = schur.z.two_real();
-        a.fill_with(|i, j| shifted(schur.t[(i, j)].re, -shift));
+        a.fill_with(|i, j| ldexp(schur.t[(i, j)].re, -shift));
         let (re, im) = bytemuck::cast_slice_mut::<_, f64>(&mut schur.column[..n]).split_at_mut(n);
         let [re_view, im_view] = [&mut *re, &mut *im].map(|part| ColMut::from_slice_mut(part).as_diagonal_mut());
         let outcome = lend_to_faer(par, cost, |par| {
@@ -121,13 +121,13 @@ fn blocked(schur: &mut Schur, stack: &mut Stack, par: Par, values: &mut [c128]) 
         outcome
     } else {
         let stack = stack.holding(evd_scratch::<c128>(n, no, yes, par, Default::default()))?;
-        schur.z.fill_with(|i, j| shifted(schur.t[(i, j)], -shift));
+        schur.z.fill_with(|i, j| ldexp(schur.t[(i, j)], -shift));
         let values = ColMut::from_slice_mut(values).as_diagonal_mut();
         lend_to_faer(par, cost, |par| {
             evd_cplx(schur.z.as_ref(), values, None, Some(schur.spare.as_mut()), par, stack, Default::default())
         })
     };
-    values.iter_mut().for_each(|value| *value = shifted(*value, shift));
+    values.iter_mut().for_each(|value| *value = ldexp(*value, shift));
     let enough = tolerance(n, schur.t.norm());
     Ok(outcome.is_ok()
         && residuals(par, &schur.t, schur.is_real, values, &schur.spare, &mut schur.z).all(|(k, residual)| {

@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::number::c128;
 use crate::pool::Stack;
 use crate::product::multiply;
-use crate::scaling::{exponent, shifted};
+use crate::scaling::{exponent, ldexp};
 use crate::schur::Schur;
 use crate::schur::inverse_iteration::{Shifted, fill_irregularly};
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, root, size};
@@ -38,7 +38,7 @@ pub(crate) fn substitute(schur: &mut Schur) {
         for j in (0..k).rev() {
             let (gap, mut rest) = (schur.t[(j, j)] - value, x[j]);
             let mut gap = if size(gap) < least_gap { least_gap.into() } else { gap };
-            let noise = f64::EPSILON * schur.reaches[j].max(schur.reaches[k]);
+            let noise = f64::EPSILON * schur.error_scales[j].max(schur.error_scales[k]);
             if size(rest) > 1024.0 * size(gap) && size(rest) <= noise * size(x[k]) {
                 // Noise over far smaller noise would make the vectors of a repeated eigenvalue parallel.
                 rest = ZERO;
@@ -69,15 +69,15 @@ pub(crate) fn unbalance(schur: &mut Schur, values: &[c128], vectors: &mut Square
         if is_scaled {
             let shifts = || schur.balance.shifts.iter();
             let top = x.iter().zip(shifts()).filter_map(|(&x, shift)| Some(exponent(size(x))? + shift)).max();
-            x.iter_mut().zip(shifts()).for_each(|(x, shift)| *x = shifted(*x, shift - top.unwrap_or(0)));
+            x.iter_mut().zip(shifts()).for_each(|(x, shift)| *x = ldexp(*x, shift - top.unwrap_or(0)));
         }
-        tidy(x, schur.is_real && value.im == 0.0);
+        normalize_vector(x, schur.is_real && value.im == 0.0);
         x.iter().zip(&*schur.balance.blocks.order).for_each(|(&x, &i)| vectors[(i, k)] = x);
     }
 }
 
 /// Gives a vector the length 1 and a positive largest element.
-pub(crate) fn tidy(x: &mut [c128], is_real: bool) {
+pub(crate) fn normalize_vector(x: &mut [c128], is_real: bool) {
     if is_real && x.iter().any(|x| x.im != 0.0) {
         // This turn leaves the real part as long as it can be.
         let square = x.iter().map(|x| x * x).sum::<c128>();
@@ -142,7 +142,7 @@ pub(crate) fn repair(
             let error = Shifted { t: &schur.t, block: 0..n, value, norm }.least_residual(x);
             if error < errors[k] {
                 combine(&schur.z, x, vector);
-                tidy(vector, schur.is_real && value.im == 0.0);
+                normalize_vector(vector, schur.is_real && value.im == 0.0);
                 vector.iter().zip(order).for_each(|(&x, &i)| vectors[(i, k)] = x);
                 errors[k] = error;
             }

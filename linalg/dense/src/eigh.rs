@@ -8,7 +8,7 @@ use crate::fault::Fault;
 use crate::graded::{grading_of, orders, scatter};
 use crate::number::Number;
 use crate::pool::at_least;
-use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
+use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Workspaces};
 use crate::scaling::{apply_shift, normalize};
 use crate::scratch::Scratch;
 use crate::simd::padded;
@@ -44,7 +44,7 @@ fn reduce<T: Number>(
         return Ok(());
     }
     let cols = if v.is_some() { n } else { 0 };
-    let [columns, spare] = Strips::<T>::shapes(par, n, n, cols);
+    let [columns, spare] = Workspaces::<T>::shapes(par, n, n, cols);
     let [mut work, mut factors, phases, vectors, columns, spare] = s.pool.matrices([
         (side, side),
         Reflectors::<T>::factors_shape(n - 1),
@@ -54,7 +54,7 @@ fn reduce<T: Number>(
         spare,
     ])?;
     let (reduced, copies) = at_least(&mut s.diagonals, 4 * n)?.split_at_mut(2 * n);
-    let (main, beside) = reduced.split_at_mut(n);
+    let (main, off_diagonal) = reduced.split_at_mut(n);
     let phases = column_mut(phases, 0);
 
     let mut lower = within_padding(work.rb_mut(), n, n);
@@ -64,7 +64,7 @@ fn reduce<T: Number>(
     pulp::Arch::new().dispatch(Reduction {
         a: work.rb_mut(),
         weights: factors.rb_mut(),
-        diagonals: Diagonals { main, beside },
+        diagonals: Diagonals { main, off_diagonal },
         phases,
         vectors,
         negligible: NEGLIGIBLE * grading.unwrap_or(1.0),
@@ -73,19 +73,19 @@ fn reduce<T: Number>(
     let (diagonal, links) = copies.split_at_mut(n);
     diagonal.copy_from_slice(main);
     for k in 0..n - 1 {
-        let is_negligible = grading.is_some() && beside[k] <= T::EPSILON * main[k].abs().max(main[k + 1].abs());
-        links[k] = if is_negligible { 0.0 } else { beside[k] };
+        let is_negligible = grading.is_some() && off_diagonal[k] <= T::EPSILON * main[k].abs().max(main[k + 1].abs());
+        links[k] = if is_negligible { 0.0 } else { off_diagonal[k] };
     }
     let spectrum = divide::tridiagonal::<T::Part>(&mut s.divide, par, diagonal, links, v.is_some())?;
     spectrum.write_values(e.rb_mut());
     if grading.is_some() {
-        refine_eigenvalues(main, beside, e.rb_mut());
+        refine_eigenvalues(main, off_diagonal, e.rb_mut());
     }
     apply_shift(e, -shift);
     if let Some(v) = v {
-        let mut strips = Strips::new(par, n, cols, [columns, spare]);
+        let mut workspaces = Workspaces::new(par, n, cols, [columns, spare]);
         let corner = Corner { order: n, write: &|out, cols| spectrum.write_vectors(spectrum.right, cols, phases, out) };
-        Reflectors::new(work.rb().get(1..n, ..n - 1), factors, &mut strips).write(Some(corner), &mut strips, v);
+        Reflectors::new(work.rb().get(1..n, ..n - 1), factors, &mut workspaces).write(Some(corner), &mut workspaces, v);
     }
     Ok(())
 }

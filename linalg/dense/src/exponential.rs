@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::at_least;
 use crate::product::multiply;
-use crate::scaling::{apply_shift, exponent, largest_part, shifted};
+use crate::scaling::{apply_shift, exponent, largest_part, ldexp};
 use crate::scratch::Scratch;
 use crate::views::{column, column_mut};
 
@@ -91,7 +91,7 @@ pub(crate) fn exponential<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mu
         std::mem::swap(&mut x, &mut next);
     }
     if is_balanced {
-        (0..n).for_each(|j| (0..n).for_each(|i| out[(i, j)] = shifted(x[(i, j)], shifts[i] - shifts[j])));
+        (0..n).for_each(|j| (0..n).for_each(|i| out[(i, j)] = ldexp(x[(i, j)], shifts[i] - shifts[j])));
     } else {
         copy(out, x.rb());
     }
@@ -115,7 +115,7 @@ fn balance<T: Number>(mut a: MatMut<T>, shifts: &mut [i32]) {
             let level = |line: MatRef<T>| exponent(largest_part(line).max(1.0)).unwrap_or(0);
             let shift = (level(a.rb().subrows(k, 1)) - level(a.rb().subcols(k, 1))) / 2;
             for i in (0..a.nrows()).filter(|&i| i != k) {
-                (a[(i, k)], a[(k, i)]) = (shifted(a[(i, k)], shift), shifted(a[(k, i)], -shift));
+                (a[(i, k)], a[(k, i)]) = (ldexp(a[(i, k)], shift), ldexp(a[(k, i)], -shift));
             }
             *total += shift;
             changed |= shift != 0;
@@ -133,7 +133,7 @@ fn squarings_for<T: Number>(a: MatRef<T>) -> Result<i32, Fault> {
         return Err(Fault::NotFinite);
     }
     let shift = exponent(largest).unwrap_or(0).max(0);
-    let (down, mut norm) = (shifted(1.0, -shift), 0.0_f64);
+    let (down, mut norm) = (ldexp(1.0, -shift), 0.0_f64);
     for j in 0..a.ncols() {
         norm = norm.max(column(a, j).iter().map(|x| (x.widen() * down).l1_norm()).sum());
     }

@@ -8,7 +8,7 @@ use crate::copy::{by_rows, copy};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::Pool;
-use crate::product::{adjoint_if, multiply_conjugates, overlaps};
+use crate::product::{adjoint_if, inner_products, multiply_conjugates};
 use crate::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, reduction_noise};
 use crate::scaling::{apply_shift, normalize, power_of_two};
 use crate::scratch::Scratch;
@@ -46,11 +46,17 @@ fn solve_normal_equations<T: Number>(
     let (is_tall, p) = (a.nrows() >= a.ncols(), a.nrows().min(a.ncols()));
     let [mut gram, mut y, mut spare] = pool.matrices([(p, p), (p, rhs.ncols()), (p, p.max(rhs.ncols()))])?;
     if is_tall {
-        overlaps(par, gram.rb_mut(), a, a, spare.rb_mut().subcols_mut(0, p));
-        overlaps(par, y.rb_mut(), a, rhs, spare.rb_mut().subcols_mut(0, rhs.ncols()));
+        inner_products(par, gram.rb_mut(), a, a, spare.rb_mut().subcols_mut(0, p));
+        inner_products(par, y.rb_mut(), a, rhs, spare.rb_mut().subcols_mut(0, rhs.ncols()));
     } else {
         // The transposes give the conjugate, which is the transpose.
-        overlaps(par, gram.rb_mut().transpose_mut(), a.transpose(), a.transpose(), spare.rb_mut().subcols_mut(0, p));
+        inner_products(
+            par,
+            gram.rb_mut().transpose_mut(),
+            a.transpose(),
+            a.transpose(),
+            spare.rb_mut().subcols_mut(0, p),
+        );
         copy(y.rb_mut(), rhs);
     }
     for i in 0..p {
@@ -113,7 +119,7 @@ pub(crate) fn least_norm<T: Number>(
         }
         if let Some(rhs) = rhs {
             convert(b.rb_mut(), rhs);
-            overlaps(par, y.rb_mut(), u.rb(), b.rb(), carry);
+            inner_products(par, y.rb_mut(), u.rb(), b.rb(), carry);
             apply_shift(y.rb_mut(), shift);
             multiply(par, wide.rb_mut(), (v.rb(), false), (y.rb(), false));
         } else {

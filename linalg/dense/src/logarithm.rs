@@ -10,7 +10,7 @@ use crate::exponential::exponential;
 use crate::fault::Fault;
 use crate::number::{Number, c128};
 use crate::principal::{Evaluated, Function, evaluate};
-use crate::scaling::shifted;
+use crate::scaling::ldexp;
 use crate::schur::Schur;
 use crate::schur::scalar::{ZERO, add_multiple, length, quotient, size};
 use crate::schur::square::Square;
@@ -83,7 +83,7 @@ impl Function for Logarithm {
         (0..n).for_each(|k| schur.t[(k, k)] -= 1.0);
         approximate(&schur.t, &mut schur.spare, work);
         // Only the diagonal suffers from subtracting the identity, and it is known.
-        schur.t.fill_with(|i, j| if i == j { diagonal[i] } else { shifted(schur.spare[(i, j)], roots) });
+        schur.t.fill_with(|i, j| if i == j { diagonal[i] } else { ldexp(schur.spare[(i, j)], roots) });
         Ok(Evaluated { shift: 0, growth: of_first_root * (1.0 + schur.t.norm()) })
     }
 

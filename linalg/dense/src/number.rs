@@ -20,7 +20,7 @@ pub(crate) trait Number: ComplexField + InRegisters + Send + Sync {
     /// The same in double precision.
     type Wide: Number;
 
-    type Size: Copy + Ord;
+    type Key: Copy + Ord;
 
     /// The exponent of the largest finite power of two.
     const MAX_EXPONENT: i32;
@@ -39,7 +39,7 @@ pub(crate) trait Number: ComplexField + InRegisters + Send + Sync {
     fn largest_part(values: &[Self]) -> f64;
 
     /// An integer that sorts as `|re| + |im|` does, with NaN on top.
-    fn size(self) -> Self::Size;
+    fn pivot_key(self) -> Self::Key;
 
     /// The larger of the absolute values of the two parts, or NaN if either is.
     fn magnitude(self) -> f64 {
@@ -57,7 +57,7 @@ macro_rules! impl_number {
         impl Number for $number {
             type Part = $real;
             type Wide = $double;
-            type Size = $bits;
+            type Key = $bits;
 
             const MAX_EXPONENT: i32 = <$real>::MAX_EXP - 1;
             const EPSILON: f64 = <$real>::EPSILON as f64;
@@ -79,7 +79,7 @@ macro_rules! impl_number {
             }
 
             #[inline(always)]
-            fn size(self) -> $bits {
+            fn pivot_key(self) -> $bits {
                 bytemuck::cast::<$real, $bits>(abs1(&self)) & <$bits>::MAX
             }
 

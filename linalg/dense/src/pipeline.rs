@@ -39,11 +39,11 @@ pub(crate) fn pipeline<State, Panel: Send, Done: Send + Sync>(
     update: impl Fn(&mut State, &mut Panel, usize, &Done) + Sync,
     factor: impl Fn(&mut State, Panel) -> Result<Done, Fault> + Sync,
 ) -> Result<(), Fault> {
-    let mut board = Board { idle: [const { None }; MOST_PANELS], factored: 0, fault: None, has_sleepers: false };
+    let mut queue = Queue { idle: [const { None }; MOST_PANELS], factored: 0, fault: None, has_sleepers: false };
     for (number, panel) in panels.enumerate() {
-        board.idle[number] = Some(Job { number, panel, updates: None });
+        queue.idle[number] = Some(Job { number, panel, updates: None });
     }
-    let shared = Shared { board: Mutex::new(board), changed: Condvar::new() };
+    let shared = Shared { queue: Mutex::new(queue), changed: Condvar::new() };
     let done = [const { OnceLock::new() }; MOST_PANELS];
     on_each(states, |mut state| {
         let _release = ReleaseOnPanic(&shared);
@@ -58,19 +58,19 @@ pub(crate) fn pipeline<State, Panel: Send, Done: Send + Sync>(
             }
             let number = job.number;
             if *updates < number {
-                shared.change(|board| board.idle[number] = Some(job));
+                shared.change(|queue| queue.idle[number] = Some(job));
                 continue;
             }
             match factor(&mut state, job.panel) {
-                Ok(factored) => shared.change(|board| {
+                Ok(factored) => shared.change(|queue| {
                     done[number].get_or_init(|| factored);
-                    board.factored += 1;
+                    queue.factored += 1;
                 }),
-                Err(fault) => shared.change(|board| board.fault = Some(fault)),
+                Err(fault) => shared.change(|queue| queue.fault = Some(fault)),
             }
         }
     });
-    lock(&shared.board).fault.map_or(Ok(()), Err)
+    lock(&shared.queue).fault.map_or(Ok(()), Err)
 }
 
 struct Job<Panel> {
@@ -80,7 +80,7 @@ struct Job<Panel> {
     updates: Option<usize>,
 }
 
-struct Board<Panel> {
+struct Queue<Panel> {
     /// The panels that are neither factored nor with a thread.
     idle: [Option<Job<Panel>>; MOST_PANELS],
     factored: usize,
@@ -90,36 +90,36 @@ struct Board<Panel> {
 }
 
 struct Shared<Panel> {
-    board: Mutex<Board<Panel>>,
+    queue: Mutex<Queue<Panel>>,
     changed: Condvar,
 }
 
 impl<Panel> Shared<Panel> {
     /// Waits for a panel that can go on. There is none once all that are left have a thread.
     fn take(&self) -> Option<Job<Panel>> {
-        let (mut board, mut since) = (lock(&self.board), None);
-        while board.fault.is_none() && board.idle.iter().any(Option::is_some) {
-            let factored = board.factored;
+        let (mut queue, mut since) = (lock(&self.queue), None);
+        while queue.fault.is_none() && queue.idle.iter().any(Option::is_some) {
+            let factored = queue.factored;
             let can_go_on = |job: &mut Job<Panel>| job.updates.is_none_or(|updates| updates < factored);
-            if let Some(job) = board.idle.iter_mut().find_map(|job| job.take_if(can_go_on)) {
+            if let Some(job) = queue.idle.iter_mut().find_map(|job| job.take_if(can_go_on)) {
                 return Some(job);
             }
-            board = if since.get_or_insert_with(Instant::now).elapsed() < WORTH_SPINNING {
-                drop(board);
+            queue = if since.get_or_insert_with(Instant::now).elapsed() < WORTH_SPINNING {
+                drop(queue);
                 std::thread::yield_now();
-                lock(&self.board)
+                lock(&self.queue)
             } else {
-                board.has_sleepers = true;
-                self.changed.wait(board).unwrap_or_else(PoisonError::into_inner)
+                queue.has_sleepers = true;
+                self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner)
             };
         }
         None
     }
 
-    fn change(&self, change: impl FnOnce(&mut Board<Panel>)) {
-        let mut board = lock(&self.board);
-        change(&mut board);
-        if std::mem::take(&mut board.has_sleepers) {
+    fn change(&self, change: impl FnOnce(&mut Queue<Panel>)) {
+        let mut queue = lock(&self.queue);
+        change(&mut queue);
+        if std::mem::take(&mut queue.has_sleepers) {
             self.changed.notify_all();
         }
     }
@@ -131,7 +131,7 @@ struct ReleaseOnPanic<'a, Panel>(&'a Shared<Panel>);
 impl<Panel> Drop for ReleaseOnPanic<'_, Panel> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.change(|board| board.fault = Some(Fault::NotConverged));
+            self.0.change(|queue| queue.fault = Some(Fault::NotConverged));
         }
     }
 }

@@ -12,7 +12,7 @@ use faer::{MatMut, MatRef, Par};
 use crate::copy::copy;
 use crate::fault::Fault;
 use crate::number::{Number, c128};
-use crate::scaling::{exponent, largest_part, shifted};
+use crate::scaling::{exponent, largest_part, ldexp};
 use crate::schur::scalar::length;
 use crate::schur::{Schur, SchurScratch};
 use crate::scratch::Scratch;
@@ -194,7 +194,7 @@ fn fit_of_blocks<F: Function, T: Number>(
     schur.balance.blocks.iter().filter(|block| block.len() > 1).try_fold(Fit::default(), |worst, block| {
         let balanced = |i: usize, j: usize| {
             let [(i, down), (j, across)] = [i, j].map(|k| schur.balance.source(block.start + k));
-            [a, x].map(|matrix| shifted(matrix[(i, j)].widen(), across - down))
+            [a, x].map(|matrix| ldexp(matrix[(i, j)].widen(), across - down))
         };
         Ok(worst.worst(fit::<F>(s, par, block.len(), &balanced)?))
     })
@@ -211,7 +211,7 @@ fn fit<F: Function>(
         let [mut a, mut x, mut back] = pool.matrices([(n, n); 3])?;
         (0..n).for_each(|j| (0..n).for_each(|i| [a[(i, j)], x[(i, j)]] = elements(i, j)));
         let shift = -exponent(largest_part(a.rb())).unwrap_or(0) & !1;
-        update(a.rb_mut(), |element| shifted(element, shift));
+        update(a.rb_mut(), |element| ldexp(element, shift));
         F::rescale(x.rb_mut(), shift);
         if !largest_part(x.rb()).is_finite() {
             return Ok(Fit::OUT_OF_RANGE);

@@ -10,7 +10,7 @@ use crate::copy::{copy, set_identity_columns};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::pipeline::pipeline;
-use crate::reflectors::{Block, NEGLIGIBLE, Reflector, Reflectors, Strips, reflect};
+use crate::reflectors::{BlockReflector, NEGLIGIBLE, Reflector, Reflectors, Workspaces, reflect};
 use crate::scaling::{apply_shift, make_safe};
 use crate::scratch::Scratch;
 use crate::threads::share;
@@ -31,16 +31,16 @@ pub(crate) fn qr<T: Number>(
         set_identity_columns(q, 0);
         return Ok(());
     }
-    let [columns, spare] = Strips::<T>::shapes(par, size, m, q.ncols().max(n));
+    let [columns, spare] = Workspaces::<T>::shapes(par, size, m, q.ncols().max(n));
     let [mut work, factors, columns, spare] =
         s.pool.matrices([(m, n), Reflectors::<T>::factors_shape(size), columns, spare])?;
-    let mut strips = Strips::new(par, size, q.ncols().max(n), [columns, spare]);
+    let mut workspaces = Workspaces::new(par, size, q.ncols().max(n), [columns, spare]);
 
     copy(work.rb_mut(), a);
     let shift = make_safe(work.rb_mut());
-    let reflectors = factor(work, factors, &mut strips, r.rb_mut())?;
+    let reflectors = factor(work, factors, &mut workspaces, r.rb_mut())?;
     apply_shift(r, -shift);
-    reflectors.write(None, &mut strips, q);
+    reflectors.write(None, &mut workspaces, q);
     Ok(())
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn qr<T: Number>(
 pub(crate) fn factor<'a, T: Number>(
     a: MatMut<'a, T>,
     mut factors: MatMut<'a, T>,
-    strips: &mut Strips<T>,
+    workspaces: &mut Workspaces<T>,
     r: MatMut<T>,
 ) -> Result<Reflectors<'a, T>, Fault> {
     let (width, size) = factors.shape();
@@ -56,28 +56,28 @@ pub(crate) fn factor<'a, T: Number>(
     let panels =
         column_blocks(v.rb_mut(), width).zip(column_blocks(factors.rb_mut(), width)).zip(column_blocks(r, width));
     pipeline(
-        strips.each(),
+        workspaces.each(),
         panels,
         |(_, (cols, r))| clear(r.rb_mut().get_mut(cols.start.., ..)),
-        |strip, (((_, panel), _), _), k, &block| {
-            Block::apply(block, true, panel.rb_mut().get_mut(k * width.., ..), strip.spare.rb_mut());
+        |workspace, (((_, panel), _), _), k, &block| {
+            BlockReflector::apply(block, true, panel.rb_mut().get_mut(k * width.., ..), workspace.spare.rb_mut());
         },
-        |strip, (((cols, panel), (_, s)), (_, mut r))| {
+        |workspace, (((cols, panel), (_, s)), (_, mut r))| {
             let (above, mut own) = panel.split_at_row_mut(cols.start);
             copy(r.rb_mut().get_mut(..cols.start, ..), above.rb());
             let mut s = s.subrows_mut(0, cols.len());
-            factor_panel(above.rb(), own.rb_mut(), s.rb_mut(), strip.spare.rb_mut(), r.get_mut(cols, ..));
-            Ok(Block::new(own.into_const(), s, strip.spare.rb_mut()))
+            factor_panel(above.rb(), own.rb_mut(), s.rb_mut(), workspace.spare.rb_mut(), r.get_mut(cols, ..));
+            Ok(BlockReflector::new(own.into_const(), s, workspace.spare.rb_mut()))
         },
     )?;
 
     let reflectors = Reflectors { v: v.into_const(), s: factors.into_const() };
     if beyond.ncols() > 0 {
-        let width = strips.width_for(beyond.ncols());
+        let width = workspaces.width_for(beyond.ncols());
         let jobs = column_blocks(beyond, width).zip(column_blocks(r_beyond, width));
-        share(strips.each(), jobs, |strip, ((_, mut own), (_, r))| {
+        share(workspaces.each(), jobs, |workspace, ((_, mut own), (_, r))| {
             for (first, block) in reflectors.blocks() {
-                block.apply(true, own.rb_mut().get_mut(first.., ..), strip.spare.rb_mut());
+                block.apply(true, own.rb_mut().get_mut(first.., ..), workspace.spare.rb_mut());
             }
             copy(r, own.rb());
         });
@@ -102,7 +102,7 @@ fn factor_panel<T: Number>(top: MatRef<T>, mut a: MatMut<T>, mut s: MatMut<T>, m
         if rest.ncols() > 0 {
             let (mut factors, mut spare) = spare.rb_mut().split_at_col_mut(LEAF_WIDTH);
             factors.rb_mut().row_mut(0).copy_from(s.rb().row(0).get(leaf));
-            Block::new(done.rb(), factors.subrows_mut(0, LEAF_WIDTH), spare.rb_mut()).apply(true, rest, spare);
+            BlockReflector::new(done.rb(), factors.subrows_mut(0, LEAF_WIDTH), spare.rb_mut()).apply(true, rest, spare);
         }
     }
 }

@@ -15,7 +15,7 @@ use faer::{Accum, ColMut, ColRef, Conj, MatMut, MatRef, Par};
 use crate::copy::{copy, set_identity_columns};
 use crate::number::Number;
 use crate::pipeline::panel_width;
-use crate::product::overlaps;
+use crate::product::inner_products;
 use crate::scaling::power_of_two;
 use crate::threads::share;
 use crate::views::{blocks, column, column_blocks, column_mut};
@@ -83,17 +83,17 @@ fn pairwise_dot<T: Number>(x: ColRef<T>, y: ColRef<T>) -> T {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Block<'a, T> {
+pub(crate) struct BlockReflector<'a, T> {
     pub v: MatRef<'a, T>,
     pub s: MatRef<'a, T>,
 }
 
-impl<'a, T: Number> Block<'a, T> {
+impl<'a, T: Number> BlockReflector<'a, T> {
     /// The first row of `s` comes with the weights. `spare` has its columns, and twice its rows.
     pub fn new(v: MatRef<'a, T>, mut s: MatMut<'a, T>, spare: MatMut<T>) -> Self {
         let (mut gram, carry) = spare.submatrix_mut(0, 0, 2 * v.ncols(), v.ncols()).split_at_row_mut(v.ncols());
         if v.ncols() > 1 {
-            overlaps(Par::Seq, gram.rb_mut(), v, v, carry);
+            inner_products(Par::Seq, gram.rb_mut(), v, v, carry);
         }
         for j in 0..v.ncols() {
             let (earlier, rest) = s.rb_mut().split_at_col_mut(j);
@@ -116,7 +116,7 @@ impl<'a, T: Number> Block<'a, T> {
             return reflect(self.v.col(0), self.s[(0, 0)], target);
         }
         let (mut shadow, mut step) = spare.submatrix_mut(0, 0, 2 * count, target.ncols()).split_at_row_mut(count);
-        overlaps(Par::Seq, shadow.rb_mut(), self.v, target.rb(), step.rb_mut());
+        inner_products(Par::Seq, shadow.rb_mut(), self.v, target.rb(), step.rb_mut());
         if adjoint {
             matmul(step.rb_mut(), Accum::Replace, self.s.adjoint(), shadow.rb(), one(), Par::Seq);
         } else {
@@ -149,30 +149,37 @@ impl<'a, T: Number> Reflectors<'a, T> {
     }
 
     /// The first row of `s` comes with the weights.
-    pub fn new(v: MatRef<'a, T>, mut s: MatMut<'a, T>, strips: &mut Strips<T>) -> Self {
+    pub fn new(v: MatRef<'a, T>, mut s: MatMut<'a, T>, workspaces: &mut Workspaces<T>) -> Self {
         let width = s.nrows();
-        share(strips.each(), column_blocks(s.rb_mut(), width), |strip, (block, s)| {
-            Block::new(v.get(block.start.., block.clone()), s.subrows_mut(0, block.len()), strip.spare.rb_mut());
+        share(workspaces.each(), column_blocks(s.rb_mut(), width), |workspace, (block, s)| {
+            BlockReflector::new(
+                v.get(block.start.., block.clone()),
+                s.subrows_mut(0, block.len()),
+                workspace.spare.rb_mut(),
+            );
         });
         Self { v, s: s.into_const() }
     }
 
     /// Each block, with the first row that it touches.
-    pub fn blocks(self) -> impl DoubleEndedIterator<Item = (usize, Block<'a, T>)> {
+    pub fn blocks(self) -> impl DoubleEndedIterator<Item = (usize, BlockReflector<'a, T>)> {
         blocks(self.s.ncols(), self.s.nrows()).map(move |block| {
-            (block.start, Block { v: self.v.get(block.start.., block.clone()), s: self.s.get(..block.len(), block) })
+            (
+                block.start,
+                BlockReflector { v: self.v.get(block.start.., block.clone()), s: self.s.get(..block.len(), block) },
+            )
         })
     }
 
     /// Writes the leading columns of `diag(I, Q) diag(corner, I)`.
-    pub fn write(self, corner: Option<Corner<T>>, strips: &mut Strips<T>, out: MatMut<T>) {
+    pub fn write(self, corner: Option<Corner<T>>, workspaces: &mut Workspaces<T>, out: MatMut<T>) {
         let (rows, order) = (out.nrows(), corner.as_ref().map_or(0, |corner| corner.order));
-        let (unreflected, width) = (rows - self.v.nrows(), strips.width_for(out.ncols()));
+        let (unreflected, width) = (rows - self.v.nrows(), workspaces.width_for(out.ncols()));
         // The last columns are the most work.
         let count = out.ncols();
-        share(strips.each(), column_blocks(out.reverse_cols_mut(), width), |strip, (from_end, out)| {
+        share(workspaces.each(), column_blocks(out.reverse_cols_mut(), width), |workspace, (from_end, out)| {
             let (cols, out) = (count - from_end.end..count - from_end.start, out.reverse_cols_mut());
-            let mut own = strip.columns.rb_mut().submatrix_mut(0, 0, rows, cols.len());
+            let mut own = workspace.columns.rb_mut().submatrix_mut(0, 0, rows, cols.len());
             set_identity_columns(own.rb_mut(), cols.start);
             if let Some(corner) = corner.as_ref().filter(|_| cols.start < order) {
                 let cols = cols.start..cols.end.min(order);
@@ -183,7 +190,7 @@ impl<'a, T: Number> Reflectors<'a, T> {
                 let first = unreflected + first;
                 let untouched = if cols.start < order { 0 } else { first.saturating_sub(cols.start) };
                 if untouched < cols.len() {
-                    block.apply(false, own.rb_mut().get_mut(first.., untouched..), strip.spare.rb_mut());
+                    block.apply(false, own.rb_mut().get_mut(first.., untouched..), workspace.spare.rb_mut());
                 }
             }
             copy(out, own.rb());
@@ -192,18 +199,18 @@ impl<'a, T: Number> Reflectors<'a, T> {
 }
 
 /// Each thread's memory for applying reflectors.
-pub(crate) struct Strips<'a, T> {
+pub(crate) struct Workspaces<'a, T> {
     columns: MatMut<'a, T>,
     spare: MatMut<'a, T>,
     threads: usize,
 }
 
-pub(crate) struct Strip<'a, T> {
+pub(crate) struct Workspace<'a, T> {
     pub columns: MatMut<'a, T>,
     pub spare: MatMut<'a, T>,
 }
 
-impl<'a, T: Number> Strips<'a, T> {
+impl<'a, T: Number> Workspaces<'a, T> {
     /// What [`Self::new`] takes for up to `count` reflectors, and outputs of up to `rows` by `cols`.
     pub fn shapes(par: Par, count: usize, rows: usize, cols: usize) -> [(usize, usize); 2] {
         let (block, threads) = (panel_width::<T>(count).max(48).min(count), Self::threads(par, count, cols));
@@ -224,11 +231,11 @@ impl<'a, T: Number> Strips<'a, T> {
         cols.div_ceil(cols.div_ceil(WIDEST_STRIP).max(1).next_multiple_of(self.threads)).max(1).next_multiple_of(TILE)
     }
 
-    pub fn each(&mut self) -> impl ExactSizeIterator<Item = Strip<'_, T>> {
+    pub fn each(&mut self) -> impl ExactSizeIterator<Item = Workspace<'_, T>> {
         let [columns, spare] = [self.columns.rb_mut(), self.spare.rb_mut()].map(|a| {
             let width = a.ncols() / self.threads;
             column_blocks(a, width)
         });
-        columns.zip(spare).map(|((_, columns), (_, spare))| Strip { columns, spare })
+        columns.zip(spare).map(|((_, columns), (_, spare))| Workspace { columns, spare })
     }
 }

@@ -1,4 +1,4 @@
-//! Exact scaling by powers of two. A *shift* is the exponent of such a factor.
+//! Exact scaling by powers of two. A *shift* is the exponent of such a factor, as in a shift of bits.
 
 use faer::reborrow::Reborrow;
 use faer::{MatMut, MatRef};
@@ -33,7 +33,7 @@ fn factors<T: Number>(mut shift: i32) -> impl Iterator<Item = f64> {
 }
 
 /// `x * 2^shift`.
-pub(crate) fn shifted<T: Number>(x: T, shift: i32) -> T {
+pub(crate) fn ldexp<T: Number>(x: T, shift: i32) -> T {
     factors::<T>(shift).fold(x, T::times)
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn apply_shift<T: Number>(mut a: MatMut<T>, shift: i32) {
 /// Splits `z` into a mantissa of magnitude in `[1, 2)` and an exponent. Zero and non-finite values stay whole.
 pub(crate) fn split(z: c128) -> (c128, i32) {
     let exponent = exponent(z.magnitude()).unwrap_or(0);
-    (shifted(z, -exponent), exponent)
+    (ldexp(z, -exponent), exponent)
 }
 
 /// `x / y`, with no reciprocal or square that could leave the range.
@@ -54,7 +54,7 @@ pub(crate) fn divide<T: Number>(x: T, y: T) -> T {
         return x / y;
     }
     let ((x, x_exponent), (y, y_exponent)) = (split(x.widen()), split(y.widen()));
-    T::narrow(shifted(x / y, x_exponent - y_exponent))
+    T::narrow(ldexp(x / y, x_exponent - y_exponent))
 }
 
 /// The largest absolute value of any real or imaginary part, or NaN if there is one.
@@ -117,7 +117,7 @@ pub(crate) fn normalize<T: Number>(a: MatMut<T>) -> Result<i32, Fault> {
 }
 
 /// Whether the `pivots` are all safe, and their ratios use at most half of the exponent range.
-pub(crate) fn are_even<T: Number>(pivots: impl Iterator<Item = T>) -> bool {
+pub(crate) fn are_well_scaled<T: Number>(pivots: impl Iterator<Item = T>) -> bool {
     let (mut smallest, mut largest) = (f64::INFINITY, 0.0);
     for magnitude in pivots.map(T::magnitude) {
         if !is_safe::<T>(magnitude) {

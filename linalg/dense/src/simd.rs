@@ -80,6 +80,7 @@ macro_rules! in_registers {
     )*};
 }
 
+// pulp names a complex type after one of its parts.
 in_registers! {
     f32: f32s splat_f32s mul_add_f32s mul_add_f32s reduce_sum_f32s;
     f64: f64s splat_f64s mul_add_f64s mul_add_f64s reduce_sum_f64s;

@@ -11,7 +11,7 @@ use crate::copy::copy;
 use crate::fault::Fault;
 use crate::lu::Lu;
 use crate::lu::elimination::{swap_rows, update};
-use crate::lu::panels::Stacked;
+use crate::lu::panels::Panels;
 use crate::number::Number;
 use crate::pipeline::panel_width;
 use crate::pool::Pool;
@@ -81,8 +81,8 @@ pub(crate) fn inverse<T: Number>(
     let (n, (width, threads)) = (a.nrows(), strips::<T>(par, a.shape()));
     let mut lu = Lu::new(&mut s.lu, n)?;
     let shift = lu.factor(par, a, adjoint)?;
-    let [memory] = s.pool.matrices([Stacked::<T>::shape(n, width)])?;
-    let mut x = Stacked::new(memory, n, width);
+    let [memory] = s.pool.matrices([Panels::<T>::shape(n, width)])?;
+    let mut x = Panels::new(memory, n, width);
     // In the order of the pivots, a column of the identity meets no multiplier before its own step.
     share(0..threads, x.blocks_mut(), |_, (cols, mut strip)| {
         clear(strip.rb_mut());

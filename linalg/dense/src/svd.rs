@@ -9,7 +9,7 @@ use crate::graded::{grading_of, orders, scatter};
 use crate::number::Number;
 use crate::pool::at_least;
 use crate::qr;
-use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Strips};
+use crate::reflectors::{Corner, NEGLIGIBLE, Reflectors, Workspaces};
 use crate::scaling::{apply_shift, normalize};
 use crate::scratch::Scratch;
 use crate::simd::padded;
@@ -72,19 +72,19 @@ fn reduce<T: Number>(
     // Chan, "An improved algorithm for computing the singular value decomposition" (1982): QR first.
     s.with_outer_pool(|s, pool| {
         let (u_cols, left_cols) = uv.as_ref().map_or((0, 0), |(u, _)| (u.ncols(), n));
-        let [columns, spare] = Strips::<T>::shapes(par, n, m, u_cols);
+        let [columns, spare] = Workspaces::<T>::shapes(par, n, m, u_cols);
         let [mut work, factors, mut r, mut left, columns, spare] =
             pool.matrices([(m, n), Reflectors::<T>::factors_shape(n), (n, n), (n, left_cols), columns, spare])?;
-        let mut strips = Strips::new(par, n, u_cols, [columns, spare]);
+        let mut workspaces = Workspaces::new(par, n, u_cols, [columns, spare]);
         copy_adjoint_if(is_wide, work.rb_mut(), a);
         let shift = normalize(work.rb_mut())?;
-        let q = qr::factor(work, factors, &mut strips, r.rb_mut())?;
+        let q = qr::factor(work, factors, &mut workspaces, r.rb_mut())?;
         let (u, v) = uv.unzip();
         direct(s, par, r.rb(), false, grading, values.rb_mut(), v.map(|v| (left.rb_mut(), v)))?;
         apply_shift(values, -shift);
         if let Some(u) = u {
             let corner = Corner { order: n, write: &|out, cols| copy(out, left.rb().get(.., cols)) };
-            q.write(Some(corner), &mut strips, u);
+            q.write(Some(corner), &mut workspaces, u);
         }
         Ok(())
     })
@@ -102,7 +102,7 @@ fn direct<T: Number>(
 ) -> Result<(), Fault> {
     let (m, n) = if adjoint { a.transpose().shape() } else { a.shape() };
     let (u_cols, right_cols) = uv.as_ref().map_or((0, 0), |(u, _)| (u.ncols(), n - 1));
-    let [columns, spare] = Strips::<T>::shapes(par, n, m, u_cols);
+    let [columns, spare] = Workspaces::<T>::shapes(par, n, m, u_cols);
     let [mut work, mut right, mut left_factors, mut right_factors, phases, vectors, columns, spare] =
         s.pool.matrices([
             (padded::<T>(m), n.saturating_add(EXTRA_COLUMNS)),
@@ -115,7 +115,7 @@ fn direct<T: Number>(
             spare,
         ])?;
     let (reduced, diagonal) = at_least(&mut s.diagonals, 3 * n)?.split_at_mut(2 * n);
-    let (main, beside) = reduced.split_at_mut(n);
+    let (main, off_diagonal) = reduced.split_at_mut(n);
     let (left_phases, right_phases) = phases.split_at_col_mut(1);
     let (left_phases, right_phases) = (column_mut(left_phases, 0), column_mut(right_phases, 0));
 
@@ -127,26 +127,26 @@ fn direct<T: Number>(
         right: right.rb_mut(),
         weights: [left_factors.rb_mut(), right_factors.rb_mut()],
         phases: [left_phases, right_phases],
-        diagonals: Diagonals { main, beside },
+        diagonals: Diagonals { main, off_diagonal },
         vectors,
         negligible: NEGLIGIBLE * grading.unwrap_or(1.0),
     });
 
     diagonal.copy_from_slice(main);
-    let spectrum = divide::bidiagonal::<T::Part>(&mut s.divide, par, diagonal, beside, uv.is_some())?;
+    let spectrum = divide::bidiagonal::<T::Part>(&mut s.divide, par, diagonal, off_diagonal, uv.is_some())?;
     spectrum.write_values(values.rb_mut());
     if grading.is_some() {
-        refine_singular_values(main, beside, values.rb_mut());
+        refine_singular_values(main, off_diagonal, values.rb_mut());
     }
     apply_shift(values, -shift);
     let Some((u, v)) = uv else { return Ok(()) };
-    let mut strips = Strips::new(par, n, u_cols, [columns, spare]);
+    let mut workspaces = Workspaces::new(par, n, u_cols, [columns, spare]);
     for (reflectors, factors, basis, phases, out) in [
         (work.rb().get(..m, ..n), left_factors, spectrum.left, left_phases, u),
         (right.rb().get(1.., ..), right_factors, spectrum.right, right_phases, v),
     ] {
         let corner = Corner { order: n, write: &|out, cols| spectrum.write_vectors(basis, cols, phases, out) };
-        Reflectors::new(reflectors, factors, &mut strips).write(Some(corner), &mut strips, out);
+        Reflectors::new(reflectors, factors, &mut workspaces).write(Some(corner), &mut workspaces, out);
     }
     Ok(())
 }

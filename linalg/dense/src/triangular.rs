@@ -9,7 +9,7 @@ use crate::copy::{by_rows, copy};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::product::{WORTH_SHARING, adjoint_if, subtract_product};
-use crate::scaling::{apply_shift, are_even, divide, make_safe};
+use crate::scaling::{apply_shift, are_well_scaled, divide, make_safe};
 use crate::scratch::Scratch;
 use crate::threads::{NARROWEST_BAND, band_width, share};
 use crate::views::column_blocks;
@@ -50,7 +50,7 @@ pub(crate) fn solve_upper<T: Number>(par: Par, upper: MatRef<T>, conjugate: Conj
 
 pub(crate) fn solve_lower<T: Number>(par: Par, lower: MatRef<T>, conjugate: Conj, x: MatMut<T>) {
     // faer multiplies rows of the matrix by reciprocals of the diagonal. Either step can overflow when `x` would not.
-    if !are_even((0..lower.nrows()).map(|i| lower[(i, i)])) {
+    if !are_well_scaled((0..lower.nrows()).map(|i| lower[(i, i)])) {
         return substitute(lower, conjugate, x);
     }
     let width = band_width::<T>(par, x.ncols());

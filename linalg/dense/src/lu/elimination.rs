@@ -14,7 +14,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use crate::copy::copy;
 use crate::fault::Fault;
-use crate::lu::panels::Stacked;
+use crate::lu::panels::Panels;
 use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline, pipeline_threads};
 use crate::scaling::{divide, is_safe};
@@ -33,7 +33,7 @@ pub(crate) type Fill<'a, T> = &'a (dyn Fn(MatMut<T>, Range<usize>) + Sync);
 pub(crate) fn eliminate<T: Number>(
     par: Par,
     fill: Fill<T>,
-    panels: &mut Stacked<T>,
+    panels: &mut Panels<T>,
     swaps: &mut [usize],
     room: MatMut<T>,
 ) -> Result<(), Fault> {
@@ -139,8 +139,8 @@ fn divide_all<T: Number>(column: &mut [T], pivot: T) {
 #[inline(always)]
 fn largest<T: Number>(column: &[T]) -> usize {
     const RUN: usize = 16;
-    let most = column.iter().map(|x| x.size()).fold(T::zeroed().size(), Ord::max);
-    let has_most = |run: &[T; RUN]| run.iter().fold(false, |found, x| found | (x.size() == most));
+    let most = column.iter().map(|x| x.pivot_key()).fold(T::zeroed().pivot_key(), Ord::max);
+    let has_most = |run: &[T; RUN]| run.iter().fold(false, |found, x| found | (x.pivot_key() == most));
     let skipped = RUN * column.as_chunks().0.iter().take_while(|run| !has_most(run)).count();
-    skipped + column[skipped..].iter().take_while(|x| x.size() != most).count()
+    skipped + column[skipped..].iter().take_while(|x| x.pivot_key() != most).count()
 }

@@ -10,7 +10,7 @@ use faer::{MatMut, MatRef, Par};
 use crate::copy::{copy, copy_adjoint_if};
 use crate::fault::Fault;
 use crate::lu::elimination::{Fill, eliminate, swap_rows};
-use crate::lu::panels::Stacked;
+use crate::lu::panels::Panels;
 use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline_threads};
 use crate::pool::at_least;
@@ -45,7 +45,7 @@ pub(crate) fn lu<T: Number>(
 /// A factorisation in scratch memory.
 pub(crate) struct Lu<'a, T> {
     /// `L` below the diagonal, and `U` on and above it. A panel lacks the exchanges of the steps after it.
-    pub panels: Stacked<'a, T>,
+    pub panels: Panels<'a, T>,
     /// Column-major room for one panel.
     room: MatMut<'a, T>,
     /// Row `i` of `L U` is row `rows[i]` of the matrix.
@@ -59,24 +59,24 @@ impl<'a, T: Number> Lu<'a, T> {
     pub fn new(scratch: &'a mut LuScratch, n: usize) -> Result<Self, Fault> {
         scratch.solved = None;
         let width = panel_width::<T>(n);
-        let [panels, room] = scratch.factors.matrices([Stacked::<T>::shape(n, width), (n, width.min(n))])?;
+        let [panels, room] = scratch.factors.matrices([Panels::<T>::shape(n, width), (n, width.min(n))])?;
         let (rows, swaps) = at_least(&mut scratch.permutations, 2 * n)?.split_at_mut(n);
-        Ok(Self { panels: Stacked::new(panels, n, width), room, rows, swaps })
+        Ok(Self { panels: Panels::new(panels, n, width), room, rows, swaps })
     }
 
     /// Factors `2^shift` times `a` or its adjoint, and returns the shift.
     pub fn factor(&mut self, par: Par, a: MatRef<T>, adjoint: bool) -> Result<i32, Fault> {
-        self.eliminate_shifted(par, a, adjoint, 0)?;
+        self.eliminate_scaled(par, a, adjoint, 0)?;
         let unsafe_pivot = self.pivots().find(|pivot| !is_safe::<T>(pivot.magnitude()));
         let shift = unsafe_pivot.filter(|&pivot| pivot != T::zeroed()).map_or(0, |_| safe_shift(a));
         if shift != 0 {
-            self.eliminate_shifted(par, a, adjoint, shift)?;
+            self.eliminate_scaled(par, a, adjoint, shift)?;
         }
         let has_pivots = unsafe_pivot.is_none() || self.pivots().all(is_pivot);
         if has_pivots && !self.has_lost_pivot() { Ok(shift) } else { Err(Fault::Singular) }
     }
 
-    pub fn eliminate_shifted(&mut self, par: Par, a: MatRef<T>, adjoint: bool, shift: i32) -> Result<(), Fault> {
+    pub fn eliminate_scaled(&mut self, par: Par, a: MatRef<T>, adjoint: bool, shift: i32) -> Result<(), Fault> {
         self.eliminate(par, &|mut panel, cols| {
             copy_adjoint_if(adjoint, panel.rb_mut(), if adjoint { a.get(cols, ..) } else { a.get(.., cols) });
             apply_shift(panel, shift);

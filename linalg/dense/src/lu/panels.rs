@@ -9,14 +9,14 @@ use faer::{MatMut, MatRef};
 use crate::views::{blocks, column_blocks};
 
 /// A square matrix.
-pub(crate) struct Stacked<'a, T> {
+pub(crate) struct Panels<'a, T> {
     /// Each of its columns is a row of a block.
     memory: MatMut<'a, T>,
     order: usize,
     width: usize,
 }
 
-impl<'a, T> Stacked<'a, T> {
+impl<'a, T> Panels<'a, T> {
     /// What [`Self::new`] takes.
     pub fn shape(order: usize, width: usize) -> (usize, usize) {
         (width.min(order), order.saturating_mul(order.div_ceil(width)))

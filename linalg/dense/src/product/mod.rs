@@ -51,7 +51,13 @@ pub(crate) fn subtract_product<T: Number>(par: Par, out: MatMut<T>, x: (MatRef<T
 /// `xᴴ y`, with an error that does not grow with the number of rows. `carry` is scratch, in the shape of `out`.
 ///
 /// Runs of rows are added up as in Kahan, "Further remarks on reducing truncation errors" (1965).
-pub(crate) fn overlaps<T: Number>(par: Par, mut out: MatMut<T>, x: MatRef<T>, y: MatRef<T>, mut carry: MatMut<T>) {
+pub(crate) fn inner_products<T: Number>(
+    par: Par,
+    mut out: MatMut<T>,
+    x: MatRef<T>,
+    y: MatRef<T>,
+    mut carry: MatMut<T>,
+) {
     const RUN: usize = 256;
     if x.nrows() <= 4 * RUN {
         return multiply_conjugates(par, out, Accum::Replace, adjoint_if(true, x), (y, Conj::No));

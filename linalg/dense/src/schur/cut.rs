@@ -43,15 +43,15 @@ impl<'a> Schur<'a> {
     /// far that is, and says whether there are any. They cannot be moved, since each alone would change the matrix.
     pub fn lift_to_the_cut(&mut self, epsilon: f64) -> bool {
         for block in self.balance.blocks.iter().filter(|block| block.len() > 1) {
-            let norm = self.reaches[block.start] / block.len() as f64;
+            let norm = self.error_scales[block.start] / block.len() as f64;
             let noise = epsilon * norm + self.noise(block.start, f64::EPSILON);
             for k in block.clone() {
                 let c128 { re, im } = self.t[(k, k)];
                 self.lifted[k] = (re..0.0).contains(&im)
                     && WAYPOINTS.iter().all(|part| {
-                        let shifted =
+                        let matrix =
                             Shifted { t: &self.t, block: block.clone(), value: c128::new(re, im * part), norm };
-                        shifted.is_singular_within(noise, self.column)
+                        matrix.is_singular_within(noise, self.column)
                     });
             }
         }
@@ -61,9 +61,9 @@ impl<'a> Schur<'a> {
     /// Whether rounding errors of `epsilon` in the iteration may hide a zero eigenvalue.
     pub fn is_nearly_singular(&mut self, epsilon: f64) -> bool {
         self.balance.blocks.iter().filter(|block| block.len() > 1).any(|block| {
-            let reach = self.reaches[block.start];
-            let shifted = Shifted { t: &self.t, norm: reach / block.len() as f64, block, value: ZERO };
-            shifted.is_singular_within(epsilon * reach, self.column)
+            let error_scale = self.error_scales[block.start];
+            let matrix = Shifted { t: &self.t, norm: error_scale / block.len() as f64, block, value: ZERO };
+            matrix.is_singular_within(epsilon * error_scale, self.column)
         })
     }
 

@@ -34,16 +34,19 @@ pub(super) trait Iterated: Double {
 }
 
 /// Leaves blocks of order 1 and 2 on the diagonal of `h`. Without `z`, only those blocks mean anything.
-/// `reaches` are those of [`Schur`](super::Schur).
+/// `error_scales` are those of [`Schur`](super::Schur).
 pub(super) fn iterate<'a, W: Iterated>(
     h: &mut Square<'a, W>,
     mut z: Option<&mut Square<'a, W>>,
-    reaches: &[f64],
+    error_scales: &[f64],
 ) -> Result<(), Fault> {
     let (mut end, mut sweeps) = (h.order(), 0);
     while end > 0 {
-        let floor =
-            if sweeps < RELAXED_FROM { FLOOR } else { FLOOR.max(f64::EPSILON * reaches[end - 1] / h.order() as f64) };
+        let floor = if sweeps < RELAXED_FROM {
+            FLOOR
+        } else {
+            FLOOR.max(f64::EPSILON * error_scales[end - 1] / h.order() as f64)
+        };
         let start = (1..end).rfind(|&k| is_negligible(h, k, end, floor)).unwrap_or(0);
         if start > 0 {
             h[(start, start - 1)] = W::zeroed();

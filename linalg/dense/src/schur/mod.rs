@@ -20,7 +20,7 @@ use crate::fault::Fault;
 use crate::number::{Number, c128};
 use crate::pool::{Pool, Stack, at_least};
 use crate::product::{adjoint_if, multiply, multiply_conjugates};
-use crate::scaling::{exponent, shifted};
+use crate::scaling::{exponent, ldexp};
 use crate::simd::clear_upper_halves;
 use balance::Balance;
 use blocks::Blocks;
@@ -36,7 +36,7 @@ pub(crate) struct SchurScratch {
     pub matrices: Pool,
     indices: Vec<usize>,
     shifts: Vec<i32>,
-    reaches: Vec<f64>,
+    error_scales: Vec<f64>,
     lifted: Vec<bool>,
 }
 
@@ -54,7 +54,7 @@ pub(crate) struct Schur<'a> {
     /// Whether the matrix has no imaginary part. Then each eigenvalue with a positive one is followed by its conjugate.
     pub is_real: bool,
     /// For each eigenvalue, the order times the norm of the block that it came from, or zero if it is exact.
-    pub reaches: &'a mut [f64],
+    pub error_scales: &'a mut [f64],
     /// Those that are taken on the upper side of the cut although they lie under it.
     lifted: &'a mut [bool],
 }
@@ -69,8 +69,8 @@ impl<'a> Schur<'a> {
         let [t, z, spare] = [t, z, spare].map(|entries| Square::new(entries, n));
         let blocks = Blocks::new(at_least(&mut scratch.indices, Blocks::room(n))?, n);
         let balance = Balance::new(blocks, at_least(&mut scratch.shifts, n)?);
-        let (reaches, lifted) = (at_least(&mut scratch.reaches, n)?, at_least(&mut scratch.lifted, n)?);
-        Ok(Self { t, z, spare, column, balance, shift: 0, is_real: true, reaches, lifted })
+        let (error_scales, lifted) = (at_least(&mut scratch.error_scales, n)?, at_least(&mut scratch.lifted, n)?);
+        Ok(Self { t, z, spare, column, balance, shift: 0, is_real: true, error_scales, lifted })
     }
 
     /// Puts `2^shift` times `a` in `t`.
@@ -84,7 +84,7 @@ impl<'a> Schur<'a> {
         self.is_real = T::IS_REAL || self.t.columns().flatten().all(|x| x.im == 0.0);
         self.shift = exponent(largest).map_or(0, |own| own.clamp(EXPONENTS.0, EXPONENTS.1) - own) & !1;
         if self.shift != 0 {
-            self.t.fill_with(|i, j| shifted(a[(i, j)].widen(), self.shift));
+            self.t.fill_with(|i, j| ldexp(a[(i, j)].widen(), self.shift));
         }
         Ok(())
     }
@@ -98,22 +98,22 @@ impl<'a> Schur<'a> {
         let (n, is_graded) = (self.t.order(), self.balance.is_graded);
         for block in self.balance.blocks.iter() {
             let sums = block.clone().map(|j| self.t.column(j)[block.clone()].iter().map(|&x| size(x)).sum::<f64>());
-            let reach = if block.len() > 1 { block.len() as f64 * sums.fold(0.0, f64::max) } else { 0.0 };
-            self.reaches[block].fill(reach);
+            let error_scale = if block.len() > 1 { block.len() as f64 * sums.fold(0.0, f64::max) } else { 0.0 };
+            self.error_scales[block].fill(error_scale);
         }
         if self.is_real {
             let [mut t, mut z] = self.spare.two_real();
             t.fill_with(|i, j| self.t[(i, j)].re);
             let work = bytemuck::cast_slice_mut(self.column);
             hessenberg::reduce(stack, par, &mut t, whole.then_some(&mut z), is_graded, work)?;
-            iteration::iterate(&mut t, whole.then_some(&mut z), self.reaches)?;
+            iteration::iterate(&mut t, whole.then_some(&mut z), self.error_scales)?;
             self.t.fill_with(|i, j| t[(i, j)].into());
             if whole {
                 self.z.fill_with(|i, j| z[(i, j)].into());
             }
         } else {
             hessenberg::reduce(stack, par, &mut self.t, whole.then_some(&mut self.z), is_graded, self.column)?;
-            iteration::iterate(&mut self.t, whole.then_some(&mut self.z), self.reaches)?;
+            iteration::iterate(&mut self.t, whole.then_some(&mut self.z), self.error_scales)?;
         }
         for k in 1..n {
             if self.t[(k, k - 1)] != ZERO {
@@ -125,7 +125,7 @@ impl<'a> Schur<'a> {
 
     /// How far rounding to a precision of `epsilon` may have moved eigenvalue `k`, if it is well conditioned.
     pub fn noise(&self, k: usize, epsilon: f64) -> f64 {
-        epsilon * self.reaches[k]
+        epsilon * self.error_scales[k]
     }
 
     /// Triangularises the 2 x 2 block at `k`. A real block with real eigenvalues stays real.
@@ -150,7 +150,7 @@ impl<'a> Schur<'a> {
         let [[first, above], [_, second]] = self.t.block(k);
         self.rotate(k, [above, second - first]);
         (self.t[(k, k)], self.t[(k + 1, k)], self.t[(k + 1, k + 1)]) = (second, ZERO, first);
-        self.reaches.swap(k, k + 1);
+        self.error_scales.swap(k, k + 1);
         self.lifted.swap(k, k + 1);
     }
 
@@ -176,7 +176,7 @@ impl<'a> Schur<'a> {
             for (&x, (&i, down)) in column.iter().zip(places()) {
                 let kept = if is_real { x.re.into() } else { x };
                 (total, dropped) = (total + size(x), dropped + (x.im - kept.im).abs());
-                out[(i, j)] = T::narrow(shifted(kept, shift + down - across));
+                out[(i, j)] = T::narrow(ldexp(kept, shift + down - across));
             }
         }
         dropped / total

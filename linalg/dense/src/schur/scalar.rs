@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::traits::math_utils::{abs1, abs2};
 
 use crate::number::{Number, c128};
-use crate::scaling::{divide, exponent, power_of_two, shifted};
+use crate::scaling::{divide, exponent, ldexp, power_of_two};
 
 pub(crate) const ZERO: c128 = c128::new(0.0, 0.0);
 
@@ -33,7 +33,7 @@ pub(crate) fn length<W: Double>(x: &[W]) -> f64 {
 #[cold]
 fn extreme_length<W: Double>(x: &[W]) -> f64 {
     let shift = exponent(W::largest_part(x)).unwrap_or(0);
-    shifted(x.iter().map(|&x| abs2(&shifted(x, -shift))).sum::<f64>().sqrt(), shift)
+    ldexp(x.iter().map(|&x| abs2(&ldexp(x, -shift))).sum::<f64>().sqrt(), shift)
 }
 
 /// Divides each part by a real number.
@@ -58,7 +58,7 @@ pub(crate) fn shrinking(magnitude: f64) -> f64 {
 pub(crate) fn root(z: c128) -> c128 {
     if z.im != 0.0 && size(z) < f64::MIN_POSITIVE {
         // Halving a subnormal number may leave nothing.
-        return shifted(root(shifted(z, 128)), -64);
+        return ldexp(root(ldexp(z, 128)), -64);
     }
     let larger = if z.im == 0.0 { z.re.abs() } else { length(&[z]).midpoint(z.re.abs()) }.sqrt();
     let smaller = if z.im == 0.0 { 0.0 } else { z.im.abs() / (2.0 * larger) };

@@ -87,7 +87,7 @@ impl<T: Number> Reduction<'_, T> {
             // The product with a smaller row may have underflowed.
             let right = Reflector::new(&mut pass.v[k + 1..n], self.negligible.max(power_of_two(-T::MAX_EXPONENT / 2)));
             pass.v[..=k].fill(T::zeroed());
-            (self.diagonals.beside[k], phase) = polar(right.image, self.phases[0][k]);
+            (self.diagonals.off_diagonal[k], phase) = polar(right.image, self.phases[0][k]);
             self.weights[1][(0, k)] = T::from_real(right.weight);
             if k < self.right.ncols() {
                 column_mut(self.right.rb_mut(), k).copy_from_slice(&pass.v[..n]);

@@ -12,8 +12,8 @@ use crate::simd::vectorized;
 const LANES: usize = 8;
 
 /// `values` ascend.
-pub(crate) fn refine_eigenvalues<T: Number>(main: &[f64], beside: &[f64], values: MatMut<T>) {
-    refine(main.len(), |i| (main[i], if i == 0 { 0.0 } else { beside[i - 1] }), values);
+pub(crate) fn refine_eigenvalues<T: Number>(main: &[f64], off_diagonal: &[f64], values: MatMut<T>) {
+    refine(main.len(), |i| (main[i], if i == 0 { 0.0 } else { off_diagonal[i - 1] }), values);
 }
 
 /// `values` descend. With their negatives, they are the eigenvalues of a tridiagonal matrix with a zero diagonal.

@@ -48,15 +48,15 @@ impl<R: Number> Spectrum<'_, R> {
     }
 }
 
-/// Ascending eigenvalues of the matrix with this `diagonal`, which is overwritten, and `beside` it on both sides.
+/// Ascending eigenvalues of the matrix with this `diagonal`, which is overwritten, and this `off_diagonal`.
 pub(crate) fn tridiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
     diagonal: &mut [f64],
-    beside: &[f64],
+    off_diagonal: &[f64],
     has_vectors: bool,
 ) -> Result<Spectrum<'a, R>, Fault> {
-    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, beside), 1.0)
+    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, off_diagonal), 1.0)
 }
 
 /// Descending singular values of the matrix with this `diagonal`, which is overwritten, and `above` it.
@@ -74,7 +74,7 @@ fn decompose<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     values: &mut [f64],
     [has_right, has_left]: [bool; 2],
-    solve: impl FnOnce(Block<R>),
+    solve: impl FnOnce(Subproblem<R>),
     direction: f64,
 ) -> Result<Spectrum<'a, R>, Fault> {
     let n = values.len();
@@ -84,7 +84,7 @@ fn decompose<'a, R: Number>(
     let (poles, arrays) = (at_least(&mut scratch.poles, n)?, at_least(&mut scratch.arrays, ARRAYS * n)?);
     clear(right.rb_mut());
     clear(left.rb_mut());
-    solve(Block { values, right: right.rb_mut(), left: left.rb_mut(), is_whole: has_right, poles, arrays, spare });
+    solve(Subproblem { values, right: right.rb_mut(), left: left.rb_mut(), is_whole: has_right, poles, arrays, spare });
 
     for (column, (pole, &value)) in poles.iter_mut().zip(&*values).enumerate() {
         (pole.column, pole.value) = (column, value);
@@ -94,7 +94,7 @@ fn decompose<'a, R: Number>(
 }
 
 /// A block on the diagonal, and its share of the memory. A bidiagonal one may have one more column than it has values.
-struct Block<'a, R> {
+struct Subproblem<'a, R> {
     /// The diagonal at first, and in the end the value of each vector.
     values: &'a mut [f64],
     right: MatMut<'a, R>,
@@ -107,9 +107,15 @@ struct Block<'a, R> {
     spare: &'a mut [R],
 }
 
-impl<R: Number> Block<'_, R> {
+impl<R: Number> Subproblem<'_, R> {
     /// Solves the first `count` values, and those from `rest` on. The first `rest` columns go with the former.
-    fn solve_halves(&mut self, par: Par, count: usize, rest: usize, solve: &(dyn Fn(Block<R>, Par, usize) + Sync)) {
+    fn solve_halves(
+        &mut self,
+        par: Par,
+        count: usize,
+        rest: usize,
+        solve: &(dyn Fn(Subproblem<R>, Par, usize) + Sync),
+    ) {
         let (n, is_whole) = (self.values.len(), self.is_whole);
         let (first_right, second_right) = if is_whole {
             let (first, _, _, second) = self.right.rb_mut().split_at_mut(rest, rest);
@@ -123,7 +129,7 @@ impl<R: Number> Block<'_, R> {
         let (first_poles, second_poles) = self.poles.split_at_mut(rest);
         let (first_arrays, second_arrays) = self.arrays.split_at_mut(ARRAYS * rest);
         let (first_spare, second_spare) = self.spare.split_at_mut(count * (count + first_right.nrows()));
-        let first = Block {
+        let first = Subproblem {
             values: &mut first_values[..count],
             right: first_right,
             left: first_left.submatrix_mut(0, 0, count.min(left_rows), count),
@@ -132,7 +138,7 @@ impl<R: Number> Block<'_, R> {
             arrays: first_arrays,
             spare: first_spare,
         };
-        let second = Block {
+        let second = Subproblem {
             values: second_values,
             right: second_right,
             left: second_left,
@@ -186,17 +192,18 @@ impl<R: Number> Block<'_, R> {
         poles.iter().for_each(|pole| self.values[pole.column] = pole.value * unscale);
     }
 
-    fn tridiagonal(mut self, par: Par, beside: &[f64]) {
+    fn tridiagonal(mut self, par: Par, off_diagonal: &[f64]) {
         if self.values.len() <= 1 {
             return self.right.fill(one());
         }
         // Where the matrix splits of itself, each part keeps its own scale.
         let (n, middle) = (self.values.len(), self.values.len() / 2);
-        let cut = (1..n).filter(|&cut| beside[cut - 1] == 0.0).min_by_key(|cut| cut.abs_diff(middle)).unwrap_or(middle);
-        let link = beside[cut - 1];
+        let cut =
+            (1..n).filter(|&cut| off_diagonal[cut - 1] == 0.0).min_by_key(|cut| cut.abs_diff(middle)).unwrap_or(middle);
+        let link = off_diagonal[cut - 1];
         self.values[cut - 1] -= link.abs();
         self.values[cut] -= link.abs();
-        self.solve_halves(par, cut, cut, &|half, par, first| half.tridiagonal(par, &beside[first..]));
+        self.solve_halves(par, cut, cut, &|half, par, first| half.tridiagonal(par, &off_diagonal[first..]));
 
         let scale = self.scale(link.abs());
         let root = (link.abs() * scale).sqrt();

@@ -22,7 +22,7 @@ use crate::views::{clear, column_mut};
 /// The diagonal of a reduced matrix, and the one beside it.
 pub(crate) struct Diagonals<'a> {
     pub main: &'a mut [f64],
-    pub beside: &'a mut [f64],
+    pub off_diagonal: &'a mut [f64],
 }
 
 /// Clears all but the leading `rows` by `cols` of `a`, and returns those.

@@ -64,7 +64,7 @@ impl<T: Number> Reduction<'_, T> {
                 break;
             }
             let Reflector { image, weight, .. } = Reflector::new(&mut own[k + 1..n], self.negligible);
-            (self.diagonals.beside[k], phase) = polar(image, phase);
+            (self.diagonals.off_diagonal[k], phase) = polar(image, phase);
             self.weights[(0, k)] = T::from_real(weight);
             own[..=k].fill(T::zeroed());
 

@@ -15,6 +15,7 @@ macro_rules! test_dtypes {
     )*};
 }
 
+mod dependencies;
 mod functions;
 mod matrices;
 mod orthogonal;

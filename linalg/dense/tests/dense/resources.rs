@@ -4,7 +4,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use faer::{MatRef, Par};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
 use opsmith_dense::{Dense, Fault, Scratch};
 
 use crate::matrices::Random;
@@ -79,6 +80,17 @@ fn many_right_hand_sides_need_little_scratch<T: Number>() {
     solve().unwrap();
     assert!(bytes_allocated_by(solve) < 8 * n * n * size_of::<T>());
     assert!(x.view() == MatRef::from_repeated_ref(&b, n, k));
+}
+
+/// It has no way to report a failure, which is why `headroom` tries first. Compare `dependencies`.
+#[test]
+fn faer_allocates_in_the_first_product_of_a_thread() {
+    let (a, mut out) = (Mat::<f64>::zeros(200, 200), Mat::zeros(200, 200));
+    let product = || {
+        matmul(&mut out, Accum::Replace, &a, &a, 1.0, Par::Seq);
+        Ok(())
+    };
+    assert!(std::thread::scope(|scope| scope.spawn(|| bytes_allocated_by(product)).join().unwrap()) > 0);
 }
 
 #[test]

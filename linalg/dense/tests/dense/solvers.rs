@@ -13,6 +13,8 @@ test_dtypes!(
     triangular_solve_is_stable,
     threads_share_a_triangle_with_few_sides,
     solvers_work_at_the_ends_of_the_range,
+    normal_equations_hold,
+    normal_equations_of_awkward_matrices_hold_or_fail,
     bad_pivots_are_faults,
     broadcast_inputs_work,
     factors_are_reused_only_when_valid,
@@ -49,6 +51,11 @@ impl Caller {
             (self.output(b.nrows(), b.ncols()), self.input::<T>(&triangle(a, lower, NAN)), self.input(b));
         T::triangular_solve(&mut self.scratch, self.par, a.view(), b.view(), lower, adjoint, x.view_mut())
             .map(|()| x.wide())
+    }
+
+    fn normal_equations<T: Number>(&mut self, a: &Wide, b: &Wide, ridge: f64) -> Result<Wide, Fault> {
+        let (mut x, a, b) = (self.output(a.ncols(), b.ncols()), self.input::<T>(a), self.input(b));
+        T::normal_equations(&mut self.scratch, self.par, a.view(), b.view(), ridge, x.view_mut()).map(|()| x.wide())
     }
 
     /// The determinant, its sign and its logarithm.
@@ -173,6 +180,42 @@ fn solves_at_the_ends_of_the_range<T: Number>(a: &Wide, b: &Wide) {
     let both_ends = real_matrix(n, n, |i, j| if i == j { [T::MAX / 2.0, T::MIN_POSITIVE / 64.0][i % 2] } else { 0.0 });
     assert!(caller.solve::<T>(&both_ends, &both_ends, false, false).unwrap() == identity(n));
     assert!(caller.triangular_solve::<T>(&both_ends, &both_ends, false, false).unwrap() == identity(n));
+}
+
+/// `aᴴ (b - a x) = ridge x`.
+#[track_caller]
+fn assert_minimises<T: Number>(a: &Wide, x: &Wide, b: &Wide, ridge: f64, case: &str) {
+    let (gradient, size) = (product(&adjoint(a), &(b - product(a, x))), norm(a) * (norm(a) * norm(x) + norm(b)));
+    assert_close::<T>(&gradient, &scaled(x, ridge), a.nrows().min(a.ncols()), size + ridge * norm(x), case);
+}
+
+fn normal_equations_hold<T: Number>() {
+    for_each_case::<T>(|caller, random, n, scale, case| {
+        // The Gram matrix is then at this scale.
+        let root = scale.sqrt();
+        for (rows, cols, ridge) in [(2 * n + 3, n, 0.0), (n, 2 * n + 3, 0.0), (n, n, scale)] {
+            let [a, b] = [cols, 3].map(|cols| rounded::<T>(&scaled(&random.matrix::<T>(rows, cols), root)));
+            assert_minimises::<T>(&a, &caller.normal_equations::<T>(&a, &b, ridge).expect(case), &b, ridge, case);
+        }
+    });
+}
+
+fn normal_equations_of_awkward_matrices_hold_or_fail<T: Number>() {
+    let (mut caller, mut random) = (Caller::usual(), Random(9));
+    let b = random.matrix::<T>(150, 2);
+    for (case, a) in random.awkward::<T>(150, 70) {
+        let is_among = |names: &[&str]| names.iter().any(|name| case.starts_with(name));
+        match caller.normal_equations::<T>(&a, &b, 0.0) {
+            Ok(x) => {
+                assert!(!is_among(&["huge", "tiny", "zero", "constant", "chess", "blocks", "rank three"]), "{case}");
+                assert_minimises::<T>(&a, &x, &b, 0.0, &case);
+            }
+            Err(fault) => {
+                assert!(!is_among(&["random", "small", "identity", "one cluster", "dense bits"]), "{case}");
+                assert_eq!(fault, Fault::NotPositiveDefinite, "{case}");
+            }
+        }
+    }
 }
 
 fn bad_pivots_are_faults<T: Number>() {

@@ -77,10 +77,10 @@ fn reduce<T: Number>(
         links[k] = if is_negligible { 0.0 } else { off_diagonal[k] };
     }
     let spectrum = divide::tridiagonal::<T::Part>(&mut s.divide, par, diagonal, links, v.is_some())?;
-    spectrum.write_values(e.rb_mut());
     if grading.is_some() {
-        refine_eigenvalues(main, off_diagonal, e.rb_mut());
+        refine_eigenvalues(main, off_diagonal, diagonal);
     }
+    diagonal.iter().enumerate().for_each(|(i, &value)| e[(i, 0)] = T::from_real(value));
     apply_shift(e, -shift);
     if let Some(v) = v {
         let mut workspaces = Workspaces::new(par, n, cols, [columns, spare]);

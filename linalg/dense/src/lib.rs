@@ -82,7 +82,8 @@ macro_rules! impl_product {
         impl Product for $element {
             #[inline(never)]
             fn matmul(
-                s: &mut Scratch, par: Par, x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>,
+                s: &mut Scratch, par: Par,
+                x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>,
             ) -> Result<(), Fault> {
                 $function(&mut s.pool, par, x, adj_x, y, adj_y, out)
             }

@@ -134,10 +134,10 @@ fn direct<T: Number>(
 
     diagonal.copy_from_slice(main);
     let spectrum = divide::bidiagonal::<T::Part>(&mut s.divide, par, diagonal, off_diagonal, uv.is_some())?;
-    spectrum.write_values(values.rb_mut());
     if grading.is_some() {
-        refine_singular_values(main, off_diagonal, values.rb_mut());
+        refine_singular_values(main, off_diagonal, diagonal);
     }
+    diagonal.iter().enumerate().for_each(|(i, &value)| values[(i, 0)] = T::from_real(value));
     apply_shift(values, -shift);
     let Some((u, v)) = uv else { return Ok(()) };
     let mut workspaces = Workspaces::new(par, n, u_cols, [columns, spare]);

@@ -1,7 +1,7 @@
 //! Products that fit the first-level cache, for which faer's packing and dispatch take as long as the arithmetic.
 //!
-//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it. A tile of sums is a
-//! plain array, which the compiler keeps in registers at `opt-level = 3`.
+//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it. A tile of sums is
+//! a plain array, which the compiler keeps in registers at `opt-level = 3`.
 
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
@@ -77,7 +77,8 @@ pub(super) struct Tiles<'a, 'out, T> {
 }
 
 impl<T: MultiplyAdd> Tiles<'_, '_, T> {
-    /// With `ADDS` it adds to `out`. No tiles may then overlap, so `out` must divide into [`ROWS`] by two [`WIDE`].
+    /// With `ADDS`, for integers, it adds to `out`. No tiles may then overlap, so the rows must be a multiple of
+    /// [`ROWS`], and the columns of two [`WIDE`] registers.
     pub fn multiply<const ADDS: bool>(self) {
         #[cfg(target_arch = "x86_64")]
         if self.out.ncols() * size_of::<T>() >= WIDE && crate::avx512::is_available() {
@@ -148,7 +149,12 @@ impl<T: MultiplyAdd> Tiles<'_, '_, T> {
         if ADDS {
             each_row!(i in HEIGHT => sums[i] = load(column(self.out.rb().transpose(), top + i), starts));
         }
+        #[expect(clippy::needless_range_loop, reason = "it indexes each row of `x`")]
         for k in 0..depth {
+            if ADDS {
+                // Integer sums can be reordered, so the compiler would vectorise along `k`, which is far slower.
+                std::hint::black_box(());
+            }
             let factors = load::<T, LANES, WIDTH>(column(self.y.transpose(), k), starts);
             each_row!(i in HEIGHT => for j in 0..WIDTH {
                 for lane in 0..LANES {
@@ -156,9 +162,11 @@ impl<T: MultiplyAdd> Tiles<'_, '_, T> {
                 }
             });
         }
-        each_row!(i in HEIGHT => for j in 0..WIDTH {
+        each_row!(i in HEIGHT => {
             let out = column_mut(self.out.rb_mut().transpose_mut(), top + i);
-            out[starts[j]..][..LANES].copy_from_slice(&sums[i][j]);
+            for j in 0..WIDTH {
+                out[starts[j]..][..LANES].copy_from_slice(&sums[i][j]);
+            }
         });
     }
 }

@@ -3,31 +3,29 @@
 //! Counting the negative pivots of a shifted tridiagonal matrix is exact for entries that are each off by a few ulps:
 //! Barlow and Demmel, "Computing accurate eigensystems of scaled diagonally dominant matrices" (1990).
 
-use faer::MatMut;
-
-use crate::number::Number;
 use crate::pivots::dwindled;
 use crate::simd::vectorized;
 
 const LANES: usize = 8;
 
 /// `values` ascend.
-pub(crate) fn refine_eigenvalues<T: Number>(main: &[f64], off_diagonal: &[f64], values: MatMut<T>) {
+pub(crate) fn refine_eigenvalues(main: &[f64], off_diagonal: &[f64], values: &mut [f64]) {
     refine(main.len(), |i| (main[i], if i == 0 { 0.0 } else { off_diagonal[i - 1] }), values);
 }
 
 /// `values` descend. With their negatives, they are the eigenvalues of a tridiagonal matrix with a zero diagonal.
-pub(crate) fn refine_singular_values<T: Number>(main: &[f64], above: &[f64], mut values: MatMut<T>) {
+pub(crate) fn refine_singular_values(main: &[f64], above: &[f64], values: &mut [f64]) {
     let before = |i: usize| if i % 2 == 1 { main[i / 2] } else { (i / 2).checked_sub(1).map_or(0.0, |k| above[k]) };
-    refine(2 * main.len(), |i| (0.0, before(i)), values.as_mut().reverse_rows_mut());
+    values.reverse();
+    refine(2 * main.len(), |i| (0.0, before(i)), values);
+    values.reverse();
 }
 
 /// `row` gives an entry of the diagonal and the one before it. `values` are the last eigenvalues of that matrix.
-fn refine<T: Number>(order: usize, row: impl Fn(usize) -> (f64, f64), mut values: MatMut<T>) {
-    let (count, skipped) = (values.nrows(), order - values.nrows());
-    let value = |k: usize| values[(k, 0)].widen().re;
-    let bar = value(0).abs().max(value(count - 1).abs()) * dwindled(f64::EPSILON);
-    let small = (0..count).filter(|&k| value(k) < -bar).count()..(0..count).filter(|&k| value(k) <= bar).count();
+fn refine(order: usize, row: impl Fn(usize) -> (f64, f64), values: &mut [f64]) {
+    let (count, skipped) = (values.len(), order - values.len());
+    let bar = values[0].abs().max(values[count - 1].abs()) * dwindled(f64::EPSILON);
+    let small = values.partition_point(|&value| value < -bar)..values.partition_point(|&value| value <= bar);
     let bracket = [if skipped > 0 { 0 } else { -(bar.to_bits() as i64) }, bar.to_bits() as i64];
     for first in small.clone().step_by(LANES) {
         let found = vectorized(
@@ -35,7 +33,7 @@ fn refine<T: Number>(order: usize, row: impl Fn(usize) -> (f64, f64), mut values
             || bisect(order, &row, skipped + first, bracket),
         );
         for (k, value) in (first..small.end).zip(found) {
-            values[(k, 0)] = T::from_real(if value.abs() <= 2.0 * f64::MIN_POSITIVE { 0.0 } else { value });
+            values[k] = if value.abs() <= 2.0 * f64::MIN_POSITIVE { 0.0 } else { value };
         }
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct DivideScratch {
     poles: Vec<Pole>,
 }
 
-/// The values of a matrix in order, and its vectors in none.
+/// The vectors of a matrix, in no order, and the column of each value.
 pub(crate) struct Spectrum<'a, R> {
     poles: &'a [Pole],
     /// Eigenvectors or right singular vectors.
@@ -35,10 +35,6 @@ pub(crate) struct Spectrum<'a, R> {
 }
 
 impl<R: Number> Spectrum<'_, R> {
-    pub fn write_values<T: Number>(&self, mut out: MatMut<T>) {
-        self.poles.iter().enumerate().for_each(|(i, pole)| out[(i, 0)] = T::from_real(pole.value));
-    }
-
     /// Writes the vectors in `basis` of the values `cols`, with each row times its phase.
     pub fn write_vectors<T: Number>(&self, basis: MatRef<R>, cols: Range<usize>, phases: &[T], mut out: MatMut<T>) {
         for (j, pole) in self.poles[cols].iter().enumerate() {
@@ -48,7 +44,7 @@ impl<R: Number> Spectrum<'_, R> {
     }
 }
 
-/// Ascending eigenvalues of the matrix with this `diagonal`, which is overwritten, and this `off_diagonal`.
+/// Replaces the `diagonal` of a symmetric tridiagonal matrix with its eigenvalues, ascending.
 pub(crate) fn tridiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
@@ -59,7 +55,7 @@ pub(crate) fn tridiagonal<'a, R: Number>(
     decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, off_diagonal), 1.0)
 }
 
-/// Descending singular values of the matrix with this `diagonal`, which is overwritten, and `above` it.
+/// Replaces the `diagonal` of an upper bidiagonal matrix with its singular values, descending.
 pub(crate) fn bidiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
@@ -90,6 +86,7 @@ fn decompose<'a, R: Number>(
         (pole.column, pole.value) = (column, value);
     }
     sort_by_value(poles, direction);
+    values.iter_mut().zip(&*poles).for_each(|(value, pole)| *value = pole.value);
     Ok(Spectrum { poles, right: right.into_const(), left: left.into_const() })
 }
 

@@ -32,7 +32,7 @@ pub(crate) struct Pole {
     pub(super) rows: Rows,
 }
 
-/// `direction` is 1 to ascend, and -1 to descend. Within a generic function, a sort would be compiled for each instance.
+/// `direction` is 1 to ascend, and -1 to descend. A sort in a generic function is compiled for each instance.
 pub(super) fn sort_by_value(poles: &mut [Pole], direction: f64) {
     poles
         .sort_unstable_by(|a, b| (a.value * direction).total_cmp(&(b.value * direction)).then(a.column.cmp(&b.column)));

@@ -7,11 +7,11 @@ use faer::traits::math_utils::{conj, one};
 use pulp::{Simd, WithSimd};
 
 use super::{Diagonals, columns, polar};
-use crate::copy::{column, column_mut, update};
-use crate::field::Field;
+use crate::number::Number;
 use crate::reflectors::Reflector;
-use crate::register::{add_multiple, dot, registers, registers_mut};
 use crate::scaling::power_of_two;
+use crate::simd::{add_multiple, dot, registers, registers_mut};
+use crate::views::{clear, column, column_mut};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 7;
@@ -19,7 +19,7 @@ pub(crate) const VECTORS: usize = 7;
 pub(crate) const EXTRA_COLUMNS: usize = 3;
 
 pub(crate) struct Reduction<'a, T> {
-    /// Its columns are [padded](crate::register::padded) with zeros. It ends as the left reflectors.
+    /// Its columns are [padded](crate::simd::padded) with zeros. It ends as the left reflectors.
     pub a: MatMut<'a, T>,
     /// Gets the right reflectors, from its second row on.
     pub right: MatMut<'a, T>,
@@ -33,7 +33,7 @@ pub(crate) struct Reduction<'a, T> {
     pub negligible: f64,
 }
 
-impl<T: Field> WithSimd for Reduction<'_, T> {
+impl<T: Number> WithSimd for Reduction<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -55,12 +55,12 @@ struct Pass<'a, T> {
     product: &'a mut [T],
 }
 
-impl<T: Field> Reduction<'_, T> {
+impl<T: Number> Reduction<'_, T> {
     /// Every loop runs over whole registers. What that does to rows that are done no longer matters.
     #[inline(always)]
     fn run<S: Simd, const WIDTH: usize>(mut self, simd: S) {
         let (n, height) = (self.diagonals.main.len(), self.a.nrows());
-        update(self.vectors.rb_mut(), |_| T::zeroed());
+        clear(self.vectors.rb_mut());
         let [u, y, z, v, next_u, row, product] = columns(self.vectors);
         let (mut pass, mut phase) = (Pass { u, y, z, v, next_u, row, product }, one());
         for k in 0..n {
@@ -87,7 +87,7 @@ impl<T: Field> Reduction<'_, T> {
             // The product with a smaller row may have underflowed.
             let right = Reflector::new(&mut pass.v[k + 1..n], self.negligible.max(power_of_two(-T::MAX_EXPONENT / 2)));
             pass.v[..=k].fill(T::zeroed());
-            (self.diagonals.beside[k], phase) = polar(right.image, self.phases[0][k]);
+            (self.diagonals.off_diagonal[k], phase) = polar(right.image, self.phases[0][k]);
             self.weights[1][(0, k)] = T::from_real(right.weight);
             if k < self.right.ncols() {
                 column_mut(self.right.rb_mut(), k).copy_from_slice(&pass.v[..n]);
@@ -103,7 +103,7 @@ impl<T: Field> Reduction<'_, T> {
     }
 }
 
-impl<T: Field> Pass<'_, T> {
+impl<T: Number> Pass<'_, T> {
     /// Takes the columns from `first` on, in step `k`. `weight` is that of `next_u`.
     #[inline(always)]
     fn sweep<S: Simd, const WIDTH: usize>(

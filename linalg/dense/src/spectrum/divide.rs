@@ -10,13 +10,13 @@ use faer::reborrow::{IntoConst, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{MatMut, MatRef, Par};
 
-use super::merge::{ARRAYS, Halves, Merge, Pole, Rows, WORTH_THREADS, tolerance};
-use crate::Fault;
-use crate::copy::{column, column_mut, update};
-use crate::field::Field;
+use super::merge::{ARRAYS, Halves, Merge, Pole, Rows, WORTH_THREADS, sort_by_value, tolerance};
+use crate::fault::Fault;
+use crate::number::Number;
+use crate::pool::{Pool, at_least};
 use crate::scaling::{exponent, power_of_two};
-use crate::scratch::{Pool, at_least};
-use crate::threads;
+use crate::threads::share;
+use crate::views::{clear, column, column_mut, update};
 
 #[derive(Default)]
 pub(crate) struct DivideScratch {
@@ -26,7 +26,7 @@ pub(crate) struct DivideScratch {
     poles: Vec<Pole>,
 }
 
-/// The values of a matrix in order, and its vectors in none.
+/// The vectors of a matrix, in no order, and the column of each value.
 pub(crate) struct Spectrum<'a, R> {
     poles: &'a [Pole],
     /// Eigenvectors or right singular vectors.
@@ -34,13 +34,9 @@ pub(crate) struct Spectrum<'a, R> {
     pub left: MatRef<'a, R>,
 }
 
-impl<R: Field> Spectrum<'_, R> {
-    pub fn write_values<T: Field>(&self, mut out: MatMut<T>) {
-        self.poles.iter().enumerate().for_each(|(i, pole)| out[(i, 0)] = T::from_real(pole.value));
-    }
-
+impl<R: Number> Spectrum<'_, R> {
     /// Writes the vectors in `basis` of the values `cols`, with each row times its phase.
-    pub fn write_vectors<T: Field>(&self, basis: MatRef<R>, cols: Range<usize>, phases: &[T], mut out: MatMut<T>) {
+    pub fn write_vectors<T: Number>(&self, basis: MatRef<R>, cols: Range<usize>, phases: &[T], mut out: MatMut<T>) {
         for (j, pole) in self.poles[cols].iter().enumerate() {
             let rows = column_mut(out.rb_mut(), j).iter_mut().zip(column(basis, pole.column)).zip(phases);
             rows.for_each(|((out, x), phase)| *out = phase.times(x.widen().re));
@@ -48,53 +44,54 @@ impl<R: Field> Spectrum<'_, R> {
     }
 }
 
-/// Ascending eigenvalues of the matrix with this `diagonal`, which is overwritten, and `beside` it on both sides.
-pub(crate) fn tridiagonal<'a, R: Field>(
+/// Replaces the `diagonal` of a symmetric tridiagonal matrix with its eigenvalues, ascending.
+pub(crate) fn tridiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
     diagonal: &mut [f64],
-    beside: &[f64],
+    off_diagonal: &[f64],
     has_vectors: bool,
 ) -> Result<Spectrum<'a, R>, Fault> {
-    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, beside), |a, b| a.total_cmp(b))
+    decompose(scratch, diagonal, [has_vectors, false], |block| block.tridiagonal(par, off_diagonal), 1.0)
 }
 
-/// Descending singular values of the matrix with this `diagonal`, which is overwritten, and `above` it.
-pub(crate) fn bidiagonal<'a, R: Field>(
+/// Replaces the `diagonal` of an upper bidiagonal matrix with its singular values, descending.
+pub(crate) fn bidiagonal<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     par: Par,
     diagonal: &mut [f64],
     above: &[f64],
     has_vectors: bool,
 ) -> Result<Spectrum<'a, R>, Fault> {
-    decompose(scratch, diagonal, [has_vectors; 2], |block| block.bidiagonal(par, above), |a, b| b.total_cmp(a))
+    decompose(scratch, diagonal, [has_vectors; 2], |block| block.bidiagonal(par, above), -1.0)
 }
 
-fn decompose<'a, R: Field>(
+fn decompose<'a, R: Number>(
     scratch: &'a mut DivideScratch,
     values: &mut [f64],
     [has_right, has_left]: [bool; 2],
-    solve: impl FnOnce(Block<R>),
-    order: fn(&f64, &f64) -> std::cmp::Ordering,
+    solve: impl FnOnce(Subproblem<R>),
+    direction: f64,
 ) -> Result<Spectrum<'a, R>, Fault> {
     let n = values.len();
     let height = if has_right { n } else { 2 };
     let [mut right, mut left] = scratch.bases.matrices([(height, n), (if has_left { n } else { 0 }, n)])?;
     let spare = scratch.spare.slice(n.saturating_mul(n.saturating_add(height)))?;
     let (poles, arrays) = (at_least(&mut scratch.poles, n)?, at_least(&mut scratch.arrays, ARRAYS * n)?);
-    update(right.rb_mut(), |_| R::zeroed());
-    update(left.rb_mut(), |_| R::zeroed());
-    solve(Block { values, right: right.rb_mut(), left: left.rb_mut(), is_whole: has_right, poles, arrays, spare });
+    clear(right.rb_mut());
+    clear(left.rb_mut());
+    solve(Subproblem { values, right: right.rb_mut(), left: left.rb_mut(), is_whole: has_right, poles, arrays, spare });
 
     for (column, (pole, &value)) in poles.iter_mut().zip(&*values).enumerate() {
         (pole.column, pole.value) = (column, value);
     }
-    poles.sort_unstable_by(|a, b| order(&a.value, &b.value).then(a.column.cmp(&b.column)));
+    sort_by_value(poles, direction);
+    values.iter_mut().zip(&*poles).for_each(|(value, pole)| *value = pole.value);
     Ok(Spectrum { poles, right: right.into_const(), left: left.into_const() })
 }
 
 /// A block on the diagonal, and its share of the memory. A bidiagonal one may have one more column than it has values.
-struct Block<'a, R> {
+struct Subproblem<'a, R> {
     /// The diagonal at first, and in the end the value of each vector.
     values: &'a mut [f64],
     right: MatMut<'a, R>,
@@ -107,9 +104,15 @@ struct Block<'a, R> {
     spare: &'a mut [R],
 }
 
-impl<R: Field> Block<'_, R> {
+impl<R: Number> Subproblem<'_, R> {
     /// Solves the first `count` values, and those from `rest` on. The first `rest` columns go with the former.
-    fn solve_halves(&mut self, par: Par, count: usize, rest: usize, solve: &(impl Fn(Block<R>, Par, usize) + Sync)) {
+    fn solve_halves(
+        &mut self,
+        par: Par,
+        count: usize,
+        rest: usize,
+        solve: &(dyn Fn(Subproblem<R>, Par, usize) + Sync),
+    ) {
         let (n, is_whole) = (self.values.len(), self.is_whole);
         let (first_right, second_right) = if is_whole {
             let (first, _, _, second) = self.right.rb_mut().split_at_mut(rest, rest);
@@ -123,7 +126,7 @@ impl<R: Field> Block<'_, R> {
         let (first_poles, second_poles) = self.poles.split_at_mut(rest);
         let (first_arrays, second_arrays) = self.arrays.split_at_mut(ARRAYS * rest);
         let (first_spare, second_spare) = self.spare.split_at_mut(count * (count + first_right.nrows()));
-        let first = Block {
+        let first = Subproblem {
             values: &mut first_values[..count],
             right: first_right,
             left: first_left.submatrix_mut(0, 0, count.min(left_rows), count),
@@ -132,7 +135,7 @@ impl<R: Field> Block<'_, R> {
             arrays: first_arrays,
             spare: first_spare,
         };
-        let second = Block {
+        let second = Subproblem {
             values: second_values,
             right: second_right,
             left: second_left,
@@ -143,7 +146,7 @@ impl<R: Field> Block<'_, R> {
         };
         if par.degree() > 1 && n >= WORTH_THREADS {
             let par = if par.degree() > 2 { Par::rayon(par.degree().div_ceil(2)) } else { Par::Seq };
-            threads::join(|| solve(first, par, 0), || solve(second, par, rest));
+            share(0..2, [(first, 0), (second, rest)].into_iter(), |_, (half, first)| solve(half, par, first));
         } else {
             solve(first, Par::Seq, 0);
             solve(second, Par::Seq, rest);
@@ -186,17 +189,18 @@ impl<R: Field> Block<'_, R> {
         poles.iter().for_each(|pole| self.values[pole.column] = pole.value * unscale);
     }
 
-    fn tridiagonal(mut self, par: Par, beside: &[f64]) {
+    fn tridiagonal(mut self, par: Par, off_diagonal: &[f64]) {
         if self.values.len() <= 1 {
             return self.right.fill(one());
         }
         // Where the matrix splits of itself, each part keeps its own scale.
         let (n, middle) = (self.values.len(), self.values.len() / 2);
-        let cut = (1..n).filter(|&cut| beside[cut - 1] == 0.0).min_by_key(|cut| cut.abs_diff(middle)).unwrap_or(middle);
-        let link = beside[cut - 1];
+        let cut =
+            (1..n).filter(|&cut| off_diagonal[cut - 1] == 0.0).min_by_key(|cut| cut.abs_diff(middle)).unwrap_or(middle);
+        let link = off_diagonal[cut - 1];
         self.values[cut - 1] -= link.abs();
         self.values[cut] -= link.abs();
-        self.solve_halves(par, cut, cut, &|half, par, first| half.tridiagonal(par, &beside[first..]));
+        self.solve_halves(par, cut, cut, &|half, par, first| half.tridiagonal(par, &off_diagonal[first..]));
 
         let scale = self.scale(link.abs());
         let root = (link.abs() * scale).sqrt();

@@ -4,10 +4,10 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
 use super::secular::{Secular, fit_weights, gap};
-use crate::copy::{column, column_mut};
-use crate::field::Field;
+use crate::number::Number;
 use crate::product::multiply;
-use crate::register::vectorized;
+use crate::simd::vectorized;
+use crate::views::{column, column_mut};
 
 /// The arrays of numbers that a merge needs, each as long as its block.
 pub(super) const ARRAYS: usize = 5;
@@ -32,13 +32,23 @@ pub(crate) struct Pole {
     pub(super) rows: Rows,
 }
 
+/// `direction` is 1 to ascend, and -1 to descend. A sort in a generic function is compiled for each instance.
+pub(super) fn sort_by_value(poles: &mut [Pole], direction: f64) {
+    poles
+        .sort_unstable_by(|a, b| (a.value * direction).total_cmp(&(b.value * direction)).then(a.column.cmp(&b.column)));
+}
+
+fn sort_by_rows(poles: &mut [Pole]) {
+    poles.sort_unstable_by_key(|pole| pole.rows);
+}
+
 /// The vectors of a block, of which the first `upper` rows belong to its first half.
 pub(super) struct Halves<'a, R> {
     pub vectors: MatMut<'a, R>,
     pub upper: usize,
 }
 
-impl<R: Field> Halves<'_, R> {
+impl<R: Number> Halves<'_, R> {
     /// Takes columns `kept` and `other` to `c kept + s other` and `c other - s kept`.
     pub fn rotate(&mut self, kept: usize, other: usize, c: f64, s: f64) {
         let (kept, other) = self.vectors.rb_mut().two_cols_mut(kept, other);
@@ -63,14 +73,14 @@ pub(super) struct Merge<'a, 'm, R, const SQUARED: bool> {
 }
 
 /// What may be dropped from a problem whose norm is near one.
-pub(super) const fn tolerance<R: Field>() -> f64 {
+pub(super) const fn tolerance<R: Number>() -> f64 {
     2.0 * R::EPSILON
 }
 
-impl<R: Field, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
+impl<R: Number, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
     /// Updates the bases, and leaves the value of each of their columns in `poles`.
     pub fn run(mut self, par: Par) {
-        self.poles[usize::from(SQUARED)..].sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        sort_by_value(&mut self.poles[usize::from(SQUARED)..], 1.0);
         match self.deflate() {
             0 => {}
             1 if SQUARED => self.poles[0].value = self.poles[0].z,
@@ -131,7 +141,7 @@ impl<R: Field, const SQUARED: bool> Merge<'_, '_, R, SQUARED> {
         active.iter_mut().zip(&*z).for_each(|(pole, weight)| pole.z = weight.sqrt().copysign(pole.z));
 
         // In this order, the products can leave out the zeros in each half of the rows.
-        active.sort_unstable_by_key(|pole| pole.rows);
+        sort_by_rows(active);
         for (i, pole) in active.iter().enumerate() {
             (poles[i], z[i]) = (pole.value, pole.z);
         }

@@ -6,10 +6,10 @@ use faer::traits::math_utils::{conj, one};
 use pulp::{Simd, WithSimd};
 
 use super::{Diagonals, columns, polar};
-use crate::copy::{blocks, column_mut, update};
-use crate::field::Field;
+use crate::number::Number;
 use crate::reflectors::Reflector;
-use crate::register::{add_multiple, dot, padded, registers, registers_mut};
+use crate::simd::{add_multiple, dot, padded, registers, registers_mut};
+use crate::views::{blocks, clear, column_mut};
 
 /// The columns of [`Reduction::vectors`].
 pub(crate) const VECTORS: usize = 4;
@@ -26,7 +26,7 @@ pub(crate) struct Reduction<'a, T> {
     pub negligible: f64,
 }
 
-impl<T: Field> WithSimd for Reduction<'_, T> {
+impl<T: Number> WithSimd for Reduction<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -43,7 +43,7 @@ struct Pass<'a, T> {
     y: &'a mut [T],
 }
 
-impl<T: Field> Reduction<'_, T> {
+impl<T: Number> Reduction<'_, T> {
     /// Every loop runs over whole registers. For that, vectors are zero in the rows that are done, and small squares on
     /// the diagonal are stored in full.
     #[inline(always)]
@@ -52,7 +52,7 @@ impl<T: Field> Reduction<'_, T> {
         for square in blocks(n, padded::<T>(1)) {
             square.clone().for_each(|j| (square.start..j).for_each(|i| self.a[(i, j)] = conj(&self.a[(j, i)])));
         }
-        update(self.vectors.rb_mut(), |_| T::zeroed());
+        clear(self.vectors.rb_mut());
         let [v, w, x, y] = columns(self.vectors);
         let (mut pass, mut phase) = (Pass { v, w, x, y }, one());
         for k in 0..n {
@@ -64,7 +64,7 @@ impl<T: Field> Reduction<'_, T> {
                 break;
             }
             let Reflector { image, weight, .. } = Reflector::new(&mut own[k + 1..n], self.negligible);
-            (self.diagonals.beside[k], phase) = polar(image, phase);
+            (self.diagonals.off_diagonal[k], phase) = polar(image, phase);
             self.weights[(0, k)] = T::from_real(weight);
             own[..=k].fill(T::zeroed());
 
@@ -86,7 +86,7 @@ impl<T: Field> Reduction<'_, T> {
     }
 }
 
-impl<T: Field> Pass<'_, T> {
+impl<T: Number> Pass<'_, T> {
     /// Takes the columns from `first` on.
     #[inline(always)]
     fn sweep<S: Simd, const WIDTH: usize>(&mut self, simd: S, first: usize, columns: [&mut [T]; WIDTH]) {

@@ -4,13 +4,14 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use faer::{MatRef, Par};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
 use opsmith_dense::{Dense, Fault, Scratch};
 
 use crate::matrices::Random;
-use crate::support::{self, Caller, Field, Stored, identity, map};
+use crate::support::{self, Caller, Number, Stored, identity, map};
 
-test_fields!(nothing_allocates_once_warm, many_right_hand_sides_need_little_scratch);
+test_dtypes!(nothing_allocates_once_warm, many_right_hand_sides_need_little_scratch);
 
 thread_local!(static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) });
 
@@ -39,7 +40,7 @@ fn bytes_allocated_by(work: impl FnOnce() -> Result<(), Fault>) -> usize {
     ALLOCATED_BYTES.get() - before
 }
 
-fn nothing_allocates_once_warm<T: Field>() {
+fn nothing_allocates_once_warm<T: Number>() {
     for n in [40, 140] {
         let (mut caller, par) = (Caller::usual(), Par::Seq);
         let a = caller.input::<T>(&map(&Random(11).matrix::<T>(n, n), |i, j, x| if i == j { x + n as f64 } else { x }));
@@ -68,7 +69,7 @@ fn nothing_allocates_once_warm<T: Field>() {
     }
 }
 
-fn many_right_hand_sides_need_little_scratch<T: Field>() {
+fn many_right_hand_sides_need_little_scratch<T: Number>() {
     let (caller, n, k) = (Caller::usual(), 20, 20_000);
     let (a, b, mut x) = (caller.input::<T>(&identity(n)), T::narrow(3.0.into()), caller.output(n, k));
     let mut solve = || {
@@ -79,6 +80,17 @@ fn many_right_hand_sides_need_little_scratch<T: Field>() {
     solve().unwrap();
     assert!(bytes_allocated_by(solve) < 8 * n * n * size_of::<T>());
     assert!(x.view() == MatRef::from_repeated_ref(&b, n, k));
+}
+
+/// It has no way to report a failure, which is why `headroom` tries first. Compare `dependencies`.
+#[test]
+fn faer_allocates_in_the_first_product_of_a_thread() {
+    let (a, mut out) = (Mat::<f64>::zeros(200, 200), Mat::zeros(200, 200));
+    let product = || {
+        matmul(&mut out, Accum::Replace, &a, &a, 1.0, Par::Seq);
+        Ok(())
+    };
+    assert!(std::thread::scope(|scope| scope.spawn(|| bytes_allocated_by(product)).join().unwrap()) > 0);
 }
 
 #[test]

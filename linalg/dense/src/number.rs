@@ -1,29 +1,36 @@
 //! What the generic code needs from the four floating-point types.
 
+use faer::complex::Complex;
 use faer::traits::ComplexField;
 use faer::traits::math_utils::abs1;
-use faer::{c32, c64};
 
-use crate::register::InRegisters;
+use crate::simd::InRegisters;
 
-/// A real or complex float. Scalar work that is not hot goes through [`c64`], which holds them all exactly.
-pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
+/// Two `f32`, as in opsmith and NumPy. faer names a complex type after one of its parts.
+#[expect(non_camel_case_types)]
+pub(crate) type c64 = Complex<f32>;
+/// Two `f64`.
+#[expect(non_camel_case_types)]
+pub(crate) type c128 = Complex<f64>;
+
+/// A real or complex float. Scalar work that is not hot goes through [`c128`], which holds them all exactly.
+pub(crate) trait Number: ComplexField + InRegisters + Send + Sync {
     /// The type of its real part.
-    type Part: Field;
+    type Part: Number;
     /// The same in double precision.
-    type Wide: Field;
+    type Wide: Number;
 
-    type Size: Copy + Ord;
+    type Key: Copy + Ord;
 
     /// The exponent of the largest finite power of two.
     const MAX_EXPONENT: i32;
     /// The distance from one to the next number.
     const EPSILON: f64;
 
-    fn widen(self) -> c64;
+    fn widen(self) -> c128;
 
     /// Rounds to this type. A real type drops the imaginary part.
-    fn narrow(wide: c64) -> Self;
+    fn narrow(wide: c128) -> Self;
 
     /// Multiplies each part by a real factor.
     fn times(self, factor: f64) -> Self;
@@ -32,7 +39,7 @@ pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
     fn largest_part(values: &[Self]) -> f64;
 
     /// An integer that sorts as `|re| + |im|` does, with NaN on top.
-    fn size(self) -> Self::Size;
+    fn pivot_key(self) -> Self::Key;
 
     /// The larger of the absolute values of the two parts, or NaN if either is.
     fn magnitude(self) -> f64 {
@@ -45,24 +52,24 @@ pub(crate) trait Field: ComplexField + InRegisters + Send + Sync {
     }
 }
 
-macro_rules! impl_field {
-    ($field:ty, $real:ty, $double:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
-        impl Field for $field {
+macro_rules! impl_number {
+    ($number:ty, $real:ty, $double:ty, $bits:ty, |$value:ident| $widen:expr, |$wide:ident| $narrow:expr) => {
+        impl Number for $number {
             type Part = $real;
             type Wide = $double;
-            type Size = $bits;
+            type Key = $bits;
 
             const MAX_EXPONENT: i32 = <$real>::MAX_EXP - 1;
             const EPSILON: f64 = <$real>::EPSILON as f64;
 
             #[inline(always)]
-            fn widen(self) -> c64 {
+            fn widen(self) -> c128 {
                 let $value = self;
                 $widen
             }
 
             #[inline(always)]
-            fn narrow($wide: c64) -> Self {
+            fn narrow($wide: c128) -> Self {
                 $narrow
             }
 
@@ -72,7 +79,7 @@ macro_rules! impl_field {
             }
 
             #[inline(always)]
-            fn size(self) -> $bits {
+            fn pivot_key(self) -> $bits {
                 bytemuck::cast::<$real, $bits>(abs1(&self)) & <$bits>::MAX
             }
 
@@ -87,7 +94,7 @@ macro_rules! impl_field {
     };
 }
 
-impl_field!(f32, f32, f64, i32, |x| f64::from(x).into(), |z| z.re as f32);
-impl_field!(f64, f64, f64, i64, |x| x.into(), |z| z.re);
-impl_field!(c32, f32, c64, i32, |x| c64::new(x.re.into(), x.im.into()), |z| c32::new(z.re as f32, z.im as f32));
-impl_field!(c64, f64, c64, i64, |x| x, |z| z);
+impl_number!(f32, f32, f64, i32, |x| f64::from(x).into(), |z| z.re as f32);
+impl_number!(f64, f64, f64, i64, |x| x.into(), |z| z.re);
+impl_number!(c64, f32, c128, i32, |x| c128::new(x.re.into(), x.im.into()), |z| c64::new(z.re as f32, z.im as f32));
+impl_number!(c128, f64, c128, i64, |x| x, |z| z);

@@ -1,20 +1,26 @@
 //! LU factorisation with partial pivoting.
 
+pub(crate) mod elimination;
+mod lost_pivot;
+pub(crate) mod panels;
+
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-use crate::copy::{column_blocks, copy, copy_adjoint_if};
-use crate::elimination::{Fill, eliminate, swap_rows};
-use crate::field::Field;
+use crate::copy::{copy, copy_adjoint_if};
+use crate::fault::Fault;
+use crate::lu::elimination::{Fill, eliminate, swap_rows};
+use crate::lu::panels::Panels;
+use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline_threads};
+use crate::pool::at_least;
 use crate::scaling::{apply_shift, is_safe, safe_shift};
-use crate::scratch::{LuScratch, at_least};
-use crate::stacked::Stacked;
+use crate::scratch::{LuScratch, Scratch};
 use crate::threads::share;
 use crate::triangular::is_pivot;
-use crate::{Fault, Scratch};
+use crate::views::column_blocks;
 
-pub(crate) fn lu<T: Field>(
+pub(crate) fn lu<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
@@ -39,7 +45,7 @@ pub(crate) fn lu<T: Field>(
 /// A factorisation in scratch memory.
 pub(crate) struct Lu<'a, T> {
     /// `L` below the diagonal, and `U` on and above it. A panel lacks the exchanges of the steps after it.
-    pub panels: Stacked<'a, T>,
+    pub panels: Panels<'a, T>,
     /// Column-major room for one panel.
     room: MatMut<'a, T>,
     /// Row `i` of `L U` is row `rows[i]` of the matrix.
@@ -48,29 +54,29 @@ pub(crate) struct Lu<'a, T> {
     pub swaps: &'a mut [usize],
 }
 
-impl<'a, T: Field> Lu<'a, T> {
+impl<'a, T: Number> Lu<'a, T> {
     /// Takes over `scratch`, which still holds the last factors if they had this order and type.
     pub fn new(scratch: &'a mut LuScratch, n: usize) -> Result<Self, Fault> {
         scratch.solved = None;
         let width = panel_width::<T>(n);
-        let [panels, room] = scratch.factors.matrices([Stacked::<T>::shape(n, width), (n, width.min(n))])?;
+        let [panels, room] = scratch.factors.matrices([Panels::<T>::shape(n, width), (n, width.min(n))])?;
         let (rows, swaps) = at_least(&mut scratch.permutations, 2 * n)?.split_at_mut(n);
-        Ok(Self { panels: Stacked::new(panels, n, width), room, rows, swaps })
+        Ok(Self { panels: Panels::new(panels, n, width), room, rows, swaps })
     }
 
     /// Factors `2^shift` times `a` or its adjoint, and returns the shift.
     pub fn factor(&mut self, par: Par, a: MatRef<T>, adjoint: bool) -> Result<i32, Fault> {
-        self.eliminate_shifted(par, a, adjoint, 0)?;
+        self.eliminate_scaled(par, a, adjoint, 0)?;
         let unsafe_pivot = self.pivots().find(|pivot| !is_safe::<T>(pivot.magnitude()));
         let shift = unsafe_pivot.filter(|&pivot| pivot != T::zeroed()).map_or(0, |_| safe_shift(a));
         if shift != 0 {
-            self.eliminate_shifted(par, a, adjoint, shift)?;
+            self.eliminate_scaled(par, a, adjoint, shift)?;
         }
         let has_pivots = unsafe_pivot.is_none() || self.pivots().all(is_pivot);
         if has_pivots && !self.has_lost_pivot() { Ok(shift) } else { Err(Fault::Singular) }
     }
 
-    pub fn eliminate_shifted(&mut self, par: Par, a: MatRef<T>, adjoint: bool, shift: i32) -> Result<(), Fault> {
+    pub fn eliminate_scaled(&mut self, par: Par, a: MatRef<T>, adjoint: bool, shift: i32) -> Result<(), Fault> {
         self.eliminate(par, &|mut panel, cols| {
             copy_adjoint_if(adjoint, panel.rb_mut(), if adjoint { a.get(cols, ..) } else { a.get(.., cols) });
             apply_shift(panel, shift);

@@ -29,9 +29,11 @@ def code(path: Path) -> str:
 
 
 def used(text: str, depth: int) -> Iterator[str]:
-    """The top-level names that a file reaches, if it lies `depth` modules below its crate's root."""
+    """The top-level names that a file reaches from `depth` modules below its root, inline modules aside."""
     start = rf"(?<![\w$:])(?:crate::|(?:super::){{{depth}}})"
-    for single, group in re.findall(start + r"(?:(\w+)|\{([^;]*)\};)", text.split("#[cfg(test)]\nmod")[0]):
+    for single, group in re.findall(
+        start + r"(?:(\w+)|\{([^;]*)\};)", re.sub(r"(?ms)^(pub\S* )?mod \w+ \{.*?^\}", "", text)
+    ):
         yield from [single] if single else re.findall(r"(?:^|,)\s*(\w+)", re.sub(r"\{[^{}]*\}", "", group))
 
 

@@ -192,7 +192,7 @@ class TestLeastSquaresInSinglePrecision:
 
     @pytest.mark.parametrize("rows", [6, 200, 8000, 100_000])
     def test_a_dependent_column_among_mixed_units(self, fit, rng, rows):
-        x, y, b = rng.standard_normal((3, rows)) + [[2], [0], [1]]
+        x, y, b = rng.standard_normal((3, rows)) + np.array([[2], [0], [1]])
         a = np.stack([x, 1e4 * y, np.ones(rows), 0.3 * x + 0.7], 1)
         wanted = np.linalg.lstsq(a, b)[0]
         assert_allclose(fit(np.float32(a), np.float32(b)), wanted, rtol=1e-3, atol=1e-8)

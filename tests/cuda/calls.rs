@@ -7,7 +7,6 @@ use opsmith::linalg::{Cholesky, Solve, cholesky};
 use opsmith::registry::Route;
 use opsmith::*;
 
-#[test]
 fn copies_and_casts_give_what_the_host_gives() {
     if lacks_gpu() {
         return;
@@ -33,7 +32,6 @@ fn copies_and_casts_give_what_the_host_gives() {
     assert_eq!(Tensor::<f64>::try_from(on_device).unwrap_err().to_string(), "the tensor is on cuda:0, not cpu");
 }
 
-#[test]
 fn mixed_devices_are_refused() {
     if lacks_gpu() {
         return;
@@ -47,7 +45,6 @@ fn mixed_devices_are_refused() {
     assert_eq!(matrix.to(Cuda(99)).unwrap_err().kind(), ErrorKind::Unavailable);
 }
 
-#[test]
 fn sequences_are_made_where_they_are_asked_for() {
     if lacks_gpu() {
         return;
@@ -64,7 +61,6 @@ fn sequences_are_made_where_they_are_asked_for() {
     assert_eq!(format!("{:?}", call().device(Cpu).run().unwrap()[0]), "i64[3] [1, 2, 3]");
 }
 
-#[test]
 fn host_arguments_come_from_either_side() {
     if lacks_gpu() {
         return;
@@ -82,7 +78,6 @@ fn host_arguments_come_from_either_side() {
     assert_eq!(error.to_string(), "ArgMax: `dimension` must be a scalar, but has shape [2]");
 }
 
-#[test]
 fn host_kernels_take_host_memory_on_either_device() {
     let query = || DataFormatDimMap::op().kernel(GPU).constraint("T", DType::I32).rank(1);
     let (labelled, plain) = (query().label("host").find().unwrap(), query().find().unwrap());
@@ -92,7 +87,6 @@ fn host_kernels_take_host_memory_on_either_device() {
     assert!(plain.call().input(&axes).run().unwrap_err().to_string().contains("are on cpu"));
 }
 
-#[test]
 fn failures_are_those_of_the_cpu() {
     if lacks_gpu() {
         return;
@@ -111,7 +105,6 @@ fn failures_are_those_of_the_cpu() {
     assert_eq!(data_format_dim_map(&axes.to(GPU).unwrap()).unwrap_err(), data_format_dim_map(&axes).unwrap_err());
 }
 
-#[test]
 fn tensors_move_between_streams_and_threads() {
     if lacks_gpu() {
         return;
@@ -128,7 +121,6 @@ fn tensors_move_between_streams_and_threads() {
     std::thread::spawn(move || drop(factor)).join().unwrap();
 }
 
-#[test]
 fn a_route_is_known_without_a_device() {
     let route = |n| {
         let matrix = registry::Placeholder::new(DType::F32, &[1 << 30, n, n]).unwrap();
@@ -138,4 +130,15 @@ fn a_route_is_known_without_a_device() {
         [route(0), route(8), route(16), route(17), route(5000)].map(|route| route == Route::Direct),
         [true, true, true, false, false]
     );
+}
+
+tests! {
+    copies_and_casts_give_what_the_host_gives
+    mixed_devices_are_refused
+    sequences_are_made_where_they_are_asked_for
+    host_arguments_come_from_either_side
+    host_kernels_take_host_memory_on_either_device
+    failures_are_those_of_the_cpu
+    tensors_move_between_streams_and_threads
+    a_route_is_known_without_a_device
 }

@@ -128,7 +128,6 @@ fn check_in_global_memory(op: &'static Op) {
 macro_rules! teams {
     ($($op:ident: $in_warp:ident $in_block:ident,)*) => {
         paste::paste! {$(
-            #[test]
             fn [<$op:snake _matches_the_cpu_in_every_size_class>]() {
                 if lacks_gpu() {
                     return;
@@ -139,17 +138,14 @@ macro_rules! teams {
             }
         )*}
 
-        #[test]
-        #[ignore = "it takes minutes on the simulator"]
         fn every_dtype_matches_the_cpu_at_many_orders() {
             if lacks_gpu() {
                 return;
             }
-            for op in [$($op::op()),*] {
-                for dtype in [DType::F32, DType::F64, DType::C64, DType::C128] {
-                    check_hard_batches(op, dtype, &[10, 15, 17, 24, 32, 33, 47]);
-                }
-            }
+            let dtypes = [DType::F32, DType::F64, DType::C64, DType::C128];
+            let calls = [$($op::op()),*].into_iter().flat_map(|op| dtypes.map(|dtype| (op, dtype)));
+            let cases = calls.flat_map(|(op, dtype)| [10, 15, 17, 24, 32, 33, 47].map(|n| (op, dtype, n)));
+            sampled(cases, 37).for_each(|(op, dtype, n)| check_hard_batches(op, dtype, &[n]));
         }
     };
 }
@@ -167,7 +163,6 @@ teams! {
     Svd: F32 C64,
 }
 
-#[test]
 fn qr_and_svd_take_any_shape() {
     if lacks_gpu() {
         return;
@@ -182,7 +177,6 @@ fn qr_and_svd_take_any_shape() {
     }
 }
 
-#[test]
 fn teams_in_global_memory_take_one_matrix_after_another() {
     if lacks_gpu() || in_child(&[("CUDA_SIM_SMS", "1")]).is_some() {
         return;
@@ -194,7 +188,6 @@ fn teams_in_global_memory_take_one_matrix_after_another() {
     }
 }
 
-#[test]
 fn values_come_without_vectors() {
     if lacks_gpu() {
         return;
@@ -206,7 +199,6 @@ fn values_come_without_vectors() {
     }
 }
 
-#[test]
 fn many_right_hand_sides_are_shared_between_teams() {
     if lacks_gpu() {
         return;
@@ -220,7 +212,6 @@ fn many_right_hand_sides_are_shared_between_teams() {
     }
 }
 
-#[test]
 fn strides_adjoints_and_broadcasting_change_nothing() {
     fn scattered<D: opsmith::Place>(whole: &Tensor<c64, DynRank, D>) -> [View<'_, c64, DynRank, D>; 2] {
         let every_other = whole.view().slice(1, .., -2).unwrap().slice(2, 1.., 2).unwrap();
@@ -249,7 +240,6 @@ fn strides_adjoints_and_broadcasting_change_nothing() {
     }
 }
 
-#[test]
 fn products_are_exact_on_whole_numbers() {
     fn check<T: opsmith::dtype::Element>(scale: f64, [m, k, n]: [usize; 3]) {
         let whole = |shape: [usize; 3], skip| filled::<T>(&shape, |flat| (scale * noise(flat + skip)).round()).into();
@@ -275,7 +265,6 @@ fn products_are_exact_on_whole_numbers() {
     check::<i64>(9e18, [20, 11, 20]);
 }
 
-#[test]
 fn long_sums_keep_their_accuracy() {
     if lacks_gpu() {
         return;
@@ -287,7 +276,6 @@ fn long_sums_keep_their_accuracy() {
     assert!((f64::from(sum) / (tenth * len as f64) - 1.0).abs() < 1e-5, "{sum}");
 }
 
-#[test]
 fn no_shape_goes_through_the_host() {
     let sides = [0, 1, 2, 5, 7, 8, 9, 17, 33, 130, 300];
     let ops = [Cholesky::op(), Lu::op(), Determinant::op(), LogDeterminant::op(), Inverse::op(), Eigh::op()];
@@ -309,4 +297,26 @@ fn no_shape_goes_through_the_host() {
             sides.iter().for_each(|&k| stays(Matmul::op(), &[[m, k], [k, n]], &[]));
         }
     }
+}
+
+tests! {
+    cholesky_matches_the_cpu_in_every_size_class
+    lu_matches_the_cpu_in_every_size_class
+    determinant_matches_the_cpu_in_every_size_class
+    log_determinant_matches_the_cpu_in_every_size_class
+    inverse_matches_the_cpu_in_every_size_class
+    solve_matches_the_cpu_in_every_size_class
+    triangular_solve_matches_the_cpu_in_every_size_class
+    qr_matches_the_cpu_in_every_size_class
+    eigh_matches_the_cpu_in_every_size_class
+    svd_matches_the_cpu_in_every_size_class
+    every_dtype_matches_the_cpu_at_many_orders
+    qr_and_svd_take_any_shape
+    teams_in_global_memory_take_one_matrix_after_another
+    values_come_without_vectors
+    many_right_hand_sides_are_shared_between_teams
+    strides_adjoints_and_broadcasting_change_nothing
+    products_are_exact_on_whole_numbers
+    long_sums_keep_their_accuracy
+    no_shape_goes_through_the_host
 }

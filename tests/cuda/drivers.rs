@@ -24,7 +24,6 @@ fn assert_says(environment: &[(&str, &str)], words: &str) {
     assert!(printed.contains(words), "{printed}");
 }
 
-#[test]
 fn what_is_missing_is_named() {
     let Some(without_driver) = in_child(&[("LD_LIBRARY_PATH", "")]) else {
         assert_eq!(range(0, 2, 1).unwrap().as_slice(), [0, 1]);
@@ -48,7 +47,6 @@ fn what_is_missing_is_named() {
     std::fs::remove_dir_all(lone).unwrap();
 }
 
-#[test]
 fn a_driver_that_refuses_is_explained() {
     if is_child() {
         return (0..2).for_each(|ordinal| println!("{:?}", Stream::new(Cuda(ordinal)).unwrap_err()));
@@ -73,7 +71,6 @@ fn a_driver_that_refuses_is_explained() {
     std::fs::remove_dir_all(folder).unwrap();
 }
 
-#[test]
 #[expect(unsafe_code)]
 fn a_forked_child_is_refused_and_its_parent_goes_on() {
     if lacks_gpu() || in_child(&[]).is_some() {
@@ -101,7 +98,6 @@ fn a_forked_child_is_refused_and_its_parent_goes_on() {
     assert_eq!((status, inherited.to(Cpu).unwrap().into_vec()), (0, vec![0, 1, 2]));
 }
 
-#[test]
 fn a_tensor_does_not_keep_every_stream_that_read_it() {
     if lacks_simulator() {
         return;
@@ -122,4 +118,11 @@ fn a_tensor_does_not_keep_every_stream_that_read_it() {
     assert_eq!(count("cuEventCreate"), count("cuEventDestroy"));
     // The last stream may still be reading, and so may the one that the caller kept.
     assert_eq!(dropping.split_once("cuMemFreeAsync").unwrap().0.matches("cuStreamWaitEvent").count(), 2);
+}
+
+tests! {
+    what_is_missing_is_named
+    a_driver_that_refuses_is_explained
+    a_forked_child_is_refused_and_its_parent_goes_on
+    a_tensor_does_not_keep_every_stream_that_read_it
 }

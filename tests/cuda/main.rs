@@ -1,4 +1,4 @@
-//! GPUs, real or simulated. Without one, each test says that it was skipped.
+//! GPUs, real or simulated. A test that finds none counts as ignored, which the usual harness cannot do.
 
 #[expect(dead_code, reason = "its `run` is for the CPU")]
 #[path = "../awkward/mod.rs"]
@@ -13,3 +13,19 @@ mod registers;
 mod rows;
 mod support;
 mod traced;
+
+fn main() {
+    let modules = [
+        calls::TESTS,
+        cooperative::TESTS,
+        #[cfg(target_os = "linux")]
+        drivers::TESTS,
+        memory::TESTS,
+        process::TESTS,
+        registers::TESTS,
+        rows::TESTS,
+        traced::TESTS,
+    ];
+    let trials = modules.concat().into_iter().map(support::trial).collect();
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit();
+}

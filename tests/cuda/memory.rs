@@ -16,7 +16,6 @@ fn good_and_bad(n: usize) -> Tensor<f32> {
     filled(&[2, n, n], |flat| if flat < n * n && flat % (n + 1) == 0 { 9.0 } else { 1.0 })
 }
 
-#[test]
 fn what_does_not_fit_is_refused_and_the_next_call_works() {
     if lacks_gpu() || in_child(&[]).is_some() {
         return;
@@ -49,7 +48,6 @@ fn what_does_not_fit_is_refused_and_the_next_call_works() {
     assert_eq!(error, "BatchMatMulV2: cannot allocate a tensor of f32 with shape [1099511627776, 1, 1] on cuda:0");
 }
 
-#[test]
 fn a_call_that_a_full_device_refused_works_once_there_is_room() {
     if lacks_simulator() || in_child(&[("CUDA_SIM_MEMORY", "1M")]).is_some() {
         return;
@@ -68,7 +66,6 @@ fn a_call_that_a_full_device_refused_works_once_there_is_room() {
     assert_same_bits(&op.run(&device_bands, &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
 }
 
-#[test]
 fn a_huge_empty_tensor_needs_no_kernel() {
     if lacks_gpu() || in_child(&[("OPSMITH_CACHE_DIR", "")]).is_some() {
         return;
@@ -91,7 +88,6 @@ fn a_huge_empty_tensor_needs_no_kernel() {
 }
 
 /// `OPSMITH_LEAK_CALLS` sets their number.
-#[test]
 fn many_calls_leak_nothing() {
     if lacks_gpu() || in_child(&[("OPSMITH_CACHE_DIR", "")]).is_some() {
         return;
@@ -119,7 +115,6 @@ fn many_calls_leak_nothing() {
     assert_eq!(held_after(calls.len()), held_after(count));
 }
 
-#[test]
 fn a_failed_call_leaves_its_inputs_unchanged() {
     if lacks_gpu() {
         return;
@@ -136,4 +131,12 @@ fn a_failed_call_leaves_its_inputs_unchanged() {
     let on_device = through_host.to(GPU).unwrap();
     assert_eq!(crate::traced::reciprocal(&on_device).unwrap_err().batch_index(), Some(0));
     assert_same_bits(&on_device, &through_host);
+}
+
+tests! {
+    what_does_not_fit_is_refused_and_the_next_call_works
+    a_call_that_a_full_device_refused_works_once_there_is_room
+    a_huge_empty_tensor_needs_no_kernel
+    many_calls_leak_nothing
+    a_failed_call_leaves_its_inputs_unchanged
 }

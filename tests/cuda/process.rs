@@ -5,7 +5,6 @@ use opsmith::linalg::{Cholesky, Matmul};
 use opsmith::*;
 use std::path::Path;
 
-#[test]
 fn the_disk_cache_serves_other_processes_and_mends_itself() {
     if lacks_gpu() {
         return;
@@ -24,7 +23,6 @@ fn the_disk_cache_serves_other_processes_and_mends_itself() {
     std::fs::remove_dir_all(folder).unwrap();
 }
 
-#[test]
 fn kernels_are_launched_and_the_status_form_does_not_wait() {
     if lacks_simulator() {
         return;
@@ -42,7 +40,6 @@ fn kernels_are_launched_and_the_status_form_does_not_wait() {
     assert!(plain.contains("launch opsmith_Cholesky_1_f32") && waits(plain), "{plain}");
 }
 
-#[test]
 fn each_device_keeps_its_own_tensors_and_shares_the_compilation() {
     if lacks_gpu() || in_child(&[("CUDA_SIM_DEVICES", "2"), ("OPSMITH_CACHE_DIR", "")]).is_some() {
         return;
@@ -61,4 +58,10 @@ fn each_device_keeps_its_own_tensors_and_shares_the_compilation() {
         Matmul::new().run(&first, &second).unwrap_err().to_string(),
         "BatchMatMulV2: `y` is on cuda:1, but `x` is on cuda:0"
     );
+}
+
+tests! {
+    the_disk_cache_serves_other_processes_and_mends_itself
+    kernels_are_launched_and_the_status_form_does_not_wait
+    each_device_keeps_its_own_tensors_and_shares_the_compilation
 }

@@ -10,6 +10,8 @@ use opsmith::registry::Op;
 const FIELDS: &[DType] = &[DType::F32, DType::F64, DType::C64, DType::C128];
 const HALVES: &[DType] = &[DType::F16, DType::BF16];
 const INTEGERS: &[DType] = &[DType::I16, DType::I32, DType::I64];
+/// From 12.9 on, NVRTC has a cache too, which would skip the assembler.
+const UNCACHED: &[(&str, &str)] = &[("OPSMITH_CACHE_DIR", ""), ("CUDA_CACHE_DISABLE", "1")];
 
 fn ops() -> [&'static Op; 11] {
     [
@@ -36,34 +38,34 @@ fn traced(op: &'static Op, dtype: DType, n: usize) -> Option<Report> {
     gpu::reports().drain(before..).find(|report| report.kernel.starts_with(&format!("opsmith_{}_", op.name())))
 }
 
-/// Checks the `count` largest orders up to 8 that are traced, and prints their registers.
-fn check(op: &'static Op, dtypes: &[DType], count: usize) {
-    for &dtype in dtypes {
-        let reports = Vec::from_iter((1..=8).rev().filter_map(|n| Some((n, traced(op, dtype, n)?))).take(count));
-        let registers = Vec::from_iter(reports.iter().map(|(n, report)| (n, report.registers.unwrap())));
-        println!("{} {dtype}: {registers:?}", op.name());
-        assert!(reports[0].0 >= if dtype.size() <= 4 { 8 } else { 4 }, "{reports:?}");
-        assert!(reports.iter().all(|(_, report)| report.spilled == Some(0)), "{reports:?}");
-    }
+/// What is wrong with the largest order up to 8 that is traced, if anything.
+fn fault(op: &'static Op, dtype: DType) -> Option<Report> {
+    let (n, report) = (1..=8).rev().find_map(|n| Some((n, traced(op, dtype, n)?))).unwrap();
+    (n < if dtype.size() <= 4 { 8 } else { 4 } || report.spilled != Some(0)).then_some(report)
 }
 
-#[test]
 fn the_largest_traced_kernels_do_not_spill() {
-    // From 12.9 on, NVRTC has a cache too, which would skip the assembler.
-    if lacks_gpu() || in_child(&[("OPSMITH_CACHE_DIR", ""), ("CUDA_CACHE_DISABLE", "1")]).is_some() {
+    if lacks_gpu() || in_child(UNCACHED).is_some() {
         return;
     }
-    ops().into_iter().for_each(|op| check(op, FIELDS, 1));
-    check(Matmul::op(), &[DType::I64], 1);
+    let calls = ops().into_iter().flat_map(|op| FIELDS.iter().map(move |&dtype| (op, dtype)));
+    let faults = Vec::from_iter(calls.chain([(Matmul::op(), DType::I64)]).filter_map(|(op, dtype)| fault(op, dtype)));
+    assert!(faults.is_empty(), "{faults:#?}");
 }
 
-/// Run it alone, with `OPSMITH_CACHE_DIR="" CUDA_CACHE_DISABLE=1` and `--nocapture`.
-#[test]
-#[ignore = "it compiles five hundred kernels"]
 fn no_traced_kernel_spills() {
-    if lacks_gpu() {
+    if lacks_gpu() || in_child(UNCACHED).is_some() {
         return;
     }
-    check(Matmul::op(), INTEGERS, 8);
-    [FIELDS, HALVES].into_iter().for_each(|dtypes| ops().into_iter().for_each(|op| check(op, dtypes, 8)));
+    let floats = [FIELDS, HALVES].concat();
+    let calls = ops().into_iter().flat_map(|op| floats.iter().map(move |&dtype| (op, dtype)));
+    let calls = calls.chain(INTEGERS.iter().map(|&dtype| (Matmul::op(), dtype)));
+    let cases = calls.flat_map(|(op, dtype)| (1..=8).map(move |n| (op, dtype, n)));
+    let reports = Vec::from_iter(sampled(cases, 53).filter_map(|(op, dtype, n)| traced(op, dtype, n)));
+    assert!(!reports.is_empty() && reports.iter().all(|report| report.spilled == Some(0)), "{reports:?}");
+}
+
+tests! {
+    the_largest_traced_kernels_do_not_spill
+    no_traced_kernel_spills
 }

@@ -24,7 +24,6 @@ fn first_in_every_layout<T: Ordered>() {
     }
 }
 
-#[test]
 fn the_first_best_is_found_in_every_layout() {
     if lacks_gpu() {
         return;
@@ -35,7 +34,6 @@ fn the_first_best_is_found_in_every_layout() {
     first_in_every_layout::<i64>();
 }
 
-#[test]
 fn top_k_is_the_cpus_for_any_k() {
     if lacks_gpu() {
         return;
@@ -51,7 +49,6 @@ fn top_k_is_the_cpus_for_any_k() {
     }
 }
 
-#[test]
 fn targets_are_ranked_in_long_rows() {
     if lacks_gpu() {
         return;
@@ -71,7 +68,6 @@ fn targets_are_ranked_in_long_rows() {
     }
 }
 
-#[test]
 fn positions_go_past_32_bits() {
     if lacks_gpu() {
         return;
@@ -82,4 +78,11 @@ fn positions_go_past_32_bits() {
     let mut bytes = Tensor::<u8, _>::zeros([5 << 30]).unwrap();
     bytes.as_mut_slice()[(1 << 32) + 7] = 1;
     assert_eq!(arg_max(bytes.to(GPU).unwrap(), 0).unwrap().to(Cpu).unwrap().as_slice(), [(1 << 32) + 7]);
+}
+
+tests! {
+    the_first_best_is_found_in_every_layout
+    top_k_is_the_cpus_for_any_k
+    targets_are_ranked_in_long_rows
+    positions_go_past_32_bits
 }

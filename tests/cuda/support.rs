@@ -1,8 +1,9 @@
+use libtest_mimic::{Completion, Trial};
 use opsmith::__private::gpu;
 use opsmith::dtype::{Element, c128};
 use opsmith::rank::Ranked;
 use opsmith::{Context, Cpu, Cuda, Range, Result, Tensor};
-use std::io::Write;
+use std::cell::{Cell, RefCell};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -15,13 +16,36 @@ pub fn is_simulated() -> bool {
     std::env::var_os("CUDA_SIM").is_some()
 }
 
-pub fn skip(why: impl std::fmt::Display) {
-    announce(&format!("skipped: {}, as {why}", std::thread::current().name().unwrap()));
+/// Lists a module's tests. One that is left out is dead code.
+macro_rules! tests {
+    ($($test:ident)*) => {
+        pub const TESTS: &[(&str, fn())] = &[$((concat!(module_path!(), "::", stringify!($test)), $test)),*];
+    };
+}
+pub(crate) use tests;
+
+thread_local! {
+    static RUNNING: Cell<&'static str> = const { Cell::new("") };
+    static SKIPPED: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-#[expect(clippy::explicit_write, reason = "the harness hides `eprintln!`")]
-fn announce(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+pub fn trial((name, test): (&'static str, fn())) -> Trial {
+    Trial::ignorable_test(name, move || {
+        RUNNING.set(name);
+        SKIPPED.take();
+        test();
+        Ok(SKIPPED.take().map_or(Completion::Completed, Completion::ignored_with))
+    })
+}
+
+pub fn skip(why: impl std::fmt::Display) {
+    println!("skipped: {}, as {why}", RUNNING.get());
+    SKIPPED.set(Some(why.to_string()));
+}
+
+/// One in `spacing` of a sweep's cases, or with `OPSMITH_SWEEPS=full` all of them.
+pub fn sampled<T>(cases: impl Iterator<Item = T>, spacing: usize) -> impl Iterator<Item = T> {
+    cases.step_by(if std::env::var("OPSMITH_SWEEPS").is_ok_and(|form| form == "full") { 1 } else { spacing })
 }
 
 pub fn lacks_gpu() -> bool {
@@ -44,13 +68,17 @@ pub fn in_child(environment: &[(&str, &str)]) -> Option<String> {
         return None;
     }
     let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+        .args(["--exact", RUNNING.get(), "--nocapture"])
         .envs(environment.iter().copied().chain([("OPSMITH_TEST_CHILD", "1")]))
         .output()
         .unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    printed.lines().filter(|line| line.starts_with("skipped: ")).for_each(announce);
+    assert!(output.status.success() && printed.contains("running 1 test"), "{printed}");
+    if let Some((_, why)) =
+        printed.split_once("skipped: ").and_then(|(_, rest)| rest.lines().next()?.split_once(", as "))
+    {
+        skip(why);
+    }
     Some(printed)
 }
 

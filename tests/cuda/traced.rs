@@ -51,7 +51,6 @@ fn scaled_sum<T: Float>(#[along(axis)] x: Row<T, N>, #[host] axis: i64, #[attr(d
     )
 }
 
-#[test]
 fn numbers_and_lengths_are_arguments() {
     if lacks_gpu() || in_child(&[("OPSMITH_CACHE_DIR", "")]).is_some() {
         return;
@@ -73,7 +72,6 @@ fn numbers_and_lengths_are_arguments() {
     assert_eq!(["Halvings", "ScaledSum", "Centre"].map(compilations), [1; 3]);
 }
 
-#[test]
 fn a_length_that_the_body_reads_is_not_reused() {
     if lacks_gpu() {
         return;
@@ -84,7 +82,6 @@ fn a_length_that_the_body_reads_is_not_reused() {
     }
 }
 
-#[test]
 fn reductions_take_every_layout() {
     if lacks_gpu() {
         return;
@@ -110,7 +107,6 @@ fn plain_sum<T: Float>(#[along(0)] x: Row<T, N>) -> T {
     x.reduce(T::zero(), |x| x, |a, b| a + b, |sum| sum)
 }
 
-#[test]
 fn long_sums_do_not_drift() {
     if lacks_gpu() {
         return;
@@ -124,7 +120,6 @@ fn long_sums_do_not_drift() {
     assert!(sums.as_slice().iter().all(|sum| (sum / 25_000.0 - 1.0).abs() < 2e-6), "{sums:?}");
 }
 
-#[test]
 fn what_is_too_large_to_trace_goes_through_the_host() {
     if lacks_gpu() {
         return;
@@ -144,7 +139,6 @@ fn what_is_too_large_to_trace_goes_through_the_host() {
     assert_eq!(reciprocal(x.to(GPU).unwrap()).unwrap_err(), reciprocal(&x).unwrap_err());
 }
 
-#[test]
 fn many_columns_and_long_bands_stay_on_the_device() {
     if lacks_gpu() {
         return;
@@ -163,4 +157,13 @@ fn many_columns_and_long_bands_stay_on_the_device() {
     let (op, order) = (TridiagonalSolve::new().context(&STRICT), |flat| (flat + 40_000) % 60_000);
     let bands = filled::<f64>(&[3, 20_000], |flat| bands.as_slice()[order(flat)]);
     assert_same_bits(&op.run(bands.to(GPU).unwrap(), &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
+}
+
+tests! {
+    numbers_and_lengths_are_arguments
+    a_length_that_the_body_reads_is_not_reused
+    reductions_take_every_layout
+    long_sums_do_not_drift
+    what_is_too_large_to_trace_goes_through_the_host
+    many_columns_and_long_bands_stay_on_the_device
 }

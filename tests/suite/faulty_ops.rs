@@ -121,3 +121,14 @@ fn never_succeeds<T: Float>(x: T) -> Checked<T> {
 fn an_op_that_was_never_tested() {
     assert_caught(NeverSucceeds::op(), &["refused every case"]);
 }
+
+/// A trace takes every `maybe` for true, so on a device this would add 1 to every item.
+#[op]
+fn branches_on_maybe<T: Float>(x: T) -> T {
+    if (x * x).lt(T::zero()).maybe() { x + 1.0 } else { x }
+}
+
+#[test]
+fn a_trace_that_differs_from_the_lanes() {
+    assert_caught(BranchesOnMaybe::op(), &["the traced graph"]);
+}

@@ -86,3 +86,25 @@ fn num_complex_is_in_every_set_of_its_dtype() {
     let log = logarithm(&minus_one).unwrap()[[0, 0]];
     assert!((log - Complex::new(0.0, std::f64::consts::PI)).norm() < 1e-15);
 }
+
+#[test]
+fn complex_numbers_have_the_arithmetic_of_num_traits() {
+    use num_traits::{Inv, Num, NumAssign};
+    use opsmith::dtype::{c64, c128};
+
+    fn mean<T: NumAssign + Copy>(a: T, b: T) -> T {
+        (a + b) / (T::one() + T::one())
+    }
+    let (z, w) = (c128::new(3.0, -4.0), c128::new(1.0, 2.0));
+    assert_eq!(
+        [mean(z, w), z / w, z % w, -z],
+        [(2.0, -1.0), (-1.0, -2.0), (0.0, 0.0), (-3.0, 4.0)].map(|(re, im)| c128::new(re, im))
+    );
+    assert_eq!((z.abs(), c128::new(0.0, 2.0).inv()), (5.0, c128::new(0.0, -0.5)));
+    assert_eq!((format!("{z} {w:.1}"), c128::from_str_radix("3-4i", 10).ok()), ("3-4i 1.0+2.0i".into(), Some(z)));
+    // The squares of these are out of range.
+    for size in [f32::MAX, 1e30, 1e-30, 1e-44] {
+        assert_eq!(c64::new(size, size) / c64::new(size, -size), c64::new(0.0, 1.0));
+        assert_eq!(c64::from(0.0) / c64::new(size, size), c64::from(0.0));
+    }
+}

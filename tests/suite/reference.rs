@@ -8,7 +8,7 @@ use std::path::Path;
 const INTRODUCTION: &str = "\
 # Op reference
 
-Every op of the built-in registry. `UPDATE_DOCS=1 cargo test --test reference` writes this page.
+Every op of the built-in registry. `UPDATE_DOCS=1 cargo test --test suite reference` writes this page.
 
 A signature is `(inputs; attributes) -> outputs`, with the shape of one item in brackets. The other axes are a batch.
 An input marked `host` is a scalar that the CPU reads.
@@ -116,5 +116,5 @@ fn the_op_reference_is_current() {
         std::fs::write(&path, &page).unwrap();
     }
     let current = std::fs::read_to_string(path).unwrap_or_default().lines().eq(page.lines());
-    assert!(current, "docs/ops.md is out of date; run `UPDATE_DOCS=1 cargo test --test reference`");
+    assert!(current, "docs/ops.md is out of date; run `UPDATE_DOCS=1 cargo test --test suite reference`");
 }

@@ -76,7 +76,7 @@ impl Scattered {
         scattered
     }
 
-    pub fn to(self, device: impl Into<Device>) -> crate::Result<Self> {
+    pub fn to(self, device: impl Into<Device>) -> crate::error::Result<Self> {
         Ok(Self { memory: self.memory.view().to(device)?, ..self })
     }
 
@@ -89,7 +89,7 @@ impl Scattered {
         self.memory.view_mut().rearranged(|_| arrangement).expect("the layout fits")
     }
 
-    fn arrangement(&self) -> crate::Result<(Layout, isize)> {
+    fn arrangement(&self) -> crate::error::Result<(Layout, isize)> {
         self.layout.check_bounds(self.offset, self.memory.shape()[0])?;
         self.layout.check_distinct().map(|()| (self.layout, self.offset as isize))
     }

@@ -10,12 +10,12 @@ use crate::copy::{copy, copy_lower};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::pipeline::{panel_width, pipeline, pipeline_threads};
-use crate::pivots::cholesky_allowance;
 use crate::product::multiply;
 use crate::scratch::Scratch;
 use crate::simd::{padded, registers, registers_mut};
 use crate::triangular::{is_pivot, solve_upper};
 use crate::views::{clear, column, column_blocks, column_mut};
+use opsmith_rules::pivots::cholesky_allowance;
 
 pub(crate) fn cholesky<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, l: MatMut<T>) -> Result<(), Fault> {
     let (n, width) = (a.nrows(), panel_width::<T>(a.nrows()));

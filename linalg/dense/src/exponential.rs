@@ -3,6 +3,7 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{Accum, MatMut, MatRef, Par};
+use opsmith_rules::taylor;
 
 use crate::copy::copy;
 use crate::fault::Fault;
@@ -12,33 +13,6 @@ use crate::product::multiply;
 use crate::scaling::{apply_shift, exponent, largest_part, ldexp};
 use crate::scratch::Scratch;
 use crate::views::{column, column_mut};
-
-/// How the exponential of a small matrix is summed, on every path.
-pub mod taylor {
-    /// Below this norm, the terms after degree 9 are lost in single precision, and those after 16 in double.
-    pub const RADIUS: f64 = 0.78;
-
-    /// With up to this many squarings, scaling costs even the smallest normal number only a few digits.
-    pub const HARMLESS_SQUARINGS: i32 = 8;
-    /// Balancing may stop anywhere. Each pass takes about the square root of what is left to gain.
-    pub const MOST_BALANCING_PASSES: u32 = 32;
-
-    /// The square root of the degree, which is how many terms Paterson and Stockmeyer's scheme takes at a time.
-    pub const fn stride(epsilon: f64) -> usize {
-        if epsilon > f64::EPSILON { 3 } else { 4 }
-    }
-
-    /// The series of `exp(x) - 1`.
-    pub const COEFFICIENTS: [f64; 17] = {
-        let (mut all, mut factorial, mut k) = ([0.0; 17], 1.0, 1);
-        while k < all.len() {
-            factorial *= k as f64;
-            all[k] = 1.0 / factorial;
-            k += 1;
-        }
-        all
-    };
-}
 
 pub(crate) fn exponential<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
     let (n, stride) = (a.nrows(), taylor::stride(T::EPSILON));

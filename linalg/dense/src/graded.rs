@@ -8,11 +8,11 @@ use faer::{MatMut, MatRef};
 
 use crate::fault::Fault;
 use crate::number::Number;
-use crate::pivots::dwindled;
 use crate::pool::{Pool, at_least};
 use crate::scaling::exponent;
 use crate::scratch::Scratch;
 use crate::views::argsort;
+use opsmith_rules::pivots::dwindled;
 
 /// The least of some sizes that is not zero, over the greatest.
 fn spread(sizes: &[f64]) -> f64 {

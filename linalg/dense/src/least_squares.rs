@@ -9,12 +9,12 @@ use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::Pool;
 use crate::product::{adjoint_if, inner_products, multiply_conjugates};
-use crate::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, reduction_noise};
 use crate::scaling::{apply_shift, normalize, power_of_two};
 use crate::scratch::Scratch;
 use crate::svd;
 use crate::triangular::{solve_lower, solve_upper};
 use crate::views::{clear, column, update};
+use opsmith_rules::rank::{ENTRY_NOISE, PSEUDO_INVERSE_CUTOFF, least_squares_cutoff, reduction_noise};
 
 /// Writes the product of two matrices, each with whether to take its adjoint first.
 fn multiply<T: Number>(par: Par, out: MatMut<T>, x: (MatRef<T>, bool), y: (MatRef<T>, bool)) {

@@ -1,7 +1,7 @@
 //! One large matrix at a time, for opsmith.
 //!
-//! faer is instantiated here once per dtype, behind the non-generic methods of [`Product`] and [`Dense`], so that no
-//! other crate compiles it again. The caller validates shapes and loops over the batch.
+//! The methods of [`Product`] and [`Dense`] are not generic, so faer is instantiated once per dtype. The caller
+//! validates shapes and loops over the batch.
 //!
 //! Inputs may have any strides, zero and negative ones included. Outputs must not overlap them. On success every
 //! element of an output is written; after a [`Fault`] its contents mean nothing. Where an input's layout would change
@@ -36,12 +36,10 @@ pub(crate) mod logarithm;
 pub(crate) mod lu;
 pub(crate) mod number;
 pub(crate) mod pipeline;
-pub mod pivots;
 pub(crate) mod pool;
 pub(crate) mod principal;
 pub(crate) mod product;
 pub(crate) mod qr;
-pub mod rank;
 pub(crate) mod reflectors;
 pub(crate) mod scaling;
 pub(crate) mod schur;
@@ -58,7 +56,6 @@ pub(crate) mod views;
 
 use faer::{MatMut, MatRef, Par};
 
-pub use exponential::taylor;
 pub use fault::Fault;
 use number::{c64, c128};
 pub use scratch::Scratch;
@@ -80,7 +77,8 @@ pub trait Product: Copy + Send + Sync {
 macro_rules! impl_product {
     ($($element:ty => $function:path),*) => {$(
         impl Product for $element {
-            #[inline(never)]
+            #[cfg_attr(feature = "eager", inline(never))]
+            #[cfg_attr(not(feature = "eager"), inline)]
             fn matmul(
                 s: &mut Scratch, par: Par,
                 x: MatRef<Self>, adj_x: bool, y: MatRef<Self>, adj_y: bool, out: MatMut<Self>,
@@ -92,7 +90,7 @@ macro_rules! impl_product {
 }
 
 /// Defines `Dense`, whose methods also take the scratch and the threads, and `impl_dense!`, in which each only calls
-/// its generic function. Never inlining them keeps the instances in this crate.
+/// its generic function.
 macro_rules! operations {
     ($($(#[$doc:meta])* fn $method:ident($($arg:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {
         /// Element types whose matrices can be factored. Shapes that do not fit together may panic.
@@ -110,7 +108,8 @@ macro_rules! operations {
                 impl Dense for $number {
                     type Complex = $complex;
 
-                    $(#[inline(never)]
+                    $(#[cfg_attr(feature = "eager", inline(never))]
+                    #[cfg_attr(not(feature = "eager"), inline)]
                     fn $method(s: &mut Scratch, par: Par, $($arg: $type),*) -> Result<$output, Fault> {
                         headroom::claim_packing_buffer(par)?;
                         $function(s, par, $($arg),*)
@@ -173,7 +172,7 @@ operations! {
 
     /// Writes the pseudo-inverse of `a`, times `rhs` if there is one.
     ///
-    /// Singular values up to `cutoff` times the largest count as zero. With none, the rules of [`rank`] apply.
+    /// Singular values up to `cutoff` times the largest count as zero. With none, the rules of [`opsmith_rules::rank`] apply.
     fn least_norm(a: MatRef<Self>, rhs: Option<MatRef<Self>>, cutoff: Option<f64>, x: MatMut<Self>) -> ()
         = least_squares::least_norm;
 

@@ -2,7 +2,7 @@
 
 use crate::lu::Lu;
 use crate::number::Number;
-use crate::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
+use opsmith_rules::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
 
 impl<T: Number> Lu<'_, T> {
     /// Whether the first pivot that is small beside its own terms is nothing but their rounding error.

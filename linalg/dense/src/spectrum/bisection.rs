@@ -3,8 +3,8 @@
 //! Counting the negative pivots of a shifted tridiagonal matrix is exact for entries that are each off by a few ulps:
 //! Barlow and Demmel, "Computing accurate eigensystems of scaled diagonally dominant matrices" (1990).
 
-use crate::pivots::dwindled;
 use crate::simd::vectorized;
+use opsmith_rules::pivots::dwindled;
 
 const LANES: usize = 8;
 

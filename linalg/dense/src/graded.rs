@@ -14,6 +14,8 @@ use crate::scratch::Scratch;
 use crate::views::argsort;
 use opsmith_rules::pivots::dwindled;
 
+const SLOW_TO_READ: usize = 1 << 24;
+
 /// The least of some sizes that is not zero, over the greatest.
 fn spread(sizes: &[f64]) -> f64 {
     let most = sizes.iter().copied().fold(0.0, f64::max);
@@ -42,6 +44,11 @@ fn sizes<'a, T: Number>(pool: &'a mut Pool, a: MatRef<T>, hermitian: bool) -> Re
 
 /// For a matrix that is not wide: about the smallest value that its scaling explains, over the largest, if it is graded.
 pub(crate) fn grading_of<T: Number>(pool: &mut Pool, a: MatRef<T>, hermitian: bool) -> Result<Option<f64>, Fault> {
+    // A broadcast matrix may be too large to copy, which must not wait until all of it has been read.
+    if let entries @ SLOW_TO_READ.. = a.nrows().saturating_mul(a.ncols()) {
+        let mut copy = Vec::<T>::new();
+        std::hint::black_box(&mut copy).try_reserve_exact(entries).map_err(|_| Fault::OutOfMemory)?;
+    }
     let [of_rows, of_cols] = sizes(pool, a, hermitian)?;
     let (across, bar) = (spread(of_cols), dwindled(T::EPSILON));
     // Short rows do not matter while there is a long one for each column.

@@ -142,7 +142,9 @@ impl<T: Number> Task<'_, T> {
     fn best_attempt<F: Function>(&mut self, side: Side, mut out: MatMut<T>) -> Result<Fit, Fault> {
         let n = self.a.nrows();
         let (growth, may_harm) = self.attempt::<F>(true, side, out.rb_mut())?;
-        if !may_harm && n as f64 * growth <= HARMLESS_GROWTH.min(T::EPSILON.sqrt().recip()) {
+        // Rounding the result to the dtype does no more harm at a higher order.
+        let survives_rounding = n.min(16) as f64 * growth <= T::EPSILON.sqrt().recip();
+        if !may_harm && survives_rounding && n as f64 * growth <= HARMLESS_GROWTH {
             return Ok(Fit::default());
         }
         let fit = self.fit::<F>(out.rb())?;

@@ -73,18 +73,19 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// Rotates the columns of the `graded` items until they are orthogonal, and puts the longest first. The conjugates of
     /// the product's rows are the right singular vectors.
     pub(super) fn with_orthogonal_columns(&self, graded: Mask<T>, with_vectors: bool) -> Prepared<T, M, N> {
-        let (columns, (m, n)) = (self.t(), self.dims());
+        let (columns, (_, n)) = (self.t(), self.dims());
         apart::<T::Real, _>(move || {
+            // The other items come back as they were.
             let (mut rotated, mut product, pending) =
                 columns.orthogonalise_rows(graded, columns.row_floor(), with_vectors);
             let mut sizes = Mat::from_fn(n, Const::<1>, |j, _| rotated.row_size(j));
             sort(n, |i, j| {
-                let unsorted = sizes[i].lt(sizes[j]);
+                let unsorted = graded & sizes[i].lt(sizes[j]);
                 sizes.swap_rows_if(unsorted, i, j);
                 rotated.swap_rows_if(unsorted, i, j);
                 swap_vectors(&mut product, unsorted, i, j);
             });
-            (Mat::from_fn(m, n, |i, j| select::<T>(graded, rotated[(j, i)], columns[(j, i)])), product, pending)
+            (rotated.t(), product, pending)
         })
     }
 }

@@ -4,7 +4,7 @@ use crate::cuda::*;
 
 static TEMPLATE: Template = Template { name: "eigh", sources: &[TEAMS, SPECTRUM, include_str!("kernel.cu")] };
 
-cooperative!(KERNEL: |nest| LastTraced([8, 8, 8, 6]).is_past_order(nest), run);
+cooperative!(KERNEL: |nest| LastTraced([8, 7, 8, 5]).is_past_order(nest), run);
 
 fn run(job: Job<'_>) -> Result<()> {
     let ([n], with_vectors) = (job.nest.first_dims(), job.nest.flag("compute_v"));

@@ -28,6 +28,10 @@ impl Item<'_> {
         if self.dtype.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
+    fn least_normal(&self) -> f64 {
+        if self.dtype.real() == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+    }
+
     /// `3 (n + 2) ε`. Among a billion matrices, the few roundings of a single reflection can come to more than `6 ε`.
     fn rounding(&self) -> f64 {
         3.0 * (self.a.rows.max(self.a.cols) + 2) as f64 * self.epsilon()

@@ -28,7 +28,7 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn norm(self) -> f64 {
-        self.entries.iter().map(Number::norm_sqr).sum::<f64>().sqrt()
+        norm(self.rows, self.cols, |i, j| self.at(i, j))
     }
 
     pub fn times(self, other: Matrix<'_>) -> Vec<Number> {

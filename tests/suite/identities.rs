@@ -360,6 +360,25 @@ fn the_root_squares_back_where_balancing_harms() {
 }
 
 #[test]
+fn balancing_hides_no_coupling_of_eigenvalues_near_zero() {
+    let (c, d) = (0.23327084872442466, 0.17887660633026076);
+    let chain = real([
+        [d, c, 0.0, 0.0],
+        [d, c, 3.476006518668304e-9, 0.0],
+        [0.0, 0.0, 5.179653344554162e-17, 1.5538960033662486e-16],
+        [0.0, 0.0, c, c],
+    ]);
+    let (b, e) = (1.0159303331193998, 1.5138541655531523e-8);
+    for a in [chain, real([[0.0, e, 0.0], [e, b, b], [0.0, 2.255818494488526e-16, 5.008923263912836e-32]])] {
+        let entries = Tensor::from_vec(a.reals(), [a.rows(), a.cols()]).unwrap();
+        let failure = opsmith::linalg::square_root(&entries).unwrap_err().to_string();
+        assert!(failure.contains("negative"), "{failure}");
+        let root = apply(SquareRoot::op(), DType::C128, std::slice::from_ref(&a)).remove(0);
+        assert_near(DType::C128, &(&root * &root), &a, 4.0 * root.norm().powi(2), "complex root");
+    }
+}
+
+#[test]
 fn the_root_of_a_projection_is_itself() {
     let oblique = real([[0.0, 1.0, 2.0], [0.0, 1.0, 2.0], [0.0, 0.0, 0.0]]);
     for dtype in FIELDS {

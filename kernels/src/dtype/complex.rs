@@ -41,6 +41,7 @@ macro_rules! operators {
         impl ops::$trait for Complex<$real> {
             type Output = Self;
 
+            #[inline]
             fn $method(self, $b: Self) -> Self {
                 let $a = self;
                 $result
@@ -48,6 +49,7 @@ macro_rules! operators {
         }
 
         impl ops::$assign_trait for Complex<$real> {
+            #[inline]
             fn $assign(&mut self, other: Self) {
                 *self = ops::$trait::$method(*self, other);
             }
@@ -104,6 +106,7 @@ macro_rules! arithmetic {
         impl ops::Neg for Complex<$real> {
             type Output = Self;
 
+            #[inline]
             fn neg(self) -> Self {
                 Self::new(-self.re, -self.im)
             }
@@ -118,6 +121,7 @@ macro_rules! arithmetic {
         }
 
         impl From<$real> for Complex<$real> {
+            #[inline]
             fn from(re: $real) -> Self {
                 Self::new(re, 0.0)
             }

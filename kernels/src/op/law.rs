@@ -26,7 +26,9 @@ pub struct Trial {
 impl Grid {
     /// Calls `entry` with each row and column.
     pub fn from_fn<E: Into<c128>>(rows: usize, cols: usize, mut entry: impl FnMut(usize, usize) -> E) -> Self {
-        Self { rows, cols, entries: (0..rows * cols).map(|flat| entry(flat / cols, flat % cols).into()).collect() }
+        let mut entries = Vec::with_capacity(rows * cols);
+        (0..rows).for_each(|i| (0..cols).for_each(|j| entries.push(entry(i, j).into())));
+        Self { rows, cols, entries }
     }
 
     /// The identity of this order.
@@ -82,6 +84,7 @@ impl Grid {
 impl Index<(usize, usize)> for Grid {
     type Output = c128;
 
+    #[inline]
     fn index(&self, (i, j): (usize, usize)) -> &c128 {
         &self.entries[i * self.cols..][..self.cols][j]
     }

@@ -84,7 +84,7 @@ impl Function for Logarithm {
         approximate(&schur.t, &mut schur.spare, work);
         // Only the diagonal suffers from subtracting the identity, and it is known.
         schur.t.fill_with(|i, j| if i == j { diagonal[i] } else { ldexp(schur.spare[(i, j)], roots) });
-        Ok(Evaluated { shift: 0, growth: of_first_root * (1.0 + schur.t.norm()) })
+        Ok(Evaluated { shift: 0, growth: of_first_root * (1.0 + schur.t.norm()), has_zeroed: false })
     }
 
     fn rescale(mut x: MatMut<c128>, shift: i32) {

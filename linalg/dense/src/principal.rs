@@ -43,6 +43,8 @@ pub(crate) struct Evaluated {
     pub shift: i32,
     /// Roughly how many roundings of the input its residual may be.
     pub growth: f64,
+    /// Whether small elements of the triangle may have been taken for rounding errors.
+    pub has_zeroed: bool,
 }
 
 pub(crate) fn evaluate<F: Function, T: Number>(
@@ -141,7 +143,7 @@ impl<T: Number> Task<'_, T> {
     /// Writes the result of the balanced matrix, or of the matrix as it is if that fits better.
     fn best_attempt<F: Function>(&mut self, side: Side, mut out: MatMut<T>) -> Result<Fit, Fault> {
         let n = self.a.nrows();
-        let (growth, may_harm) = self.attempt::<F>(true, side, out.rb_mut())?;
+        let (Evaluated { growth, has_zeroed, .. }, may_harm) = self.attempt::<F>(true, side, out.rb_mut())?;
         // Rounding the result to the dtype does no more harm at a higher order.
         let survives_rounding = n.min(16) as f64 * growth <= T::EPSILON.sqrt().recip();
         if !may_harm && survives_rounding && n as f64 * growth <= HARMLESS_GROWTH {
@@ -156,6 +158,8 @@ impl<T: Number> Task<'_, T> {
             let ([mut other], mut task) = (pool.matrices([a.shape()])?, Task { s, memory, par, a });
             match task.attempt::<F>(false, side, other.rb_mut()) {
                 Err(Fault::OutOfMemory) => return Err(Fault::OutOfMemory),
+                // What passed for a rounding error in the balanced matrix is none in the user's.
+                Err(fault) if has_zeroed => return Err(fault),
                 Err(_) => return Ok(fit),
                 Ok(_) => {}
             }
@@ -168,16 +172,22 @@ impl<T: Number> Task<'_, T> {
         })
     }
 
-    /// Writes a result. Gives its growth, and whether scaling may have spoilt it.
-    fn attempt<F: Function>(&mut self, with_scaling: bool, side: Side, out: MatMut<T>) -> Result<(f64, bool), Fault> {
+    /// Writes a result. Also tells whether scaling may have spoilt it.
+    fn attempt<F: Function>(
+        &mut self,
+        with_scaling: bool,
+        side: Side,
+        out: MatMut<T>,
+    ) -> Result<(Evaluated, bool), Fault> {
         let mut schur = Schur::principal(self.memory, &mut self.s.stack, self.par, self.a, with_scaling)?;
         if side == Side::Upper {
             schur.lift_to_the_cut(T::EPSILON);
         }
         let is_real = schur.is_real && !schur.has_negative();
-        let Evaluated { shift, growth } = F::of_triangle(&mut schur, T::IS_REAL, T::EPSILON)?;
-        let dropped = schur.write_function(self.par, shift, is_real, out);
-        Ok((growth * (1.0 + dropped * dropped / f64::EPSILON), schur.balance.may_harm()))
+        let mut evaluated = F::of_triangle(&mut schur, T::IS_REAL, T::EPSILON)?;
+        let dropped = schur.write_function(self.par, evaluated.shift, is_real, out);
+        evaluated.growth *= 1.0 + dropped * dropped / f64::EPSILON;
+        Ok((evaluated, schur.balance.may_harm()))
     }
 
     fn fit<F: Function>(&mut self, x: MatRef<T>) -> Result<Fit, Fault> {

@@ -32,7 +32,8 @@ impl Function for SquareRoot {
         let (zeros, norm) = (move_zeros_last(schur, epsilon), schur.t.norm());
         // There may be a complex root, with the eigenvalues as they were.
         triangular_root(schur, zeros).map_err(|fault| if is_clamped { Fault::NegativeEigenvalue } else { fault })?;
-        Ok(Evaluated { shift: -schur.shift / 2, growth: growth(norm, schur.t.norm()) })
+        let has_zeroed = is_clamped || zeros.count > 0;
+        Ok(Evaluated { shift: -schur.shift / 2, growth: growth(norm, schur.t.norm()), has_zeroed })
     }
 
     fn rescale(x: MatMut<c128>, shift: i32) {

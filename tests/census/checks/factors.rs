@@ -6,8 +6,9 @@ use opsmith::Failure;
 
 /// The residual of the product whose `term`s these are.
 fn multiplies_back(item: &Item<'_>, depth: usize, term: impl Fn(usize, usize, usize) -> Number) -> f64 {
-    let a = item.a;
-    item.share(norm(a.rows, a.cols, |i, j| sum(depth, |k| term(i, j, k)) - a.at(i, j)), a.norm())
+    // Subnormal numbers are as far apart as the least normal ones.
+    let (a, size) = (item.a, item.a.norm().max(item.least_normal()));
+    item.share(norm(a.rows, a.cols, |i, j| sum(depth, |k| term(i, j, k)) - a.at(i, j)), size)
 }
 
 pub fn svd(item: &Item<'_>) -> f64 {

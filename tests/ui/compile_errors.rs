@@ -1,15 +1,9 @@
 //! Mistakes that must not compile, and what the compiler says about them. `TRYBUILD=overwrite` records it anew.
 
 use std::fs;
-use std::path::Path;
 
 #[test]
 fn each_mistake_gives_one_error() {
-    // trybuild copies our profile, and would spend minutes optimising macros that it runs once.
-    let settings = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tests").join("trybuild/.cargo");
-    fs::create_dir_all(&settings).unwrap();
-    fs::write(settings.join("config.toml"), "profile.dev.package.'*'.opt-level = 0\n").unwrap();
-
     trybuild::TestCases::new().compile_fail("mistakes/*.rs");
 
     for file in ["specs", "bodies", "escapes", "literals", "calls"] {

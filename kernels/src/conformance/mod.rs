@@ -165,9 +165,10 @@ mod tests {
         -x
     }
 
-    /// No spec can leave an output unwritten, so this fault is planted in a kernel.
+    /// No spec can leave an output unwritten, so this fault is planted in a kernel that claims to have written it.
     fn idle_on_reversed_inputs(nest: &mut LoopNest<'_>) -> Result<()> {
         let is_reversed = nest.launch.arguments.inputs[0].view().strides().iter().any(|&stride| stride < 0);
+        nest.launch.note_written();
         if is_reversed { Ok(()) } else { (Negate::op().0.instances[0].bodies[0].on_cpu)(nest) }
     }
 

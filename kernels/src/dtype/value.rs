@@ -40,6 +40,7 @@ impl fmt::Display for Value {
         match self {
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
+            Self::Complex(re, im) if im.is_nan() => write!(f, "{re:?}+NaNi"),
             Self::Complex(re, im) => write!(f, "{re:?}{im:+?}i"),
         }
     }

@@ -86,7 +86,7 @@ struct Fit {
 }
 
 impl Fit {
-    const OUT_OF_RANGE: Self = Self { error: f64::INFINITY, cancellation: 0.0, growth: 0.0 };
+    const WORST: Self = Self { error: f64::INFINITY, cancellation: 0.0, growth: 0.0 };
 
     /// Whether it is about as good as rounding the result allows.
     fn is_tight<T: Number>(self, n: usize) -> bool {
@@ -156,16 +156,18 @@ impl<T: Number> Task<'_, T> {
         let (memory, par, a) = (&mut *self.memory, self.par, self.a);
         self.s.with_outer_pool(|s, pool| {
             let ([mut other], mut task) = (pool.matrices([a.shape()])?, Task { s, memory, par, a });
-            match task.attempt::<F>(false, side, other.rb_mut()) {
+            let second = match task.attempt::<F>(false, side, other.rb_mut()) {
                 Err(Fault::OutOfMemory) => return Err(Fault::OutOfMemory),
-                // What passed for a rounding error in the balanced matrix is none in the user's.
-                Err(fault) if has_zeroed => return Err(fault),
-                Err(_) => return Ok(fit),
-                Ok(_) => {}
-            }
-            let second = task.fit::<F>(other.rb())?;
-            if !second.is_sound::<T>() || fit.error <= 4.0 * second.error {
-                return Ok(fit);
+                Err(_) => Fit::WORST,
+                Ok(_) => task.fit::<F>(other.rb())?,
+            };
+            // What passed for a rounding error in the balanced matrix was none in the user's, so that result is void.
+            let (first, is_better) = match has_zeroed {
+                true => (Fit::WORST, second.is_tight::<T>(n) && second.growth <= F::MOST_GROWTH_IF_SINGULAR),
+                false => (fit, 4.0 * second.error < fit.error),
+            };
+            if !(is_better && second.is_sound::<T>()) {
+                return Ok(first);
             }
             copy(out, other.rb());
             Ok(second)
@@ -226,7 +228,7 @@ fn fit<F: Function>(
         update(a.rb_mut(), |element| ldexp(element, shift));
         F::rescale(x.rb_mut(), shift);
         if !largest_part(x.rb()).is_finite() {
-            return Ok(Fit::OUT_OF_RANGE);
+            return Ok(Fit::WORST);
         }
         F::undo(s, par, x.rb(), back.rb_mut())?;
         (0..n).for_each(|j| (0..n).for_each(|i| back[(i, j)] -= a[(i, j)]));
@@ -237,6 +239,6 @@ fn fit<F: Function>(
         copy(back.rb_mut(), F::partner(x.rb(), a.rb()).transpose());
         let cancellation = over_columns(&|k| length(column(x.rb(), k)) * length(column(back.rb(), k))) / unit;
         let (error, growth) = (residual / unit + f64::EPSILON * cancellation, norm(x.rb()) * norm(back.rb()) / unit);
-        Ok(if error.is_finite() { Fit { error, cancellation, growth } } else { Fit::OUT_OF_RANGE })
+        Ok(if error.is_finite() { Fit { error, cancellation, growth } } else { Fit::WORST })
     })
 }

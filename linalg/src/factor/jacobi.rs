@@ -58,24 +58,25 @@ impl<T: Field, P: Dim, L: Dim> Mat<T, P, L> {
         let floor = (floor * lift).powi(2).max((T::Real::MIN_POSITIVE / T::Real::EPSILON).into());
         let tolerance = T::Real::EPSILON * (self.cols().min(256) as f64 + 2.0).sqrt();
 
-        let (rows, product, pending) = rotate_pairs(self * lift, wanted, with_product, |a, upper, lower| {
-            let (x, y) = (a.row(upper), a.row(lower));
-            let zeros = (T::zero(), T::zero(), T::zero());
-            let add_terms = |j: usize, (xx, yy, xy): (T, T, T)| {
-                (x[j].mul_add(x[j].conj(), xx), y[j].mul_add(y[j].conj(), yy), x[j].mul_add(y[j].conj(), xy))
-            };
-            let (first, second, overlap) =
-                in_blocks(zeros, zeros, 0..x.len(), add_terms, |a, b| (a.0 + b.0, a.1 + b.1, a.2 + b.2));
-            let (first, second) = (first.re(), second.re());
-            let askew = wanted & first.min(second).gt(floor) & is_coupled(first, second, overlap, tolerance);
-            if !askew.maybe() {
-                return None;
-            }
-            let (rotation, _) = Rotation::diagonalising(first, second, overlap, askew);
-            rotation.apply_to_rows(a, upper, lower);
-            Some(rotation)
-        });
-        (rows * (1.0 / lift), product, pending)
+        let (rows, product, pending) =
+            rotate_pairs(self.scale(lift.into()), wanted, with_product, |a, upper, lower| {
+                let (x, y) = (a.row(upper), a.row(lower));
+                let zeros = (T::zero(), T::zero(), T::zero());
+                let add_terms = |j: usize, (xx, yy, xy): (T, T, T)| {
+                    (x[j].mul_add(x[j].conj(), xx), y[j].mul_add(y[j].conj(), yy), x[j].mul_add(y[j].conj(), xy))
+                };
+                let (first, second, overlap) =
+                    in_blocks(zeros, zeros, 0..x.len(), add_terms, |a, b| (a.0 + b.0, a.1 + b.1, a.2 + b.2));
+                let (first, second) = (first.re(), second.re());
+                let askew = wanted & first.min(second).gt(floor) & is_coupled(first, second, overlap, tolerance);
+                if !askew.maybe() {
+                    return None;
+                }
+                let (rotation, _) = Rotation::diagonalising(first, second, overlap, askew);
+                rotation.apply_to_rows(a, upper, lower);
+                Some(rotation)
+            });
+        (rows.scale((1.0 / lift).into()), product, pending)
     }
 }
 

@@ -46,14 +46,11 @@ pub(super) fn of_full_rank(random: Grid) -> Grid {
     random.map(|i, j, entry| entry * shrink + (2.0 * f64::from(i == j)).into())
 }
 
-/// Whether `exponential` and the series of `matrix`, taken in short steps, do the same to two vectors.
+/// Whether `exponential` is the series of `matrix`, summed for a short step and then squared.
 pub(super) fn is_exponential(trial: &Trial, exponential: &Grid, matrix: &Grid, sensitivity: f64) -> bool {
-    let (start, steps) = (Grid::from_fn(matrix.rows(), 2, |i, j| ((1 + 2 * i + j) as f64).sin()), matrix.norm().ceil());
-    let step = |x: Grid, _| {
-        (1..20)
-            .rev()
-            .fold(x.clone(), |sum, k| &x + &(matrix * &sum).map(|_, _, z| z * (1.0 / (steps * f64::from(k))).into()))
-    };
-    let end = (0..steps as usize).fold(start.clone(), step);
-    trial.is_near(&(exponential * &start), &end, sensitivity * exponential.norm() * start.norm())
+    let (one, squarings) = (Grid::identity(matrix.rows()), matrix.norm().log2().ceil().clamp(0.0, 1024.0) as i32);
+    let term =
+        |sum: Grid, k| &one + &(matrix * &sum).map(|_, _, z| z * (0.5_f64.powi(squarings) / f64::from(k)).into());
+    let wanted = (0..squarings).fold((1..20).rev().fold(one.clone(), term), |power, _| &power * &power);
+    trial.is_near(exponential, &wanted, sensitivity * exponential.norm())
 }

@@ -8,7 +8,7 @@ use opsmith_kernels::dtype::c128;
 
 const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
-/// The determinant, from THRESHOLD with partial pivoting, or for a 3 x 3 matrix from minors that are free of cancellation.
+/// The determinant, from LU with partial pivoting, or for a 3 x 3 matrix from minors that are free of cancellation.
 ///
 /// It is 1 for an empty matrix and 0 for a singular one, and NaN propagates. Only the result itself can overflow.
 ///

@@ -7,7 +7,7 @@ use super::prelude::*;
 
 const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
-/// The inverse of a matrix, or with `adjoint` of its conjugate transpose, from THRESHOLD with partial pivoting.
+/// The inverse of a matrix, or with `adjoint` of its conjugate transpose, from LU with partial pivoting.
 ///
 /// A matrix with a pivot that is zero, NaN or only rounding error fails as singular. One that is just ill-conditioned
 /// gives huge numbers.

@@ -7,7 +7,7 @@ use super::prelude::*;
 
 const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
-/// The THRESHOLD factorisation with partial pivoting: the unit lower `L` and the upper `U` packed in `lu`, and a row order.
+/// The LU factorisation with partial pivoting: the unit lower `L` and the upper `U` packed in `lu`, and a row order.
 ///
 /// `p` is a permutation, not a list of swaps: row `i` of `L * U` is row `p[i]` of the input. A matrix with a pivot
 /// that is zero, NaN or only rounding error fails as singular.

@@ -7,7 +7,7 @@ use super::prelude::*;
 
 const THRESHOLD: Threshold = Threshold([112, 96, 112, 80]);
 
-/// The Householder THRESHOLD factorisation of a matrix of any shape and rank: `input = q * r`.
+/// The Householder QR factorisation of a matrix of any shape and rank: `input = q * r`.
 ///
 /// `q` has orthonormal columns, as many as the matrix's shorter side, or with `full_matrices` as its rows. `r` is
 /// upper triangular, and the signs of its diagonal are not normalised. NaN propagates.

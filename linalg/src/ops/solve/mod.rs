@@ -7,7 +7,7 @@ use super::prelude::*;
 
 const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
-/// Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, by THRESHOLD with partial pivoting.
+/// Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, by LU with partial pivoting.
 ///
 /// A matrix with a pivot that is zero, NaN or only rounding error fails as singular. A matrix that is broadcast over
 /// many right-hand sides is factored once by each thread.

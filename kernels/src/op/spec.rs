@@ -6,6 +6,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::tensor::{AnyTensor, AnyView};
 use std::any::Any;
+use std::panic::RefUnwindSafe;
 
 /// The most inputs and outputs that an op has together.
 pub const MAX_OPERANDS: usize = 16;
@@ -29,7 +30,7 @@ pub struct Spec {
     /// Whether its body may be traced, and so run on any device.
     pub is_portable: bool,
     /// Kernels that were written for one kind of device, each of a type that its back end knows.
-    pub native: &'static [&'static (dyn Any + Sync)],
+    pub native: &'static [&'static (dyn Any + Sync + RefUnwindSafe)],
     /// The arithmetic of one item, from the named dimensions.
     pub cost: fn(&[u128; MAX_DIMS]) -> u128,
     /// A bit for each dimension that the body only sweeps along.

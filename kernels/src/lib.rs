@@ -1,6 +1,8 @@
 //! Dtypes, tensors, graphs, lanes, the registry, the back ends and the index ops of opsmith.
 //!
 //! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
+// With no device, nothing reads what a call hands to one.
+#![cfg_attr(not(feature = "cuda"), expect(dead_code))]
 
 // Expansions of `#[op]` name `::opsmith::__private`.
 extern crate self as opsmith;

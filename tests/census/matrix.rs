@@ -31,6 +31,10 @@ impl<'a> Matrix<'a> {
         norm(self.rows, self.cols, |i, j| self.at(i, j))
     }
 
+    pub fn is_upper_triangular(self) -> bool {
+        (0..self.rows).all(|i| (0..i.min(self.cols)).all(|j| self.at(i, j) == Number::ZERO))
+    }
+
     pub fn times(self, other: Matrix<'_>) -> Vec<Number> {
         let mut product = vec![Number::ZERO; self.rows * other.cols];
         for (row, factors) in product.chunks_exact_mut(other.cols).zip(self.entries.chunks_exact(self.cols)) {
@@ -70,7 +74,8 @@ impl<'a> Matrix<'a> {
         (0..self.rows.min(cols)).map(step).collect()
     }
 
-    /// By scaling and squaring its series, and the largest norm of the squares on the way.
+    /// By scaling and squaring its series, and the size of what is rounded on the way: the largest norm of the squares, or
+    /// that of their terms if these cancel, as they do where the matrix is far from normal.
     pub fn exponential(self) -> (Vec<Number>, f64) {
         let (n, squarings) = (self.rows, (2.0 * self.norm()).log2().ceil().clamp(0.0, 1000.0) as i32);
         let mut excess = vec![Number::ZERO; n * n];
@@ -81,6 +86,7 @@ impl<'a> Matrix<'a> {
         }
         let mut hump = 1.0_f64;
         for _ in 0..squarings {
+            hump = hump.max(Matrix::new(&excess, n, n).norm().powi(2) / n as f64);
             let square = Matrix::new(&excess, n, n).times(Matrix::new(&excess, n, n));
             excess.iter_mut().zip(square).for_each(|(entry, square)| *entry = square + 2.0 * *entry);
             hump = hump.max(Matrix::new(&excess, n, n).norm());

@@ -536,6 +536,27 @@ fn least_squares_solves_the_normal_equations() {
 }
 
 #[test]
+fn a_short_solution_beside_a_tiny_singular_value_is_stationary() {
+    let (small, large) = (4.295299811472492e-9, 0.28825269088733313);
+    let a = real([[0.0, small, 0.0], [1.9201486459996518e-16, 0.0, small], [0.0, large, large]]);
+    let rhs = Grid::from_fn(3, 8, |i, k| [-0.9376, -0.9376 + 1e-5 * k as f64, -0.12][i]);
+    let x = least_squares(DType::F64, std::slice::from_ref(&a), &rhs, 0.0, false).remove(0);
+    let size = a.norm() * (a.norm() * x.norm() + rhs.norm());
+    assert_near(DType::F64, &(&a.adjoint() * &(&a * &x)), &(&a.adjoint() * &rhs), size, "gradient");
+}
+
+#[test]
+fn a_wide_system_of_short_rows_does_not_overflow() {
+    for (dtype, m) in FIELDS.into_iter().flat_map(|dtype| [(dtype, 3), (dtype, 130)]) {
+        let scale = if dtype.real() == DType::F32 { 2.0_f64.powi(-62) } else { 2.0_f64.powi(-510) };
+        let a = Grid::from_fn(m, m + 1, |i, j| if i == j || j == m { scale } else { 0.0 });
+        let rhs = Grid::from_fn(m, 1, |i, _| if i % 2 == 0 { 1000.0 } else { -1000.0 });
+        let x = least_squares(dtype, std::slice::from_ref(&a), &rhs, 0.0, true).remove(0);
+        assert_near(dtype, &(&a * &x), &rhs, m as f64 * rhs.norm(), m);
+    }
+}
+
+#[test]
 fn least_squares_fits_many_rows_and_many_sides() {
     for (dtype, fast) in FIELDS.into_iter().flat_map(|dtype| [(dtype, true), (dtype, false)]) {
         let source = &mut Source::new(dtype);

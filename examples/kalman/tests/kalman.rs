@@ -36,7 +36,7 @@ fn is_what_nalgebra_gives(trial: &Trial) -> bool {
     let model = Model { f: read(&trial["f"]), q: read(&trial["q"]), h: read(&trial["h"]), r: read(&trial["r"]) };
     let (x, p) = model.step(&read(&trial["x"]), &read(&trial["p"]), &read(&trial["z"]));
     // The correction cancels most of the predicted covariance, whose rounding stays.
-    let predicted = model.f.norm_squared() * trial["p"].norm();
+    let predicted = model.f.norm_squared() * trial["p"].norm() + trial["q"].norm();
     trial.is_near(&trial["state"], &Grid::from_fn(6, 1, |i, _| x[i]), predicted)
         && trial.is_near(&trial["covariance"], &Grid::from_fn(6, 6, |i, j| p[(i, j)]), predicted)
 }

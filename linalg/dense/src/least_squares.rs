@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::Pool;
 use crate::product::{adjoint_if, inner_products, multiply_conjugates};
-use crate::scaling::{apply_shift, normalize, power_of_two};
+use crate::scaling::{apply_shift, exponent, largest_part, normalize, power_of_two};
 use crate::scratch::Scratch;
 use crate::svd;
 use crate::triangular::{solve_lower, solve_upper};
@@ -41,7 +41,7 @@ fn solve_normal_equations<T: Number>(
     par: Par,
     [a, rhs]: [MatRef<T>; 2],
     ridge: f64,
-    x: MatMut<T>,
+    mut x: MatMut<T>,
 ) -> Result<(), Fault> {
     let (is_tall, p) = (a.nrows() >= a.ncols(), a.nrows().min(a.ncols()));
     let [mut gram, mut y, mut spare] = pool.matrices([(p, p), (p, rhs.ncols()), (p, p.max(rhs.ncols()))])?;
@@ -66,14 +66,20 @@ fn solve_normal_equations<T: Number>(
             return Err(Fault::NotPositiveDefinite);
         }
     }
+    // The solution for the Gram matrix of short rows overflows long before `x` does.
+    let least = (0..p).map(|i| gram[(i, i)].magnitude()).fold(f64::INFINITY, f64::min);
+    let sizes = if is_tall { None } else { exponent(largest_part(rhs)).zip(exponent(least)) };
+    let shift = sizes.map_or(0, |(side, least)| (T::MAX_EXPONENT / 2 + least - side).min(0));
+    apply_shift(y.rb_mut(), shift);
     let mut lower = spare.subcols_mut(0, p);
     cholesky(s, par, gram.rb(), lower.rb_mut())?;
     solve_lower(par, lower.rb(), Conj::No, y.rb_mut());
     solve_upper(par, lower.rb().transpose(), Conj::Yes, y.rb_mut());
     if is_tall {
-        copy(x, y.rb())
+        copy(x, y.rb());
     } else {
-        multiply(par, x, (a, true), (y.rb(), false))
+        multiply(par, x.rb_mut(), (a, true), (y.rb(), false));
+        apply_shift(x, -shift);
     }
     Ok(())
 }

@@ -16,6 +16,12 @@ pub(crate) struct Cutoff<R> {
     pub has_sound_rows: bool,
 }
 
+/// Two matrices whose product is a pseudo-inverse: `V` and `Uᴴ`, which share the reciprocals of the singular values.
+type Factors<T, M, N> = (Mat<T, N, Shorter<M, N>>, Mat<T, Shorter<M, N>, M>);
+
+/// The right singular vectors and the left ones, as rows.
+type Vectors<T, M, N> = (Mat<T, M, N>, Mat<T, M, M>);
+
 #[lanewise]
 impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// The Moore-Penrose pseudo-inverse, in which singular values up to `cutoff` times the largest count as zero.
@@ -26,25 +32,31 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
         let usual = (PSEUDO_INVERSE_CUTOFF.into(), (ENTRY_NOISE * T::Real::EPSILON).into());
         let (fraction, noise) = select(cutoff.lt(Ring::zero()), usual, (cutoff, Ring::zero()));
         let down = self.normalise()?.recip();
-        self.inverse_above(Cutoff { fraction, noise, has_sound_rows: true })?.scale(down)
+        let (v, u) = self.inverse_above(Cutoff { fraction, noise, has_sound_rows: true })?;
+        apart::<T::Real, _>(move || (v * u).scale(down))
     }
 
     /// For a matrix whose largest entry is near 1.
-    pub(crate) fn inverse_above(&self, cutoff: Cutoff<T::Real>) -> Checked<Mat<T, N, M>> {
+    pub(crate) fn inverse_above(&self, cutoff: Cutoff<T::Real>) -> Checked<Factors<T, M, N>> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
         if short.get() == 0 {
-            return Mat::zeros(cols, rows);
+            return (Mat::zeros(cols, short), Mat::zeros(short, rows));
         }
         // The pseudo-inverse of the transpose is the transpose of the pseudo-inverse.
         let wide = Mat::from_fn(short, long, |i, j| if is_wide { self[(i, j)] } else { self[(j, i)] });
-        let x = wide.inverse_of_wide(cutoff, [cutoff.has_sound_rows || !is_wide, cutoff.has_sound_rows || is_wide])?;
-        Mat::from_fn(cols, rows, |i, j| if is_wide { x[(i, j)] } else { x[(j, i)] })
+        let (right, left) =
+            wide.inverse_of_wide(cutoff, [cutoff.has_sound_rows || !is_wide, cutoff.has_sound_rows || is_wide])?;
+        let entry = |is_long: bool, k, i| if is_long { right[(k, i)].conj() } else { left[(k, i)] };
+        (
+            Mat::from_fn(cols, short, |i, k| entry(is_wide, k, i)),
+            Mat::from_fn(short, rows, |k, j| entry(!is_wide, k, j)),
+        )
     }
 
     /// `sound` says whether the noise is in proportion to the rows, and whether it is to the columns.
-    fn inverse_of_wide(self, cutoff: Cutoff<T::Real>, sound: [bool; 2]) -> Checked<Mat<T, N, M>> {
-        let (x, pending) = apart::<T::Real, _>(move || {
+    fn inverse_of_wide(self, cutoff: Cutoff<T::Real>, sound: [bool; 2]) -> Checked<Vectors<T, M, N>> {
+        let (vectors, pending) = apart::<T::Real, _>(move || {
             // Shorter rows than this are dropped in the end, and too short to change the others.
             let floor = self.row_floor().min(cutoff.fraction.max(cutoff.noise));
             let (mut right, Some(mut left), pending) = self.orthogonalise_rows(true.into(), floor, true) else {
@@ -68,10 +80,10 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
                     }
                 }
             }
-            (right.adjoint() * left, pending)
+            ((right, left), pending)
         });
         require(!pending, Failure::NotConverged)?;
-        x
+        vectors
     }
 
     fn row_lengths(&self) -> Vector<T::Real, M> {

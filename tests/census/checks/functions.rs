@@ -62,7 +62,12 @@ fn deserves(item: &Item<'_>, failure: Failure) -> f64 {
 /// `residual` is that of a result which gives back `a` to half its digits, and rounding it could cost `size` times ε.
 fn gives_back(item: &Item<'_>, residual: f64, size: f64) -> f64 {
     let promised = if residual == 0.0 { 0.0 } else { residual / (2.0 * item.epsilon().sqrt() * item.a.norm()) };
-    if item.source.is_badly_scaled() { promised.min(item.share(residual, size)) } else { promised }
+    // The exact result of these can be so large that it does not, once it is rounded.
+    if item.source.is_badly_scaled() || item.a.is_upper_triangular() {
+        promised.min(item.share(residual, size))
+    } else {
+        promised
+    }
 }
 
 pub fn square_root(item: &Item<'_>) -> f64 {

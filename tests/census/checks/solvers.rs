@@ -77,14 +77,16 @@ pub fn normal_equations(item: &Item<'_>) -> f64 {
     let a = item.a;
     let (n, depth) = (a.rows.min(a.cols), a.rows.max(a.cols));
     let at = |i: usize, k: usize| if a.rows < a.cols { a.at(i, k) } else { a.at(k, i) };
-    let gram = || Vec::from_iter((0..n * n).map(|flat| sum(depth, |k| at(flat / n, k) * at(flat % n, k).conj())));
+    // It is relative to the squared norm, or its own squares could underflow.
+    let unit = a.norm().powi(2).max(f64::MIN_POSITIVE);
+    let gram = || Vec::from_iter((0..n * n).map(|i| sum(depth, |k| at(i / n, k) * at(i % n, k).conj()) / unit));
     let underflows = |length: f64| length < if item.epsilon() > f64::EPSILON { 1.1e-19 } else { 1.5e-154 };
     match item.failure {
         None if a.rows >= a.cols && item.is_finite() => is_stationary(item),
         // A wide system goes through the solution for its Gram matrix, whose condition number magnifies the error.
         None if item.is_finite() => {
             let least = Matrix::new(&gram(), n, n).pivots()[n - 1].norm();
-            is_stationary(item) / (a.norm().powi(2) / least).max(1.0)
+            is_stationary(item) / least.recip().max(1.0)
         }
         Some(Failure::NotPositiveDefinite) if (0..n).any(|i| underflows(norm(1, depth, |_, k| at(i, k)))) => 0.0,
         None | Some(Failure::NotPositiveDefinite) => item.distance_from_singular(Matrix::new(&gram(), n, n)),

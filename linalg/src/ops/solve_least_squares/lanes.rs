@@ -17,10 +17,19 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
         ridge: T::Real,
         (short, cols, sides): (P, N, K),
     ) -> Checked<Mat<T, N, K>> {
-        let wide = if short.get() < cols.get() { Some(self.to_mat()) } else { None };
-        let (mut gram, right) = if let Some(a) = &wide {
-            let (mut gram, b) = (Mat::zeros(short, short), rhs.to_mat());
+        let mut wide = if short.get() < cols.get() { Some(self.to_mat()) } else { None };
+        let mut ridges = Mat::from_fn(short, Const::<1>, |_, _| ridge);
+        let (mut gram, right) = if let Some(a) = &mut wide {
+            let (mut gram, mut b) = (Mat::zeros(short, short), rhs.to_mat());
             for i in 0..short.get() {
+                // The solution for the Gram matrix of short rows overflows long before `x` does.
+                let (_, down) = largest(a.row(i)).max(ridge.abs().sqrt()).binade();
+                for row in [a.row_mut(i), b.row_mut(i)] {
+                    for entry in row {
+                        *entry = entry.scale(down);
+                    }
+                }
+                ridges[i] = ridge * down * down;
                 for j in 0..i + 1 {
                     for k in 0..cols.get() {
                         gram[(i, j)] = a[(i, k)].mul_add(a[(j, k)].conj(), gram[(i, j)]);
@@ -40,7 +49,7 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
         };
         let mut is_normal = Mask::<T>::from(true);
         unrolled(short, |i| {
-            gram[(i, i)] += T::from_real(ridge);
+            gram[(i, i)] += T::from_real(ridges[i]);
             is_normal = is_normal & gram[(i, i)].re().ge(T::Real::MIN_POSITIVE.into());
         });
         // Squares that underflow have lost their digits.
@@ -105,11 +114,11 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
 impl<T: Field, P: Dim, N: Dim> Mat<T, P, N> {
     fn least_norm<K: Dim>(mut self, rhs: Mat<T, P, K>, cutoff: Cutoff<T::Real>) -> Checked<Mat<T, N, K>> {
         let down = self.normalise()?.recip();
-        let inverse = self.inverse_above(cutoff)?;
+        let (v, u) = self.inverse_above(cutoff)?;
         apart::<T::Real, _>(move || {
-            // A product with an inverse leaves a large residual, until it is refined.
-            let x = &inverse * &rhs;
-            (&inverse * (rhs - self * &x) + x).scale(down)
+            // Their product would spread the errors of the least singular value over every direction.
+            let x = &v * (&u * &rhs);
+            (v * (u * (rhs - self * &x)) + x).scale(down)
         })
     }
 }

@@ -14,10 +14,10 @@ use crate::tensor::Queue;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-pub(crate) const BACKEND: Option<&dyn Accelerator> = cfg_select! {
-    feature = "cuda" => Some(&backend::CudaBackend),
-    _ => None,
-};
+#[cfg(feature = "cuda")]
+pub(crate) const BACKEND: Option<&dyn Accelerator> = Some(&backend::CudaBackend);
+#[cfg(not(feature = "cuda"))]
+pub(crate) const BACKEND: Option<&dyn Accelerator> = None;
 
 fn backend() -> Result<&'static dyn Accelerator> {
     BACKEND.ok_or_else(|| Error::not_built("cuda"))

@@ -48,6 +48,10 @@ impl Item<'_> {
 
     /// How far `a` is from losing rank, over its rounding. Complete pivoting may overstate that a few times.
     fn distance_from_singular(&self, a: Matrix<'_>) -> f64 {
+        // The squares in a norm would underflow.
+        let largest = a.entries().iter().fold(f64::MIN_POSITIVE, |most, entry| most.max(entry.l1_norm()));
+        let scaled = Vec::from_iter(a.entries().iter().map(|entry| entry / largest));
+        let a = Matrix::new(&scaled, a.rows, a.cols);
         self.share(a.pivots().last().map_or(0.0, |pivot| pivot.norm()), 4.0 * a.norm())
     }
 }

@@ -13,8 +13,8 @@ fn logsumexp<T: Float>(#[along(axis)] x: Row<T, N>, #[host] axis: i64) -> T {
         |x| (x, T::one()),
         |a, b| {
             let ((top, sum), (lower, lower_sum)) = select(a.0.lt(b.0), (b, a), (a, b));
-            // Equal infinities have no difference.
-            (top, sum + lower_sum * select(lower.eq(top), 1.0, (lower - top).exp()))
+            // Equal infinities have no difference. Equal numbers must take the branch that has a derivative.
+            (top, sum + lower_sum * select(lower.eq(top) & !top.is_finite(), 1.0, (lower - top).exp()))
         },
         |(top, sum)| top + sum.ln(),
     )

@@ -9,8 +9,11 @@ pub use opsmith_kernels::lane::*;
 pub use opsmith_kernels::{Failure, Large, Order, Row, Ties};
 #[cfg(feature = "mat")]
 pub use opsmith_linalg::{
-    CholeskyFactor, Columns, EighFactors, LuFactors, Mat, QrFactors, Rows, SvdFactors, Sweep, Triangle, Vector,
+    CholeskyFactor, Columns, EighFactors, LuFactors, Mat, PolarFactors, QrFactors, Rows, SvdFactors, Sweep, Triangle,
+    Vector,
 };
+#[cfg(all(feature = "mat", feature = "gradients"))]
+pub use opsmith_linalg::{gradient, jacobian};
 pub use opsmith_macros::{helper as lanewise, op};
 
 /// What each kind of lane can do. As a bound, use the trait of the same name in [`body`](super).

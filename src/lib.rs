@@ -3,8 +3,8 @@
 pub use opsmith_kernels::index::*;
 pub use opsmith_kernels::{
     AnyInput, AnyInt, AnyTensor, AnyView, AnyViewMut, Collect, Context, Cpu, Cuda, Device, Error, ErrorKind, Failure,
-    Input, IntoShape, Isa, MAX_RANK, Output, Place, Result, Shape, Status, Tensor, View, ViewMut, cuda, dtype, law,
-    rank,
+    Input, IntoShape, Isa, MAX_RANK, Output, Place, Result, Seed, Shape, Status, Tensor, View, ViewMut, cuda, dtype,
+    law, rank,
 };
 pub use opsmith_macros::{helper as lanewise, op};
 

@@ -1,8 +1,8 @@
 //! Dtypes, tensors, graphs, lanes, the registry, the back ends and the index ops of opsmith.
 //!
 //! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
-// With no device, nothing reads what a call hands to one.
-#![cfg_attr(not(feature = "cuda"), expect(dead_code))]
+// What devices and derivatives need of the other modules is in use only when both are built.
+#![cfg_attr(not(all(feature = "cuda", feature = "gradients")), allow(dead_code, unused_imports))]
 
 // Expansions of `#[op]` name `::opsmith::__private`.
 extern crate self as opsmith;
@@ -12,6 +12,9 @@ mod call;
 pub mod conformance;
 mod cpu;
 pub mod cuda;
+#[cfg(feature = "gradients")]
+#[doc(hidden)]
+mod derivative;
 mod device;
 pub mod dtype;
 mod error;
@@ -30,7 +33,7 @@ pub use error::{Error, ErrorKind, Failure, Result, Status};
 pub use lane::simd::Isa;
 pub use op::{AttrValue, Attribute, Batching, Context, Op, Order, Parameter, Registry, Row, Ties, law};
 pub use tensor::{
-    AnyInput, AnyTensor, AnyView, AnyViewMut, Collect, Input, IntoShape, MAX_RANK, Output, Shape, Tensor, View,
+    AnyInput, AnyTensor, AnyView, AnyViewMut, Collect, Input, IntoShape, MAX_RANK, Output, Seed, Shape, Tensor, View,
     ViewMut, rank,
 };
 
@@ -47,17 +50,25 @@ pub mod __private {
     pub use crate::cpu::{Item, run_large};
     #[cfg(feature = "cuda")]
     pub use crate::cuda::backend::{Constants, Cooperative, Job, Template, gpu};
+    #[cfg(feature = "gradients")]
+    pub use crate::derivative::matrices;
     pub use crate::dtype::sealed::Stored;
     pub use crate::dtype::sets::types;
-    pub use crate::dtype::value::Convert;
+    pub use crate::dtype::value::{Convert, Value};
     pub use crate::dtype::{DType, Element};
     pub use crate::error::abandon::out_of_scratch;
-    pub use crate::graph::{Array, Var, note_matrix, scratch};
+    #[cfg(feature = "gradients")]
+    pub use crate::graph::derivative::{gradient, jacobian};
+    pub use crate::graph::{
+        Array, Kept, Mode, Pass, Refusal, Var, attach, keep, note_matrix, refuse, scratch, wants_rules,
+    };
     pub use crate::lane::checked::Verdict;
+    pub use crate::lane::derivative::{has_rules, held, length_from};
     pub use crate::lane::pairwise::{BLOCK, Pairwise, SHORT_SUM};
     pub use crate::lane::simd::{ScalarLane, parts, uninit_parts};
     pub use crate::lane::steps::{Step, Steps};
-    pub use crate::lane::symbolic::{Long, Symbolic, read_row, write_row};
+    pub use crate::lane::symbolic::{Long, Symbolic, assign as assign_vars, read_row, vars, write_row};
+    pub use crate::op::derived::FormulaCall;
     pub use crate::op::spec::*;
     pub use crate::op::trace::COLUMNS_HELD;
     pub use crate::op::{
@@ -65,10 +76,10 @@ pub mod __private {
         load_mask, parameter, store_mask,
     };
     pub use crate::tensor::{DeviceMemory, Queue};
-    pub use crate::{__for_conformance as for_conformance, __members as members};
+    pub use crate::{__for_conformance as for_conformance, __for_gradients as for_gradients, __members as members};
     pub use crate::{
-        AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Device, Input, Output, Place, Result, Row, Shape,
-        Status, Tensor, dtype, lane, rank,
+        AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Device, Input, Output, Place, Result, Row, Seed,
+        Shape, Status, Tensor, dtype, lane, rank,
     };
 
     pub mod notation {

@@ -4,9 +4,10 @@ pub(crate) use opsmith_dense::{Dense, Product};
 
 use faer::{MatMut, MatRef, Par};
 use opsmith_dense::{Fault, Scratch};
+use opsmith_kernels::__private::Value;
 use opsmith_kernels::dtype::{Element, c64, c128};
 use opsmith_kernels::rank::Rank;
-use opsmith_kernels::{AnyView, AnyViewMut, Error, Failure, Large, Result, Status, View, ViewMut};
+use opsmith_kernels::{AnyView, AnyViewMut, Error, Failure, Large, Result, Status, Tensor, View, ViewMut};
 use std::cell::Cell;
 
 pub(crate) type In<'a, T> = View<'a, T, Rank<2>>;
@@ -83,4 +84,23 @@ fn status(outcome: Result<(), Fault>) -> Result<Status> {
         Err(Fault::NegativeEigenvalue) => Failure::NegativeEigenvalue.into(),
         Err(Fault::OutOfMemory) => return Err(Error::exhausted("cannot allocate scratch for a matrix")),
     })
+}
+
+/// Room for what lies between two calls.
+pub(crate) fn matrices<T: Element, const COUNT: usize>(
+    shapes: [[usize; 2]; COUNT],
+) -> Result<[Tensor<T, Rank<2>>; COUNT]> {
+    let matrices = shapes.into_iter().map(Tensor::zeros).collect::<Result<Vec<_>>>()?;
+    Ok(matrices.try_into().expect("there is one for each shape"))
+}
+
+/// Takes out what rounding left in a matrix that should be Hermitian.
+pub(crate) fn make_hermitian<T: Element>(mut matrix: Out<'_, T>) {
+    for (i, j) in (0..matrix.shape()[0]).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+        let [below, above] = [[i, j], [j, i]].map(|at| matrix.get_mut(&at).expect("it is square").to_value());
+        let (re, im) = (below.re().midpoint(above.re()), below.im().midpoint(-above.im()));
+        for (at, im) in [([j, i], -im), ([i, j], im)] {
+            *matrix.get_mut(&at).expect("it is square") = T::from_value(Value::Complex(re, im));
+        }
+    }
 }

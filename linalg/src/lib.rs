@@ -2,7 +2,7 @@
 //!
 //! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
 // What the ops share is in use only when they are all built.
-#![cfg_attr(not(feature = "all"), allow(dead_code, unused_imports, unused_macros))]
+#![cfg_attr(not(all(feature = "all", feature = "gradients")), allow(dead_code, unused_imports, unused_macros))]
 
 // Expansions of `#[op]` name `::opsmith::__private`.
 extern crate self as opsmith;
@@ -10,13 +10,16 @@ extern crate self as opsmith;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod factor;
+mod formula;
 #[cfg(feature = "large")]
 mod large;
 mod mat;
 pub mod ops;
 mod threshold;
 
-pub use factor::{CholeskyFactor, EighFactors, LuFactors, QrFactors, SvdFactors, Triangle};
+pub use factor::{CholeskyFactor, EighFactors, LuFactors, PolarFactors, QrFactors, SvdFactors, Triangle};
+#[cfg(feature = "gradients")]
+pub use mat::derivatives::{gradient, jacobian};
 pub use mat::{Columns, Mat, Rows, Sweep, Vector};
 
 /// The matrix ops that are built, for a registry.

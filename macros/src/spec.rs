@@ -46,6 +46,9 @@ pub struct Options {
     pub large: Option<Large>,
     /// Kernels that were written for one kind of device.
     pub native: Option<Expr>,
+    /// What takes its derivatives where there is no graph.
+    pub formula: Option<Expr>,
+    pub is_interpreted: bool,
     pub law: Option<Expr>,
 }
 
@@ -82,6 +85,7 @@ pub struct Tensor {
     pub value: Value,
     pub along: Option<Expr>,
     pub adjoint_if: Option<Ident>,
+    pub is_hermitian: bool,
     pub sample: Option<Expr>,
 }
 

@@ -1,7 +1,7 @@
 //! Finds the mistakes in a spec that parses, so that each gives one error at its own token.
 
 use crate::parse;
-use crate::spec::{AttrKind, Dtype, Extent, Kind, Role, Spec, mentions};
+use crate::spec::{AttrKind, Dtype, Extent, Kind, Role, Spec, Tensor, mentions};
 use quote::ToTokens;
 use syn::{Error, Expr, Ident, Result, Stmt};
 
@@ -11,7 +11,7 @@ const MAX_DIMS: usize = 7;
 const MAX_TYPES: usize = 4;
 
 /// Attributes get a method of their own name beside these.
-const METHODS: [&str; 10] = [
+const METHODS: [&str; 13] = [
     "new",
     "op",
     "context",
@@ -22,6 +22,9 @@ const METHODS: [&str; 10] = [
     "run_into_with_status",
     "collect",
     "infer",
+    "pull_back",
+    "pull_back_into",
+    "push_forward",
 ];
 
 struct Review<'a> {
@@ -37,6 +40,7 @@ pub fn validate(spec: Spec) -> Result<Spec> {
     review.dims();
     review.switches();
     review.result();
+    review.derivatives();
     match spec.kind() {
         Kind::Axis => review.axis(),
         _ => review.lanes(),
@@ -72,6 +76,20 @@ impl Review<'_> {
             spec.types.len() <= MAX_TYPES,
             &spec.ident,
             format!("an op has at most {MAX_TYPES} type parameters"),
+        );
+    }
+
+    fn derivatives(&mut self) {
+        let spec = self.spec;
+        for (arg, Tensor { value, .. }) in spec.tensors().filter(|(_, tensor)| tensor.is_hermitian) {
+            let is_square = value.is_in("Mat") && value.core[0] == value.core[1];
+            self.require(is_square, &arg.name, "only a square `Mat` can be `hermitian`");
+        }
+        let has_lane_body = spec.options.has_body && spec.kind() != Kind::Axis;
+        self.require(
+            has_lane_body || !spec.options.is_interpreted,
+            &spec.ident,
+            "only a body on lanes can be `interpreted`",
         );
     }
 

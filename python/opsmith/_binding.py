@@ -1,9 +1,12 @@
 """Fills an extension module with a function for each of its ops."""
 
+import inspect
 from collections.abc import Callable
+from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
+from ._derived import derived
 from ._face import as_flag
 from ._operator import NativeOp, Operator
 from ._signature import Signature, identifier
@@ -47,5 +50,39 @@ def _function(operator: Operator) -> Callable[..., Any]:
     defaults = {identifier(attr.name): attr.example for attr in signature.attrs if not attr.is_required}
     function.__kwdefaults__ = defaults | device | extras | ignored
     function.__doc__ = signature.docstring
-    vars(function)["_operator"] = operator
+    derivatives = {"pull_back": Derivative(operator, True), "push_forward": Derivative(operator, False)}
+    vars(function).update(derivatives, _operator=operator)
     return function
+
+
+class Derivative:
+    """Stands for the function of a derived op. An op has derivatives of every order, so none is made in advance."""
+
+    def __init__(self, parent: Operator, is_pull_back: bool) -> None:
+        self._origin = parent, is_pull_back
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        return _function(derived(*self._origin))
+
+    def __call__(self, *inputs: Any, **keywords: Any) -> Any:
+        return self._function(*inputs, **keywords)
+
+    def __reduce__(self) -> tuple[type["Derivative"], tuple[Operator, bool]]:
+        return Derivative, self._origin
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self._function)
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return self._function.__doc__
+
+    @property
+    def pull_back(self) -> "Derivative":
+        return cast(Derivative, vars(self._function)["pull_back"])
+
+    @property
+    def push_forward(self) -> "Derivative":
+        return cast(Derivative, vars(self._function)["push_forward"])

@@ -23,6 +23,7 @@ class NativeOp(Protocol):
     ) -> list[Array] | None: ...
     def is_direct(self, inputs: Values, attrs: Values, /) -> bool | None: ...
     def infer(self, inputs: Values, attrs: Values, /) -> Inferred | None: ...
+    def derived(self, is_pull_back: bool, /) -> tuple["NativeOp", dict[str, Any]]: ...
 
 
 class Operator:
@@ -39,7 +40,7 @@ class Operator:
             # In the module, the function has this name, so pickle cannot find the class by it.
             self._result_type.__reduce__ = lambda result: (self.result, (list(result),))
 
-    def __reduce__(self) -> tuple[Callable[[str, str], "Operator"], tuple[str, str]]:
+    def __reduce__(self) -> tuple[Callable[..., "Operator"], tuple[Any, ...]]:
         return find, (self.module, self.signature.name)
 
     @cached_property

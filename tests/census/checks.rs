@@ -3,6 +3,7 @@
 mod factors;
 mod functions;
 mod solvers;
+mod spectral;
 
 use crate::matrix::{Matrix, Number, sum};
 use crate::survey::{Source, Stack, tensor};
@@ -152,6 +153,9 @@ pub static CHECKS: &[Check] = {
             cost: 2.0,
             ..check("normal equations", "MatrixSolveLs", solvers::normal_equations)
         },
+        Check { shapes: Any, cost: 4.0, ..check("polar", "Polar", spectral::polar) },
+        Check { cost: 4.0, ..check("nearest rotation", "NearestRotation", spectral::nearest_rotation) },
+        Check { prepare: gram, cost: 4.0, ..check("hermitian root", "HermitianFunction", spectral::square_root) },
         Check { cost: 6.0, ..check("eig", "Eig", functions::eig) },
         Check { cost: 12.0, is_scale_free: false, ..check("exponential", "MatrixExponential", functions::exponential) },
         Check { cost: 12.0, ..check("square root", "MatrixSquareRoot", functions::square_root) },
@@ -185,6 +189,9 @@ impl Check {
         };
         if self.op == "Eig" {
             call = call.attr("Tout", matrices.dtype().complex());
+        }
+        if self.op == "HermitianFunction" {
+            call = call.attr("function", "sqrt");
         }
         self.switch.into_iter().fold(call, |call, (name, value)| call.attr(name, value))
     }

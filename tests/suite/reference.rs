@@ -69,7 +69,11 @@ fn route(op: &'static Op, device: Device, dtype: DType, order: usize) -> Route {
         call = call.input(Placeholder::new(own, &Vec::from_iter(input.core_shape().map(length))).unwrap());
     }
     for attr in op.attributes().filter(|attr| attr.default().is_none()) {
-        call = call.attr(attr.name(), dtype.complex());
+        call = if attr.dtypes().is_some() {
+            call.attr(attr.name(), dtype.complex())
+        } else {
+            call.attr(attr.name(), "exp")
+        };
     }
     call.route(device).unwrap()
 }

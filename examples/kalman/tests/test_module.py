@@ -54,3 +54,16 @@ def test_a_bad_track_is_named(tracks: list[Any]) -> None:
 def test_the_stubs_are_current_and_installed() -> None:
     printed = subprocess.check_output([sys.executable, "-m", "opsmith.stubs", "kalman"], text=True)
     assert Path(kalman.__file__).with_suffix(".pyi").read_text() == printed
+
+
+def test_its_gradients_are_those_of_pytorch(tracks: list[Any]) -> None:
+    x, p, z, f, q, h, r = tensors = [torch.from_numpy(array).requires_grad_() for array in tracks + MODEL]
+    x, p = x @ f.T, f @ p @ f.T + q
+    hp = h @ p
+    s = hp @ h.T + r
+    k = torch.linalg.solve(s.tril() + s.tril(-1).mT, hp).mT
+    outputs = x + (k @ (z - x @ h.T)[..., None])[..., 0], p - k @ hp
+    cotangents = [output.detach().cos() for output in outputs]
+    gradients = kalman.step.pull_back(*tracks, *MODEL, *(each.numpy() for each in cotangents))
+    for got, wanted in zip(gradients, torch.autograd.grad(outputs, tensors, cotangents), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-9, atol=1e-9)

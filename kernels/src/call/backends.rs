@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) const ALL: [(Device, Option<&dyn Accelerator>); 1] = [(Device::Cuda(0), cuda::BACKEND)];
 
 /// Whether anything could use a traced body.
-pub(super) const TRACES: bool = cfg!(any(feature = "conformance", feature = "cuda"));
+pub(super) const TRACES: bool = cfg!(any(feature = "gradients", feature = "cuda"));
 
 pub(super) fn built() -> impl Iterator<Item = Device> {
     ALL.into_iter().filter_map(|(device, backend)| backend.and(Some(device)))

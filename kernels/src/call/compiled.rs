@@ -4,9 +4,10 @@ use super::backends::TRACES;
 use crate::cpu::{CpuPlan, choice};
 use crate::dtype::Element;
 use crate::error::Result;
-use crate::graph;
+use crate::graph::{self, Tracing};
 use crate::lane::simd::Word;
 use crate::op::spec::{Compiled, KernelFn};
+use crate::op::trace::Trace;
 use crate::op::{Bodies, Body, Finished, LoopNest, TracedBody};
 
 impl Compiled {
@@ -23,18 +24,35 @@ impl Compiled {
         Self::new(choice::numbers::<B, f64, T>, traced::<B::Traced, f64>, is_portable)
     }
 
+    /// For lanes as wide as `W`.
+    #[cfg(feature = "gradients")]
+    pub const fn interpreted<B: Bodies, W: Word>(is_portable: bool) -> Self {
+        Self::new(interpreted::<B::Traced, W>, traced::<B::Traced, W>, is_portable)
+    }
+
     pub const fn matrix<B: Bodies, T: Element<Word: Word>>(is_portable: bool) -> Self {
         Self::new(choice::matrices::<B, T::Word, T::Work>, traced::<B::Traced, T::Word>, is_portable)
     }
 }
 
 fn traced<B: Body, W: Word>(nest: &mut LoopNest<'_>) -> Result<()> {
-    nest.launch.backend().run_body(nest, &TracedBody::new::<B, W>())
+    nest.launch.backend().run_body(nest, &TracedBody::new(&B::on_symbols::<W>, size_of::<W>()))
+}
+
+#[cfg(feature = "gradients")]
+fn interpreted<B: Body, W: Word>(nest: &mut LoopNest<'_>) -> Result<()> {
+    let body = TracedBody::new(&B::on_symbols::<W>, size_of::<W>());
+    crate::op::Backend::run_body(&crate::cpu::interpreter::Interpreter(Tracing::FOR_INTERPRETER), nest, &body)
 }
 
 /// Runs the body of an axis op, whose symbolic lanes need a graph to go into.
 pub fn recording(nest: &LoopNest<'_>, body: fn(&LoopNest<'_>) -> Result<Finished>) -> Result<()> {
-    graph::record(|| body(nest)).map_or_else(|| nest.launch.decline(), |(_, outcome)| outcome.map(drop))
+    // A derivative has brought its own.
+    if graph::tracing().order > 0 {
+        return body(nest).map(drop);
+    }
+    graph::record(Tracing::FOR_COMPILER, || body(nest))
+        .map_or_else(|_| nest.launch.decline(), |(_, outcome)| outcome.map(drop))
 }
 
 /// What the body of an axis op ends in.
@@ -95,4 +113,19 @@ macro_rules! __for_conformance {
     ($hook:expr) => {
         None
     };
+}
+
+/// Leaves out the methods for derivatives, unless those are built.
+#[cfg(feature = "gradients")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __for_gradients {
+    ($($item:tt)*) => { $($item)* };
+}
+
+#[cfg(not(feature = "gradients"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __for_gradients {
+    ($($item:tt)*) => {};
 }

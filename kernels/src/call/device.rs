@@ -6,7 +6,7 @@ use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure};
 use crate::op::spec::Instance;
-use crate::op::{Launch, LoopNest, Report, Shapes, Target};
+use crate::op::{Backend, Launch, LoopNest, Report, Shapes, Target};
 use crate::tensor::raw::Raw;
 use crate::tensor::{Access, AnyInput, AnyTensor, AnyViewMut, DeviceMemory, Layout, Queue};
 use opsmith_float_mode::DefaultMode;
@@ -35,8 +35,11 @@ impl Request<'_> {
 
     #[cold]
     fn common_device(self, inputs: &[AnyInput<'_>], outputs: &[AnyViewMut<'_>]) -> Result<Device> {
-        let tensors = self.spec.inputs.iter().zip(inputs).filter(|(input, _)| !input.is_host());
-        let wanted = self.spec.outputs.iter().zip(outputs).filter(|(output, _)| output.is_wanted(self.attrs));
+        let (spec, arguments) = (self.spec, self.arguments(inputs));
+        let tensors = (0..).zip(spec.inputs.iter().zip(inputs));
+        let tensors = tensors.filter_map(|(slot, it)| (!it.0.is_host() && !arguments.is_absent(slot)).then_some(it));
+        let wanted = (inputs.len()..).zip(spec.outputs.iter().zip(outputs));
+        let wanted = wanted.filter_map(|(slot, it)| spec.has(slot, self.attrs).then_some(it));
         let mut places = (tensors.map(|(input, given)| (input.name, given.view().device())))
             .chain(self.device.map(|device| ("device", device)))
             .chain(wanted.map(|(output, given)| (output.name, given.raw().home.device)));
@@ -126,6 +129,11 @@ impl Request<'_> {
 
     /// What a back end would do, found with no device and no tensor.
     pub(crate) fn survey(self, device: Device, inputs: &[AnyInput<'_>]) -> Result<Report> {
+        self.offer(backends::of(device).ok().map(|backend| backend as &dyn Backend), inputs)
+    }
+
+    /// Hands the call to a back end that runs nothing.
+    pub(crate) fn offer(self, backend: Option<&dyn Backend>, inputs: &[AnyInput<'_>]) -> Result<Report> {
         let _mode = DefaultMode::enter();
         let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
         let instance = arguments.infer(&mut shapes)?;
@@ -141,7 +149,7 @@ impl Request<'_> {
         if too_large {
             return Err(Error::exhausted("an output has more elements than can be counted"));
         }
-        let Ok(backend) = backends::of(device) else {
+        let Some(backend) = backend else {
             return Ok(Report { declined: true.into(), ..Report::default() });
         };
         let launch = Launch::new(self, Target::Survey(backend), inputs, &shapes, &outputs, None);

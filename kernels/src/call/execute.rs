@@ -25,7 +25,7 @@ pub struct Request<'a> {
 
 impl<'a> Launch<'a> {
     #[inline]
-    pub(super) fn new(
+    pub(crate) fn new(
         request: Request<'a>,
         target: Target<'a>,
         inputs: &'a [AnyInput<'a>],
@@ -40,6 +40,9 @@ impl<'a> Launch<'a> {
     /// If it gives `Ok`, the outputs are written, or else a back end has declined or was only surveyed.
     #[inline(never)]
     pub(super) fn run(&self, instance: &Instance, special: Option<Special>) -> Result<()> {
+        if let Some(derivation) = self.arguments.spec.derivation {
+            return (derivation.run)(self);
+        }
         let body = instance.bodies.get(self.shapes.rank).or(instance.bodies.first());
         let kernel = match self.target {
             Target::Cpu if self.shapes.large => instance.large,
@@ -166,8 +169,9 @@ impl Request<'_> {
         let spec = self.spec;
         // Lane drivers read all of an item before they write any of it. An element op's error quotes its input.
         // Blocks on a device may share an item, and its pool makes new memory cheap.
-        let may_reuse =
-            queue.is_none() && (spec.kind == Kind::Matrix || (spec.kind == Kind::Element && !spec.fallible));
+        let may_reuse = queue.is_none()
+            && spec.derivation.is_none()
+            && (spec.kind == Kind::Matrix || (spec.kind == Kind::Element && !spec.fallible));
         for (index, (output, place)) in spec.outputs.iter().zip(outputs).enumerate() {
             let (dtype, shape) = (shapes.dtype(output.dtype), self.arguments(inputs).output_shape(shapes, index));
             let donor = spec.inputs.iter().zip(&mut *inputs).find(|(input, given)| {
@@ -200,10 +204,13 @@ impl Request<'_> {
         let mut attempt = || {
             let (arguments, mut shapes) = (self.arguments(inputs), Shapes::BLANK);
             let instance = arguments.infer(&mut shapes)?;
-            for (output, given) in self.spec.outputs.iter().zip(&*outputs) {
-                let (name, given) = (output.name, given.raw());
-                if output.is_wanted(self.attrs) {
-                    check_output(name, given, shapes.dtype(output.dtype), output.core, &shapes)?;
+            for (index, (output, given)) in self.spec.outputs.iter().zip(&*outputs).enumerate() {
+                let (name, given, dtype) = (output.name, given.raw(), shapes.dtype(output.dtype));
+                if self.spec.derivation.is_none() && output.is_wanted(self.attrs) {
+                    check_output(name, given, dtype, output.core, &shapes)?;
+                } else if self.spec.has(self.spec.inputs.len() + index, self.attrs) {
+                    let batch = arguments.output_shape(&shapes, index);
+                    check_output(name, given, dtype, &[], &Shapes { axis: batch.len(), batch, ..shapes })?;
                 } else {
                     let shape = given.layout.shape;
                     ensure!(
@@ -244,7 +251,7 @@ impl Request<'_> {
     }
 
     #[inline]
-    pub(super) fn arguments<'a>(self, inputs: &'a [AnyInput<'a>]) -> Arguments<'a>
+    pub(crate) fn arguments<'a>(self, inputs: &'a [AnyInput<'a>]) -> Arguments<'a>
     where
         Self: 'a,
     {
@@ -279,7 +286,7 @@ impl Request<'_> {
     }
 }
 
-fn nothing<'a>() -> AnyViewMut<'a> {
+pub(crate) fn nothing<'a>() -> AnyViewMut<'a> {
     let layout = Layout::row_major(Shape::from_fn(1, |_| 0));
     // SAFETY: it has no elements.
     unsafe { AnyViewMut::from_raw(Raw::on_host(std::ptr::null_mut(), DType::U8, layout)) }

@@ -17,4 +17,6 @@ pub use builder::{Call, Placeholder};
 pub use compiled::Special;
 pub use device::Route;
 pub use execute::Request;
+#[cfg(feature = "gradients")]
+pub(crate) use execute::nothing;
 pub use kernel::{Kernel, KernelQuery};

@@ -9,6 +9,7 @@
 //! - the typed form and the registry agree;
 //! - invalid arguments give an error, not a panic;
 //! - the spec's `law` holds;
+//! - its push-forward agrees with differences in `f64`, unless the body stops a gradient, and its pull-back with that;
 //! - a GPU, if there is one, gives the CPU's bits, statuses and errors, by the route that the registry reports.
 //!
 //! A third of the cases with matrices draw them with structure: orthogonal, clustered, of low rank, graded, defective
@@ -18,6 +19,7 @@
 //! cooperative kernel is held to the law. A failing case is shrunk and printed.
 
 mod case;
+mod derivatives;
 mod device;
 mod properties;
 #[doc(hidden)]
@@ -26,9 +28,11 @@ mod values;
 
 use crate::call::backends;
 use crate::device::Device;
+use crate::dtype::DType;
 use crate::op::Op;
 use crate::op::law::Trial;
 use case::{Case, Outline};
+use properties::Quota;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 use std::cell::Cell;
 use std::fmt;
@@ -39,6 +43,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 const CASES: u32 = 24;
 /// Those of each dtype that also run on a GPU, unless `OPSMITH_CUDA_CASES` says otherwise. Each compiles a kernel.
 const GPU_CASES: usize = 2;
+
+/// Those of each dtype whose derivatives are checked. Most of the checks need `f64`.
+const DERIVATIVE_CASES: usize = 4;
+const DOUBLE_DERIVATIVE_CASES: usize = 24;
 
 /// The smallest case found that breaks a property.
 #[derive(Clone, PartialEq, Eq)]
@@ -94,12 +102,17 @@ fn run(op: &'static Op, law: Option<fn(&Trial) -> bool>) -> Result<(), Violation
         let ran = Cell::new(false);
         // Successive dtypes start at different ranks, so that a few cases on the GPU cover them all.
         let on_gpu = Vec::from_iter(gpu_ranks.by_ref().take(gpu_cases.unwrap_or(0)));
+        let derivatives =
+            Quota { cases: Cell::new(0), gpus: Cell::new(if instance.dtype == DType::F32 { &devices } else { &[] }) };
+        let quota = if instance.dtype.real() == DType::F64 { DOUBLE_DERIVATIVE_CASES } else { DERIVATIVE_CASES };
         for rank in ranks.clone() {
+            derivatives.cases.set(quota.div_ceil(ranks.clone().count()));
             let mut runner = TestRunner::new_with_rng(seeds.config().clone(), seeds.new_rng());
             let gpu_cases_left = Cell::new(on_gpu.iter().filter(|&&own| own == rank).count());
             let check = |outline: &Outline| {
                 let case = Case { law, ..Case::new(op, instance, rank, outline) };
-                without_panic(|| properties::check(&case, if gpu_cases_left.get() > 0 { &devices } else { &[] }))
+                let gpus = if gpu_cases_left.get() > 0 { &devices[..] } else { &[] };
+                without_panic(|| properties::check(&case, gpus, &derivatives))
                     .map_err(|why| format!("{}<{}, rank {rank}>: {why}\n{case}", op.name(), instance.dtype))
             };
             let outcome = runner.run(&Outline::strategy(op, rank), |outline| {

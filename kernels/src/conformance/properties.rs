@@ -1,6 +1,7 @@
 //! The properties, each a comparison with the plainest run of the same case.
 
 use super::case::Case;
+use super::derivatives::Derivatives;
 use super::device::OnGpu;
 use super::values::{Random, Scattered, compare, tensor};
 use crate::call::{Call, Request};
@@ -8,11 +9,13 @@ use crate::cpu::interpreter::Interpreter;
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{ErrorKind, Failure, Status};
+use crate::graph::Tracing;
 use crate::lane::simd::Isa;
 use crate::op::law::{Grid, Trial};
 use crate::op::spec::{AttrKind, Kind, TypeRef};
 use crate::op::{AttrValue, Context, Shapes};
 use crate::tensor::{AnyInput, AnyTensor, AnyView, MAX_RANK, Tensor};
+use std::cell::Cell;
 use std::sync::{Arc, LazyLock};
 
 pub(super) type Outcome = Result<(), String>;
@@ -20,8 +23,8 @@ pub(super) type Outcome = Result<(), String>;
 /// Items of a case that are run alone and put to the law.
 const ITEMS_EXAMINED: usize = 6;
 
-static PLAIN: LazyLock<Context> = LazyLock::new(|| Context::serial().with_isa(Isa::SCALAR));
-static THREADED: LazyLock<Context> = LazyLock::new(|| {
+pub(super) static PLAIN: LazyLock<Context> = LazyLock::new(|| Context::serial().with_isa(Isa::SCALAR));
+pub(super) static THREADED: LazyLock<Context> = LazyLock::new(|| {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().expect("three threads can start");
     let mut context = Context::new().with_pool(Arc::new(pool));
     context.eager = true;
@@ -36,8 +39,14 @@ pub(super) struct Baseline<'a> {
     pub statuses: Tensor<Status>,
 }
 
+/// How many more cases have their derivatives checked, and the GPUs on which the next small one does.
+pub(super) struct Quota<'a> {
+    pub cases: Cell<usize>,
+    pub gpus: Cell<&'a [Device]>,
+}
+
 /// True if the case had any result to check.
-pub(super) fn check(case: &Case, gpus: &[Device]) -> Result<bool, String> {
+pub(super) fn check(case: &Case, gpus: &[Device], derivatives: &Quota<'_>) -> Result<bool, String> {
     let inputs = Vec::from_iter(case.inputs.iter().map(AnyInput::from));
     let mut inferred = Vec::new();
     let shapes =
@@ -45,6 +54,7 @@ pub(super) fn check(case: &Case, gpus: &[Device]) -> Result<bool, String> {
     let (shapes, (outputs, statuses)) = match (shapes, case.call(&PLAIN, &case.inputs).run_with_status()) {
         (Ok(shapes), Ok(results)) => (shapes, results),
         (Err(inference), Err(run)) if inference == run && run.op().is_some() => return Ok(false),
+        (Ok(_), Err(run)) if case.op.0.is_interpreted && run.kind() == ErrorKind::Unimplemented => return Ok(false),
         (inference, run) => {
             return Err(format!("inference gave {:?}, but running gave {:?}", inference.err(), run.err()));
         }
@@ -81,6 +91,16 @@ pub(super) fn check(case: &Case, gpus: &[Device]) -> Result<bool, String> {
     named("invalid arguments", case.refuses_invalid(random))?;
     let has_elements = baseline.outputs.iter().any(|output| !output.shape().contains(&0));
     let has_results = has_elements && baseline.statuses.as_slice().contains(&Status::OK);
+    if has_results
+        && derivatives.cases.get() > 0
+        && let Some(own) = Derivatives::of(&baseline, &mut Random(case.seed))
+    {
+        // Each order is a kernel to compile, and a larger one might get other signs from a cooperative kernel.
+        let is_small = baseline.shapes.dims.iter().all(|&length| length <= 3);
+        own.check(if is_small { derivatives.gpus.get() } else { &[] }, &mut Random(case.seed))?;
+        derivatives.cases.update(|left| left - 1);
+        derivatives.gpus.update(|gpus| if is_small { &[] } else { gpus });
+    }
     for &gpu in gpus.iter().filter(|_| has_results) {
         let report =
             Request::typed(case.op, &PLAIN, &case.attrs).survey(gpu, &inputs).map_err(|why| why.to_string())?;
@@ -183,7 +203,7 @@ impl Baseline<'_> {
     /// A call that is too large to trace, or an op that is not portable, has no graph.
     fn interpreted(&self, random: &mut Random) -> Outcome {
         let mut context = if random.one_in(4) { PLAIN.clone() } else { THREADED.clone() };
-        context.on_host = Some(&Interpreter);
+        context.on_host = Some(&Interpreter(Tracing::FOR_COMPILER));
         match self.case.call(&context, &self.case.inputs).run_with_status() {
             Ok((outputs, statuses)) => self.compare(outputs.iter().map(AnyTensor::view), &typed(statuses)),
             Err(error) if error.kind() == ErrorKind::Unimplemented => Ok(()),

@@ -8,7 +8,7 @@ mod axis;
 pub(crate) mod choice;
 mod cursor;
 mod entry;
-#[cfg(feature = "conformance")]
+#[cfg(feature = "gradients")]
 pub(crate) mod interpreter;
 #[doc(hidden)]
 mod items;

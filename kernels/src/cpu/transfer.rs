@@ -3,7 +3,7 @@
 
 use crate::dtype::{Element, Value, halves, with_dtype};
 use crate::lane::simd::{Register, Tiles, Word};
-use crate::op::{Items, MAX_LANES, Operand, Packing};
+use crate::op::{MAX_LANES, Operand, Packing};
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -56,7 +56,7 @@ pub(super) fn from_words<T: Element, W: Word>(word: impl Fn(usize) -> W) -> T {
 }
 
 #[lanewise]
-fn are_adjacent<V: Register>(items: &Items) -> bool {
+fn are_adjacent<V: Register, const N: usize>(items: &[*mut u8; N]) -> bool {
     (1..V::LANES).all(|lane| items[lane] == items[0].wrapping_add(lane * size_of::<V::Word>()))
 }
 
@@ -65,7 +65,11 @@ fn are_adjacent<V: Register>(items: &Items) -> bool {
 /// # Safety
 /// `items` are items of `operand`, which nothing is writing.
 #[inline(never)]
-pub(super) unsafe fn load<V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+pub(super) unsafe fn load<V: Register, const N: usize>(
+    operand: &Operand,
+    items: &[*mut u8; N],
+    lanes: &mut [MaybeUninit<V>],
+) {
     assert!(
         lanes.len() == operand.rows * operand.cols * operand.parts(),
         "a body's matrix differs from its spec's shape"
@@ -77,12 +81,12 @@ pub(super) unsafe fn load<V: Register>(operand: &Operand, items: &Items, lanes: 
     }
     if packing == Packing::Converted {
         // SAFETY: the caller's promise.
-        return with_dtype!(operand.dtype, T => unsafe { load_converted::<T, V>(operand, items, lanes) });
+        return with_dtype!(operand.dtype, T => unsafe { load_converted::<T, V, N>(operand, items, lanes) });
     }
     V::Isa::outlined(
         #[inline(always)]
         || {
-            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V, N>(items));
             operand.each_span(
                 packing,
                 // SAFETY: a span lies within each item.
@@ -106,7 +110,7 @@ pub(super) unsafe fn load<V: Register>(operand: &Operand, items: &Items, lanes: 
 /// # Safety
 /// `items` are items of the output `operand`, which no other thread is using.
 #[inline(never)]
-pub(super) unsafe fn store<V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+pub(super) unsafe fn store<V: Register, const N: usize>(operand: &Operand, items: &[*mut u8; N], lanes: &[V]) {
     assert!(
         lanes.len() == operand.rows * operand.cols * operand.parts(),
         "a body's result differs from its spec's shape"
@@ -118,12 +122,12 @@ pub(super) unsafe fn store<V: Register>(operand: &Operand, items: &Items, lanes:
     }
     if packing == Packing::Converted {
         // SAFETY: the caller's promise.
-        return with_dtype!(operand.dtype, T => unsafe { store_converted::<T, V>(operand, items, lanes) });
+        return with_dtype!(operand.dtype, T => unsafe { store_converted::<T, V, N>(operand, items, lanes) });
     }
     V::Isa::outlined(
         #[inline(always)]
         || {
-            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V>(items));
+            let (items, adjacent) = (*items, packing == Packing::Loose && are_adjacent::<V, N>(items));
             operand.each_span(
                 packing,
                 // SAFETY: a span lies within each item.
@@ -146,7 +150,11 @@ pub(super) unsafe fn store<V: Register>(operand: &Operand, items: &Items, lanes:
 
 /// # Safety
 /// As for `load`, and `T` is the operand's dtype.
-unsafe fn load_converted<T: Element, V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+unsafe fn load_converted<T: Element, V: Register, const N: usize>(
+    operand: &Operand,
+    items: &[*mut u8; N],
+    lanes: &mut [MaybeUninit<V>],
+) {
     operand.each_span(Packing::Converted, |offset, first, parts| {
         for part in 0..parts {
             let words = lanes[first + part].as_mut_ptr().cast::<V::Word>();
@@ -160,7 +168,11 @@ unsafe fn load_converted<T: Element, V: Register>(operand: &Operand, items: &Ite
 
 /// # Safety
 /// As for `store`, and `T` is the operand's dtype.
-unsafe fn store_converted<T: Element, V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+unsafe fn store_converted<T: Element, V: Register, const N: usize>(
+    operand: &Operand,
+    items: &[*mut u8; N],
+    lanes: &[V],
+) {
     operand.each_span(Packing::Converted, |offset, first, _| {
         for (lane, item) in items.iter().enumerate().take(V::LANES) {
             let element = from_words(|part| lanes[first + part].words()[lane]);
@@ -170,23 +182,28 @@ unsafe fn store_converted<T: Element, V: Register>(operand: &Operand, items: &It
     });
 }
 
-/// Elements of each item that are converted at a time.
-const PIECE: usize = 64;
+/// The elements that are converted at a time, of all the items together.
+const AT_ONCE: usize = 64 * MAX_LANES;
 
-type Room = [MaybeUninit<f32>; MAX_LANES * PIECE];
-const ROOM: Room = [MaybeUninit::uninit(); MAX_LANES * PIECE];
+type Room = [MaybeUninit<f32>; AT_ONCE];
+const ROOM: Room = [MaybeUninit::uninit(); AT_ONCE];
 
 /// Clearing all of the room would take as long as converting small items.
 #[inline(always)]
 fn cleared(room: &mut Room, wanted: usize) -> &mut [f32] {
-    static ZEROS: [f32; MAX_LANES * PIECE] = [0.0; MAX_LANES * PIECE];
+    static ZEROS: [f32; AT_ONCE] = [0.0; AT_ONCE];
     let len = wanted.min(ZEROS.len());
     room[..len].write_copy_of_slice(&ZEROS[..len])
 }
 
 /// Calls `visit` with the start of each run of halves in a piece of the items, and its place in the piece.
 #[inline(always)]
-fn each_run<V: Register>(items: &Items, first: usize, width: usize, mut visit: impl FnMut(*mut u16, Range<usize>)) {
+fn each_run<V: Register, const N: usize>(
+    items: &[*mut u8; N],
+    first: usize,
+    width: usize,
+    mut visit: impl FnMut(*mut u16, Range<usize>),
+) {
     let start = |lane: usize| items[lane].cast::<u16>().wrapping_add(first);
     if (1..V::LANES).all(|lane| start(lane) == start(0).wrapping_add(lane * width)) {
         return visit(start(0), 0..V::LANES * width);
@@ -196,12 +213,16 @@ fn each_run<V: Register>(items: &Items, first: usize, width: usize, mut visit: i
 
 /// # Safety
 /// As for `load`, and the operand has runs of halves.
-unsafe fn load_halves<V: Register>(operand: &Operand, items: &Items, lanes: &mut [MaybeUninit<V>]) {
+unsafe fn load_halves<V: Register, const N: usize>(
+    operand: &Operand,
+    items: &[*mut u8; N],
+    lanes: &mut [MaybeUninit<V>],
+) {
     let mut room = ROOM;
     let wide = cleared(&mut room, V::LANES * lanes.len());
-    for (piece, lanes) in lanes.chunks_mut(PIECE).enumerate() {
+    for (piece, lanes) in lanes.chunks_mut(AT_ONCE / N).enumerate() {
         let width = lanes.len();
-        each_run::<V>(items, piece * PIECE, width, |start, run| {
+        each_run::<V, N>(items, piece * (AT_ONCE / N), width, |start, run| {
             // SAFETY: a run lies within the items.
             halves::widen(operand.dtype, unsafe { std::slice::from_raw_parts(start, run.len()) }, &mut wide[run]);
         });
@@ -222,10 +243,10 @@ unsafe fn load_halves<V: Register>(operand: &Operand, items: &Items, lanes: &mut
 
 /// # Safety
 /// As for `store`, and the operand has runs of halves.
-unsafe fn store_halves<V: Register>(operand: &Operand, items: &Items, lanes: &[V]) {
+unsafe fn store_halves<V: Register, const N: usize>(operand: &Operand, items: &[*mut u8; N], lanes: &[V]) {
     let mut room = ROOM;
     let wide = cleared(&mut room, V::LANES * lanes.len());
-    for (piece, lanes) in lanes.chunks(PIECE).enumerate() {
+    for (piece, lanes) in lanes.chunks(AT_ONCE / N).enumerate() {
         let (width, start) = (lanes.len(), wide.as_mut_ptr().cast::<V::Word>());
         V::Isa::outlined(
             #[inline(always)]
@@ -238,7 +259,7 @@ unsafe fn store_halves<V: Register>(operand: &Operand, items: &Items, lanes: &[V
                 )
             },
         );
-        each_run::<V>(items, piece * PIECE, width, |start, run| {
+        each_run::<V, N>(items, piece * (AT_ONCE / N), width, |start, run| {
             // SAFETY: a run lies within the items, and is initialised before it is borrowed.
             let bits = unsafe {
                 start.write_bytes(0, run.len());

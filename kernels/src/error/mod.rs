@@ -54,6 +54,12 @@ impl Error {
         Self::new(ErrorKind::ResourceExhausted, message)
     }
 
+    #[doc(hidden)]
+    #[cold]
+    pub fn unimplemented(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unimplemented, message)
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self { kind, op: None, text: message.to_string().into(), item: None }

@@ -3,11 +3,17 @@
 //! A loop holds its steps as *regions*, whose parameters are the state that it carries. A node may use any variable of
 //! the regions around it. Back ends print or interpret a graph, and nothing in it belongs to one of them.
 
+#[cfg(feature = "gradients")]
+pub(crate) mod derivative;
 mod record;
+#[cfg(feature = "gradients")]
+mod simplify;
+#[cfg(feature = "gradients")]
+pub(crate) mod walk;
 
 pub use crate::tensor::dim::Length;
-pub use record::{MOST_ENTRIES, note_matrix, scratch};
-pub(crate) use record::{close, compute, constant, fresh, in_hand, open, push, record};
+pub use record::{Kept, Refusal, attach, keep, note_matrix, refuse, scratch, wants_rules};
+pub(crate) use record::{Tracing, close, compute, constant, fresh, in_hand, open, push, record, stopped, tracing};
 
 use std::fmt;
 
@@ -23,7 +29,7 @@ pub enum Type {
 }
 
 /// A variable: its number, above two bits for its type.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Var(u32);
 
@@ -38,6 +44,8 @@ pub struct Graph {
     pub vars: usize,
     /// Whether the body looked at a [`Length::Dim`], so that the graph holds only for that length.
     pub depends_on_lengths: bool,
+    /// Whether the author stopped a gradient, so that the derivative need not be that of the values.
+    pub stops_gradient: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,13 +61,51 @@ pub enum Node {
     /// The entries by rows, and two variables for a complex one.
     Load(Vec<Var>, Location),
     Store(Vec<Var>, Location),
+    /// Adds to a row of scratch.
+    Accumulate(Vec<Var>, Location),
+    /// A scratch array starts here. All that writes it comes before all that reads it.
+    Declare {
+        array: usize,
+        is_zeroed: bool,
+    },
     /// Fails the item with the number `cause`, unless it is `ok`.
     Require {
         ok: Var,
         cause: Var,
     },
+    /// The graph holds only for the items in which this is false.
+    Unless(Var),
     For(Box<For>),
     While(Box<While>),
+    Rule(Box<Rule>),
+}
+
+/// Values that have a derivative of their own. It is gone before a back end sees the graph.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub inputs: Vec<Var>,
+    pub values: Vec<Var>,
+    /// They equal the values. Their tangents are those of the values, plus the results of `derivative`.
+    pub outputs: Vec<Var>,
+    /// It takes the tangents of the inputs, and may use the outputs.
+    pub derivative: Region,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    PullBack,
+    PushForward,
+}
+
+/// One differentiation in a call of a derived op. Each pair is a slot of the op that is differentiated, and the slot
+/// that its derivative has for the tangent, cotangent or gradient of that.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub mode: Mode,
+    /// The tangents or cotangents that are given.
+    pub seeds: Vec<(usize, usize)>,
+    /// The tangents or gradients that are wanted.
+    pub results: Vec<(usize, usize)>,
 }
 
 /// A step for each position along a dimension.
@@ -94,7 +140,7 @@ pub enum Cap {
 }
 
 /// Integers wrap around, and floats round as IEEE 754 says.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     Unary(Unary, Var),
     Binary(Binary, Var, Var),
@@ -111,8 +157,10 @@ pub enum Operation {
     Position,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
+    /// The same value, with no derivative.
+    Stop,
     Neg,
     Not,
     Abs,
@@ -124,7 +172,7 @@ pub enum Unary {
     ShiftRight(u32),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
     Sub,
@@ -146,7 +194,7 @@ pub enum Location {
 }
 
 /// Rows in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Array {
     /// The item in an input or output. If it is transposed, its columns stand for rows.
     Operand {
@@ -173,6 +221,34 @@ pub struct Reduction {
     pub merge: Region,
     /// From a state to the result.
     pub finish: Region,
+}
+
+impl Graph {
+    pub(crate) fn add_var(&mut self, kind: Type) -> Var {
+        self.vars += 1;
+        Var((self.vars as u32 - 1) << 2 | kind as u32)
+    }
+
+    fn add_scratch(&mut self, shape: (Length, usize)) -> usize {
+        self.scratch.push(shape);
+        self.scratch.len() - 1
+    }
+}
+
+/// Those of a constant that is `width` bytes wide.
+pub(crate) fn real_bits(value: f64, width: usize) -> i64 {
+    if width == size_of::<f32>() {
+        (value as f32).to_bits().cast_signed().into()
+    } else {
+        value.to_bits().cast_signed()
+    }
+}
+
+impl Binary {
+    /// The type that it gives for operands of this one.
+    pub(crate) fn result(self, operands: Type) -> Type {
+        if matches!(self, Self::Lt | Self::Le | Self::Eq) { Type::Truth } else { operands }
+    }
 }
 
 impl Var {

@@ -1,5 +1,6 @@
 //! Complex lanes: a real lane for each part.
 
+use super::derivative::length_from;
 use super::{Field, Float, Lanewise, Mask, Real, Ring, Sealed, State, derived_operators, operators, select};
 use crate::dtype::{Complex, Value};
 use crate::graph::Var;
@@ -88,7 +89,7 @@ impl<R: Float> Field for Complex<R> {
 
     fn abs(self) -> R {
         let (up, down) = self.abs1().binade();
-        self.scale(down).abs_squared().sqrt() * up
+        length_from(self.scale(down).abs_squared()) * up
     }
 
     fn abs1(self) -> R {

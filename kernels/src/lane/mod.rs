@@ -11,6 +11,8 @@ pub(crate) mod checked;
 mod complex;
 mod control;
 #[doc(hidden)]
+pub(crate) mod derivative;
+#[doc(hidden)]
 pub(crate) mod family;
 pub(crate) mod fit;
 mod math;
@@ -30,6 +32,7 @@ mod traits;
 pub use crate::tensor::dim::{Const, Dim, Dyn, Longer, Shorter};
 pub use checked::{Checked, require};
 pub use control::{Limit, Outcome, State, iterate, iterate_best, repeat, select};
+pub use derivative::{stop_gradient, with_derivative};
 pub use plain::Plain;
 pub use traits::{Boolean, Field, Float, Int, Integer, Lanewise, Mask, Real, Ring, Signed};
 

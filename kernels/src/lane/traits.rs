@@ -36,6 +36,12 @@ pub trait Boolean:
     /// any other use makes an item depend on its neighbours.
     fn maybe(self) -> bool;
 
+    /// The same for work that hardly any item needs, which a graph may then leave to another.
+    #[doc(hidden)]
+    fn rarely(self) -> bool {
+        self.maybe()
+    }
+
     /// 1 or 0. In a body it is also `mask as Int<T>`.
     fn to_int(self) -> Int<Self> {
         select::<Int<Self>>(self, Ring::one(), Ring::zero())

@@ -12,8 +12,12 @@ use std::sync::Arc;
 pub trait Backend: Debug + Sync {
     /// For messages, such as `"CUDA"`.
     fn name(&self) -> &'static str;
+    /// Whether a kernel that was written for the device would take the place of the body.
+    fn is_native(&self, _: &LoopNest<'_>) -> bool {
+        false
+    }
     /// Runs a body for each item.
-    fn run_body(&self, nest: &mut LoopNest<'_>, body: &TracedBody) -> Result<()>;
+    fn run_body(&self, nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> Result<()>;
     fn run_rows(&self, nest: &LoopNest<'_>, plan: RowPlan<'_>) -> Result<()>;
 }
 

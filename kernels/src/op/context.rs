@@ -141,6 +141,11 @@ impl Context {
         Self { threads: Threads::Serial, ..self.clone() }
     }
 
+    /// The same context for a part of a call, which says nothing of the progress of the whole.
+    pub(crate) fn quiet(&self) -> Self {
+        Self { progress: None, ..self.clone() }
+    }
+
     pub(crate) fn with_queue(mut self, queue: Arc<dyn Queue>) -> Self {
         self.queues.retain(|other| other.device() != queue.device());
         self.queues.push(queue);

@@ -58,6 +58,21 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// Three for each input and attribute: its number as an integer, and the bits of its real and imaginary parts in
+    /// double precision.
+    pub(crate) fn words(self) -> impl Iterator<Item = u64> {
+        (0..self.inputs.len() + self.attrs.len()).flat_map(move |index| {
+            let value = self.number(index).unwrap_or(Value::Int(0));
+            [value.int().clamp(i64::MIN.into(), i64::MAX.into()) as u64, value.re().to_bits(), value.im().to_bits()]
+        })
+    }
+
+    /// Identifies the shapes of the inputs.
+    pub(crate) fn shape_key(self) -> impl Iterator<Item = u64> {
+        let shapes = self.inputs.iter().map(|input| input.view().shape());
+        shapes.flat_map(|shape| [shape.len()].into_iter().chain(shape.iter().copied())).map(|length| length as u64)
+    }
+
     /// Refuses a [`number`](Self::number) that a body gets as an integer lane as wide as `W`, if it does not fit.
     #[inline]
     pub fn check_fit<W>(&self, index: usize, name: &str) -> Result<()> {
@@ -293,6 +308,9 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn output_shape(&self, shapes: &Shapes, index: usize) -> Shape {
         let output = &self.spec.outputs[index];
+        if self.spec.derivation.is_some() {
+            return self.derived_shape(shapes, self.spec.inputs.len() + index);
+        }
         if !output.is_wanted(self.attrs) {
             return Shape::from_fn(1, |_| 0);
         }

@@ -2,7 +2,8 @@
 #![expect(unsafe_code)]
 
 use super::{Arguments, Backend, Context, Shapes};
-use crate::error::{Result, Status};
+use crate::error::{Error, ErrorKind, Result, Status, listed};
+use crate::graph::Refusal;
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyViewMut, Queue};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
@@ -66,6 +67,18 @@ impl Launch<'_> {
     pub(crate) fn decline(&self) -> Result<()> {
         self.report.declined.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// The error for a call that needs a graph, and has none.
+    #[cold]
+    pub(crate) fn refused(&self, refusal: Refusal) -> Error {
+        let dims =
+            self.arguments.spec.dims.iter().zip(self.shapes.dims).map(|(name, length)| format!("{name} = {length}"));
+        let why = match refusal {
+            Refusal::TooLarge => format!("its graph would be too large, with the dimensions {}", listed(dims)),
+            Refusal::NotDifferentiable(what) => format!("{what} has no derivative"),
+        };
+        Error::new(ErrorKind::Unimplemented, why)
     }
 
     pub(crate) fn is_declined(&self) -> bool {

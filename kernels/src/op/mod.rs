@@ -7,10 +7,13 @@ mod backend;
 mod body;
 mod context;
 #[doc(hidden)]
+pub(crate) mod derived;
+#[doc(hidden)]
 mod infer;
 #[doc(hidden)]
 mod launch;
 pub mod law;
+mod memo;
 #[doc(hidden)]
 mod nest;
 mod registry;
@@ -37,5 +40,6 @@ pub use trace::TracedBody;
 
 pub(crate) use body::{Items, MAX_LANES};
 pub(crate) use launch::{Report, Target};
+pub(crate) use memo::Memo;
 pub(crate) use nest::{Operand, Packing};
 pub(crate) use slots::Slots;

@@ -30,7 +30,7 @@ unsafe impl Sync for Operand {}
 
 impl Operand {
     /// Stands for a host argument, or an output that was not asked for.
-    const UNUSED: Self = Self {
+    pub const UNUSED: Self = Self {
         start: std::ptr::null_mut(),
         dtype: DType::Bool,
         strides: [0; AXES],
@@ -123,6 +123,16 @@ impl LoopNest<'_> {
             many = [Operand::UNUSED; MAX_OPERANDS];
             &mut many[..count]
         };
+        Self::within(launch, operands, work)
+    }
+
+    /// The same, with room for each operand.
+    #[inline(always)]
+    pub(crate) fn within<T>(
+        launch: &Launch<'_>,
+        operands: &mut [Operand],
+        work: impl FnOnce(&mut LoopNest<'_>) -> T,
+    ) -> T {
         let (dims, lengths, order) = (launch.shapes.dims, [1; AXES], [0; AXES]);
         let mut nest = LoopNest { launch, dims, operands, lengths, axes: 1, count: 1, order };
         macro_rules! by_rank {
@@ -147,8 +157,7 @@ impl LoopNest<'_> {
 
     /// The extents of a slot's items.
     pub(crate) fn core(&self, slot: usize) -> &'static [Extent] {
-        let spec = self.launch.arguments.spec;
-        spec.inputs.get(slot).map_or_else(|| spec.outputs[slot - spec.inputs.len()].core, |input| input.core)
+        self.launch.arguments.spec.core(slot)
     }
 
     #[inline(never)]
@@ -267,8 +276,7 @@ impl LoopNest<'_> {
 
     /// Whether the attribute with this name is true.
     pub fn flag(&self, name: &str) -> bool {
-        let arguments = self.launch.arguments;
-        arguments.attr(arguments.spec.attrs.iter().position(|attr| attr.name == name).expect("the spec has it"))
+        self.launch.arguments.named(name)
     }
 
     /// The number of items.

@@ -1,6 +1,8 @@
 //! The tables that `#[op]` emits.
 
+use super::derived::{Derivation, Formula};
 use super::law::{Grid, Trial};
+use super::trace::COLUMNS_HELD;
 use super::{Arguments, AttrValue, LoopNest, Op, Shapes};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -44,6 +46,12 @@ pub struct Spec {
     pub infer: fn(&Arguments<'_>, &mut Shapes) -> Result<&'static Instance>,
     pub instances: &'static [Instance],
     pub law: Option<fn(&Trial) -> bool>,
+    /// Whether even the CPU runs its graph, since the body takes derivatives.
+    pub is_interpreted: bool,
+    /// Takes its derivatives from calls of other ops, where there is no graph.
+    pub formula: Option<Formula>,
+    /// What it is a derivative of.
+    pub derivation: Option<&'static Derivation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +75,7 @@ pub enum Along {
     Attr(usize),
 }
 
+#[derive(Clone, Copy)]
 pub struct InputSpec {
     pub name: &'static str,
     pub dtype: TypeRef,
@@ -74,6 +83,8 @@ pub struct InputSpec {
     pub role: Role,
     /// The attribute that makes it stand for its conjugate transpose.
     pub adjoint_if: Option<usize>,
+    /// Whether one triangle stands for a Hermitian matrix, whose gradient is Hermitian too.
+    pub is_hermitian: bool,
     pub sample: Option<fn(Grid) -> Grid>,
 }
 
@@ -87,6 +98,7 @@ pub enum Role {
     HostOrVector,
 }
 
+#[derive(Clone, Copy)]
 pub struct OutputSpec {
     pub name: &'static str,
     pub dtype: TypeRef,
@@ -95,6 +107,7 @@ pub struct OutputSpec {
     pub wanted_if: Option<usize>,
 }
 
+#[derive(Clone, Copy)]
 pub struct AttrSpec {
     pub name: &'static str,
     pub default: Option<AttrValue<'static>>,
@@ -180,6 +193,16 @@ impl Spec {
     #[expect(unsafe_code)]
     pub const unsafe fn into_op(self) -> Op {
         Op(self)
+    }
+
+    /// The dimension of which a graph takes one position at a time.
+    pub(crate) fn spread(&self, dims: &[usize]) -> Option<usize> {
+        self.independent.filter(|&dim| self.takes_each || dims[dim] > COLUMNS_HELD)
+    }
+
+    /// The extents of a slot's items.
+    pub(crate) fn core(&self, slot: usize) -> &'static [Extent] {
+        self.inputs.get(slot).map_or_else(|| self.outputs[slot - self.inputs.len()].core, |input| input.core)
     }
 
     pub(crate) fn is_long(&self, dim: usize) -> bool {

@@ -1,8 +1,8 @@
 //! Makes a graph of an op's body, by running it once on symbolic lanes.
 
 use super::spec::Extent;
-use super::{Body, Io, LoopNest, RowReader, Slots};
-use crate::graph::{self, Array, Graph, Length, Location, MOST_ENTRIES, Node, Operation, Type};
+use super::{AttrValue, Body, Io, LoopNest, RowReader, Slots};
+use crate::graph::{self, Array, Graph, Length, Location, Node, Operation, Refusal, Tracing, Type};
 use crate::lane::simd::Word;
 use crate::lane::symbolic::{self, Symbolic};
 use crate::lane::{Ring, Verdict};
@@ -12,14 +12,21 @@ use std::mem::MaybeUninit;
 /// An item of a graph has up to this many independent columns. More are an item each.
 pub const COLUMNS_HELD: usize = 8;
 
-pub struct TracedBody {
-    trace: fn(&LoopNest<'_>),
+pub struct TracedBody<'a> {
+    /// Records the nodes.
+    pub(crate) trace: &'a dyn Fn(&LoopNest<'_>),
     /// Bytes in a real lane.
     pub(crate) width: usize,
+    /// How many times `trace` differentiates what it has recorded.
+    pub(crate) order: usize,
+    /// The inputs that stand for zeros, and have no memory.
+    pub(crate) absent: &'a [usize],
+    /// Whatever else the nodes depend on, that the nest does not show.
+    pub(crate) variant: &'a [u64],
 }
 
 /// It is a method so that the compiler builds each op's trace in that op's own code-generation unit.
-trait Trace: Body + Sized {
+pub(crate) trait Trace: Body + Sized {
     fn on_symbols<W: Word>(nest: &LoopNest<'_>) {
         let slots = Slots::new(nest, Self::INPUTS, Self::OUTPUTS);
         let mut tracer = Tracer::<W> { nest, has_group: true, slots, marker: PhantomData };
@@ -30,15 +37,15 @@ trait Trace: Body + Sized {
 
 impl<B: Body> Trace for B {}
 
-impl TracedBody {
-    pub(crate) fn new<B: Body, W: Word>() -> Self {
-        Self { trace: B::on_symbols::<W>, width: size_of::<W>() }
+impl<'a> TracedBody<'a> {
+    pub(crate) fn new(trace: &'a dyn Fn(&LoopNest<'_>), width: usize) -> Self {
+        Self { trace, width, order: 0, absent: &[], variant: &[] }
     }
 
     /// Divides a call into the items that a graph takes. False if they are too large for one.
-    pub(crate) fn divide(&self, nest: &mut LoopNest<'_>) -> bool {
+    pub(crate) fn divide(&self, nest: &mut LoopNest<'_>, Tracing { most_entries, .. }: Tracing) -> bool {
         let spec = nest.launch.arguments.spec;
-        if let Some(dim) = spec.independent.filter(|&dim| spec.takes_each || nest.dims[dim] > COLUMNS_HELD) {
+        if let Some(dim) = spec.spread(&nest.dims) {
             nest.spread(dim);
         }
         // A graph cannot report that a count of rows does not fit its lane.
@@ -46,17 +53,51 @@ impl TracedBody {
         let mut short = nest.operands.iter().enumerate().filter(|(slot, _)| !nest.is_long(*slot));
         !nest.launch.shapes.large
             && (0..spec.dims.len())
-                .all(|dim| nest.dims[dim] <= if spec.is_long(dim) { most_rows } else { MOST_ENTRIES })
-            && short.all(|(_, operand)| operand.rows.saturating_mul(operand.cols) <= MOST_ENTRIES)
+                .all(|dim| nest.dims[dim] <= if spec.is_long(dim) { most_rows } else { most_entries })
+            && short.all(|(_, operand)| operand.rows.saturating_mul(operand.cols) <= most_entries)
     }
 
-    /// `None` if it is too large.
-    pub(crate) fn graph(&self, nest: &LoopNest<'_>) -> Option<Graph> {
-        graph::record(|| (self.trace)(nest)).map(|(graph, ())| graph)
+    /// It has no rules left.
+    pub(crate) fn graph(&self, nest: &LoopNest<'_>, tracing: Tracing) -> Result<Graph, Refusal> {
+        // Much of what a derivative records is dropped again.
+        let is_derived = self.order > 0 || nest.launch.arguments.spec.is_interpreted;
+        let most_vars = if is_derived { Tracing::FOR_INTERPRETER.most_vars } else { tracing.most_vars };
+        let own = Tracing { order: self.order, width: self.width, most_vars, ..tracing };
+        let (graph, ()) = graph::record(own, || (self.trace)(nest))?;
+        #[cfg(feature = "gradients")]
+        let graph = if is_derived || tracing.speculates { graph.simplified(self.width, self.absent) } else { graph };
+        if graph.vars <= tracing.most_vars { Ok(graph) } else { Err(Refusal::TooLarge) }
+    }
+
+    /// Identifies its graph for a call, apart from the dimensions in a bit set.
+    pub(crate) fn key(&self, nest: &LoopNest<'_>, unknown_dims: u32) -> Vec<u64> {
+        let mut key = nest.trace_key(unknown_dims);
+        key.extend(self.variant.iter().copied().chain([self.absent.iter().map(|slot| 1 << slot).sum()]));
+        key
     }
 }
 
 impl LoopNest<'_> {
+    /// Identifies all that a body can see while it is traced, apart from the dimensions in a bit set.
+    pub(crate) fn trace_key(&self, unknown_dims: u32) -> Vec<u64> {
+        let (arguments, shapes, mut key) = (self.launch.arguments, self.launch.shapes, Vec::with_capacity(64));
+        let (spec, takes_rank) = (arguments.spec, arguments.spec.instances[0].bodies.len() > 1);
+        key.extend([std::ptr::from_ref(spec).addr(), if takes_rank { shapes.rank } else { 0 }].map(|word| word as u64));
+        key.extend(self.operands.iter().map(|operand| operand.dtype as u64).chain([shapes.types[0] as u64]));
+        key.extend((0..spec.dims.len()).filter(|dim| unknown_dims >> dim & 1 == 0).map(|dim| self.dims[dim] as u64));
+        for attr in arguments.attrs {
+            match *attr {
+                AttrValue::Bool(switch) => key.push(switch.into()),
+                AttrValue::Str(text) => key.extend([text.len() as u64].into_iter().chain(text.bytes().map(u64::from))),
+                _ => {}
+            }
+        }
+        if spec.has_plain_values {
+            key.extend(arguments.words().chain(arguments.shape_key()));
+        }
+        key
+    }
+
     /// Whether the body takes a slot a row at a time.
     pub(crate) fn is_long(&self, slot: usize) -> bool {
         let spec = self.launch.arguments.spec;

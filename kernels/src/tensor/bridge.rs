@@ -68,6 +68,28 @@ pub trait Collect<const CORE: usize>: Sink<CORE> + Sized {
     fn zeros(shape: &Shape) -> Result<Self>;
 }
 
+/// A tangent or a cotangent: an [`Input`] of dtype `T`, or `()` for one that is zero. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a batch of `{T}` items with {CORE} axes",
+    note = "pass `&tensor`, a `View` or a slice, or `()` for zeros"
+)]
+pub trait Seed<const CORE: usize, T>: Sealed {
+    #[doc(hidden)]
+    fn erased(&self) -> Result<AnyView<'_>>;
+}
+
+impl<const CORE: usize, T, X: Input<CORE, Element = T>> Seed<CORE, T> for X {
+    fn erased(&self) -> Result<AnyView<'_>> {
+        Input::erased(self)
+    }
+}
+
+impl<const CORE: usize, T: Element> Seed<CORE, T> for () {
+    fn erased(&self) -> Result<AnyView<'_>> {
+        AnyView::zeros(T::DTYPE, &[0])
+    }
+}
+
 pub(super) use sealed::{Sealed, Sink, Source};
 
 mod sealed {

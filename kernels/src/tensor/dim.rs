@@ -26,7 +26,7 @@ pub trait Dim: Copy + Debug + Send + Sync + sealed::Sealed + 'static {
 }
 
 /// A length as a traced body has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Length {
     /// It is part of the graph.
     Fixed(usize),

@@ -15,7 +15,7 @@ mod shape;
 mod view;
 
 pub use any::{AnyInput, AnyTensor, AnyView, AnyViewMut};
-pub use bridge::{Collect, Input, Output};
+pub use bridge::{Collect, Input, Output, Seed};
 pub use owned::Tensor;
 pub use queue::{Access, DeviceMemory, Queue};
 pub use shape::{IntoShape, MAX_RANK, Shape};

@@ -7,14 +7,20 @@ use super::scaling::largest;
 #[lanewise]
 impl<T: Field, N: Dim> Mat<T, N, N> {
     /// The determinant: 1 for an empty matrix, and 0 for a singular one.
-    pub fn determinant(self) -> T {
+    pub fn determinant(mut self) -> T {
+        let input = self.set_aside();
+        let [determinant] = ruled(Routine::Determinant, input, [self.plain_determinant()]);
+        determinant
+    }
+
+    fn plain_determinant(self) -> T {
         let is_expanded = self.order() == 3;
         let (expansion, is_sure) = match () {
             () if !is_expanded => (T::zero(), false.into()),
             () if T::COMPLEX => self.plain_expansion(),
             () => self.expansion(),
         };
-        if is_expanded && !(!is_sure).maybe() {
+        if is_expanded && !(!is_sure).rarely() {
             return expansion;
         }
         let product = self.product_of_pivots();
@@ -63,7 +69,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             is_exact = is_exact & product.abs1().gt(least.into());
         }
         (product, is_exact) = (product + T::zero(), is_exact & product.is_finite());
-        if (!is_exact).maybe() {
+        if (!is_exact).rarely() {
             let (fraction, exponent) = factors.split_determinant();
             product =
                 select::<T>(is_exact, product, fraction.map_parts(|part| part.times_power_of_two(exponent - shift)));
@@ -72,14 +78,55 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     }
 
     /// The determinant's sign, of modulus 1, and the logarithm of its modulus. A singular matrix gives 0 and -∞.
-    pub fn log_determinant(self) -> (T, T::Real) {
+    pub fn log_determinant(mut self) -> (T, T::Real) {
+        let input = self.set_aside();
         let (factors, shift) = self.evened_lu();
         let (fraction, exponent) = factors.split_determinant();
         let bound = T::Real::from(1.0 / T::Real::MIN_POSITIVE);
         let finite = fraction.map_parts(|part| part.min(bound).max(-bound));
         let modulus = finite.abs();
         let sign = select::<T>(modulus.eq(Ring::zero()), T::zero(), finite.map_parts(|part| part / modulus));
-        (sign, (exponent - shift).to_float().mul_add(std::f64::consts::LN_2.into(), fraction.abs().ln()))
+        let logarithm = (exponent - shift).to_float().mul_add(std::f64::consts::LN_2.into(), fraction.abs().ln());
+        let [sign, logarithm] = ruled(Routine::LogDeterminant, input, [sign, T::from_real(logarithm)]);
+        (sign, logarithm.re())
+    }
+
+    /// The transpose of the cofactors. It divides by no pivot, so a singular matrix has one too.
+    pub(crate) fn adjugate(mut self) -> Self {
+        let (n, dim) = (self.order(), self.dims().0);
+        if n <= 3 {
+            let at = |i: usize, j: usize| self[(i % n, j % n)];
+            return Mat::from_fn(dim, dim, |j, i| match n {
+                1 => T::one(),
+                2 if i == j => at(i + 1, j + 1),
+                2 => -at(i + 1, j + 1),
+                _ => at(i + 1, j + 1).mul_add(at(i + 2, j + 2), -(at(i + 1, j + 2) * at(i + 2, j + 1))),
+            });
+        }
+        let input = self.set_aside();
+        let (factors, _) = self.eliminate();
+        let (a, mut of_upper, mut product) = (&factors.packed, Mat::zeros(dim, dim), factors.sign());
+        // That of each leading block of `U` follows from that of the one before.
+        for k in 0..n {
+            for i in 0..k {
+                let mut sum = T::zero();
+                for j in i..k {
+                    sum = (-a[(j, k)]).mul_add(of_upper[(i, j)], sum);
+                    of_upper[(i, j)] *= a[(k, k)];
+                }
+                of_upper[(i, k)] = sum;
+            }
+            (of_upper[(k, k)], product) = (product, product * a[(k, k)]);
+        }
+        let mut rest = factors.permutation();
+        rest.substitute_down(|i, k| a[(i, k)], |_| None);
+        let mut adjugate = of_upper * rest;
+        if const { has_rules::<T::Real>() }
+            && let Some(input) = input
+        {
+            follow(Routine::Adjugate, &[input], &mut [&mut adjugate]);
+        }
+        adjugate
     }
 
     /// The factors of the matrix with its rows evened out, and the exponent by which that multiplied the determinant.
@@ -97,7 +144,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             let size = self.row_size(i);
             moderate = moderate & size.gt(reach.into()) & size.lt((1.0 / reach).into());
         }
-        if (!moderate).maybe() {
+        if (!moderate).rarely() {
             let target = T::Real::from(T::Real::EPSILON / T::Real::MIN_POSITIVE).exponent();
             for i in 0..self.order() {
                 let shift = select::<Int<T>>(moderate, Ring::zero(), target - largest(self.row(i)).exponent());
@@ -109,6 +156,19 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         }
         total
     }
+}
+
+/// Gives numbers the rule of a routine.
+#[lanewise]
+fn ruled<T: Field, const COUNT: usize>(routine: Routine, input: Option<Symbols>, numbers: [T; COUNT]) -> [T; COUNT] {
+    if const { has_rules::<T::Real>() }
+        && let Some(input) = input
+    {
+        let mut results = numbers.map(|number| Vector::<T, Const<1>>::new([number]));
+        follow(routine, &[input], &mut results.each_mut().map(|result| result as &mut dyn Traced<T>));
+        return results.map(|result| result[0]);
+    }
+    numbers
 }
 
 #[lanewise]

@@ -57,15 +57,12 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     /// The values of [`eigh`](Self::eigh), and its vectors only if they are asked for.
     pub fn eigh_with(mut self, with_vectors: bool) -> Checked<Spectrum<T, N>> {
         let (n, dim) = (self.order(), self.dims().0);
-        for i in 0..n {
-            self[(i, i)] = T::from_real(self[(i, i)].re());
-            for j in 0..i {
-                self[(j, i)] = self[(i, j)].conj();
-            }
-        }
+        self.mirror_lower();
+        let (input, gives_vectors) = (self.set_aside(), with_vectors);
+        let with_vectors = gives_vectors || input.is_some();
         let scale = self.normalise()?;
         let (graded, mut rotations, mut pending) = (self.has_graded_rows(), None, Mask::<T>::from(false));
-        if n > 2 && graded.maybe() {
+        if n > 2 && graded.rarely() {
             (self, rotations, pending) = self.diagonalised(graded, with_vectors);
         }
         let (mut state, mut converged) = (self.tridiagonalise(with_vectors), !pending);
@@ -102,6 +99,13 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         #[expect(clippy::manual_map, reason = "`map` may stay out of line")]
         let vectors =
             if let Some(basis) = basis { Some(Mat::from_fn(dim, dim, |i, j| basis[(j, i)] + T::zero())) } else { None };
+        if const { has_rules::<T::Real>() }
+            && let (Some(input), Some(mut vectors)) = (input, vectors.clone())
+        {
+            let mut values = (d * scale).map(T::from_real);
+            follow(Routine::Eigh, &[input], &mut [&mut values, &mut vectors]);
+            return (values.map(T::re), gives_vectors.then_some(vectors));
+        }
         (d * scale, vectors)
     }
 

@@ -23,7 +23,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         let finite = require(norm.is_finite(), Failure::NotFinite)?;
         let mut squarings = select::<Int<T>>(finite, squarings_for(norm), Int::<T>::zero());
         let (is_lossy, mut factors) = (self.would_underflow(squarings), None);
-        if is_lossy.maybe() {
+        if is_lossy.rarely() {
             let balanced = self.clone().balanced(is_lossy);
             (self, factors) = (balanced.0, Some(balanced.1));
             squarings = select::<Int<T>>(is_lossy, squarings_for(self.largest_row_sum()), squarings);
@@ -67,7 +67,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     fn would_underflow(&self, squarings: Int<T>) -> Mask<T> {
         let (is_large, mut loses) =
             (squarings.gt(Int::<T>::from(i64::from(HARMLESS_SQUARINGS))), Mask::<T>::from(false));
-        if is_large.maybe() {
+        if is_large.rarely() {
             let least = T::Real::from(T::Real::MIN_POSITIVE).times_power_of_two(squarings);
             for entry in self.entries() {
                 loses = loses | (entry.abs1().gt(Ring::zero()) & entry.abs1().lt(least));

@@ -60,7 +60,7 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             (Spread::of(self.rows(), |i| self.row_size(i)), Spread::of(self.cols(), |j| self.column_size(j)));
         let bar = rows.most * columns.most * dwindled(T::Real::EPSILON);
         let mut is_graded = (rows.least * columns.least).lt(bar);
-        if self.rows() > self.cols() && is_graded.maybe() {
+        if self.rows() > self.cols() && is_graded.rarely() {
             let mut long_rows = T::Real::zero();
             for i in 0..self.rows() {
                 long_rows += (self.row_size(i) * columns.least).ge(bar).to_float();

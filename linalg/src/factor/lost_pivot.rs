@@ -16,7 +16,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     pub(super) fn has_lost_pivot(&self) -> Mask<T> {
         let mut any_doubtful = Mask::<T>::from(false);
         unrolled(self.dims().0, |k| any_doubtful = any_doubtful | is_doubtful(k, |p| self[(p, k)].abs1()));
-        if !any_doubtful.maybe() {
+        if !any_doubtful.rarely() {
             return any_doubtful;
         }
         first_small_pivot_is_lost(self.map(|entry| entry.abs1()).entries(), self.order())

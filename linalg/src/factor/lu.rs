@@ -13,6 +13,7 @@ pub struct LuFactors<T: Field, N: Dim> {
     order: Vector<Int<T>, N>,
     /// Whether the order is an odd permutation.
     pub(super) odd: Mask<T>,
+    input: Option<Symbols>,
 }
 
 impl<T: Field, N: Dim> Lanewise for LuFactors<T, N> {
@@ -25,9 +26,21 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     ///
     /// One that is zero, NaN, or nothing but the rounding error of the sum that made it is `Singular`.
     pub fn lu(self) -> Checked<LuFactors<T, N>> {
+        let (n, (mut factors, regular)) = (self.order(), self.eliminate());
+        let is_lost = factors.packed.has_lost_pivot();
+        if n > 1 && is_lost.rarely() {
+            // For the determinant.
+            factors.packed[(n - 1, n - 1)] = select::<T>(is_lost, T::zero(), factors.packed[(n - 1, n - 1)]);
+        }
+        require(regular & !is_lost, Failure::Singular)?;
+        factors
+    }
+
+    /// The factors, and the items in which no pivot is zero or NaN.
+    pub(super) fn eliminate(self) -> (LuFactors<T, N>, Mask<T>) {
         let (n, dim, mut regular) = (self.order(), self.dims().0, Mask::<T>::from(true));
         let order = Mat::from_fn(dim, Const, |i, _| Int::<T>::from(i as i64));
-        let mut factors = LuFactors { packed: self, order, odd: false.into() };
+        let mut factors = LuFactors { input: self.for_rule(), packed: self, order, odd: false.into() };
         // Crout's order: each entry is one dot product, and is stored once.
         unrolled(dim, |k| {
             sums(
@@ -57,13 +70,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
                 |a, j, sum| a[(k, j)] = sum,
             );
         });
-        let is_lost = factors.packed.has_lost_pivot();
-        if n > 1 && is_lost.maybe() {
-            // For the determinant.
-            factors.packed[(n - 1, n - 1)] = select::<T>(is_lost, T::zero(), factors.packed[(n - 1, n - 1)]);
-        }
-        require(regular & !is_lost, Failure::Singular)?;
-        factors
+        (factors, regular)
     }
 }
 
@@ -104,6 +111,13 @@ impl<T: Field, N: Dim> LuFactors<T, N> {
 
     /// `L` without its diagonal and `U` in one matrix, and the row order.
     pub fn into_packed(self) -> (Mat<T, N, N>, Vector<Int<T>, N>) {
+        if const { has_rules::<T::Real>() }
+            && let Some(input) = self.input
+        {
+            let (mut packed, mut order) = (held(self.packed), self.order.map(|row| T::from_real(row.to_float())));
+            follow(Routine::Lu, &[input], &mut [&mut packed, &mut order]);
+            return (packed, self.order);
+        }
         (self.packed, self.order)
     }
 
@@ -123,15 +137,28 @@ impl<T: Field, N: Dim> LuFactors<T, N> {
                 |row, j, entry| row[j] = entry,
             );
         }
-        self.substitute(x)
+        self.ruled(Routine::Solve(None), rhs.for_rule(), self.substitute(x))
+    }
+
+    /// A result of the factors takes its derivative straight from the matrix, which is less work.
+    fn ruled<K: Dim>(&self, routine: Routine, rhs: Option<Symbols>, mut result: Mat<T, N, K>) -> Mat<T, N, K> {
+        if const { has_rules::<T::Real>() }
+            && let Some(input) = self.input.filter(|_| wants_rules())
+        {
+            result = held(result);
+            follow(routine, &Vec::from_iter([input].into_iter().chain(rhs)), &mut [&mut result]);
+        }
+        result
     }
 
     /// The inverse of the matrix.
     pub fn inverse(&self) -> Mat<T, N, N> {
+        self.ruled(Routine::Inverse, None, self.substitute(self.permutation()))
+    }
+
+    pub(super) fn permutation(&self) -> Mat<T, N, N> {
         let (dim, _) = self.packed.dims();
-        self.substitute(Mat::from_fn(dim, dim, |i, j| {
-            select::<T>(self.order[i].eq((j as i64).into()), T::one(), T::zero())
-        }))
+        Mat::from_fn(dim, dim, |i, j| select::<T>(self.order[i].eq((j as i64).into()), T::one(), T::zero()))
     }
 
     fn substitute<K: Dim>(&self, mut x: Mat<T, N, K>) -> Mat<T, N, K> {

@@ -3,13 +3,16 @@
 //! The algorithms are those of Golub and Van Loan, *Matrix Computations*, with branches turned into selections.
 
 mod cholesky;
+mod derivative;
 mod determinant;
 mod eigh;
 mod exponential;
 mod graded;
+mod hermitian;
 mod jacobi;
 mod lost_pivot;
 mod lu;
+mod polar;
 pub(crate) mod pseudo_inverse;
 mod qr;
 pub(crate) mod reflector;
@@ -22,14 +25,18 @@ mod triangular;
 pub use cholesky::CholeskyFactor;
 pub use eigh::EighFactors;
 pub use lu::LuFactors;
+pub use polar::PolarFactors;
 pub use qr::QrFactors;
 pub use svd::SvdFactors;
 pub use triangular::Triangle;
 
 /// What code that is generic over lanes needs in scope.
 pub(crate) mod prelude {
+    pub(crate) use super::derivative::{Symbols, Traced, follow};
+    pub(crate) use crate::formula::Routine;
     pub(crate) use crate::mat::loops::{apart, sums, unrolled};
     pub(crate) use crate::mat::{Mat, Vector};
+    pub(crate) use opsmith_kernels::__private::{has_rules, held, wants_rules};
     pub(crate) use opsmith_kernels::Failure;
     pub(crate) use opsmith_kernels::lane::*;
     pub(crate) use opsmith_macros::lanewise;

@@ -31,9 +31,16 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     pub fn pseudo_inverse(mut self, cutoff: T::Real) -> Checked<Mat<T, N, M>> {
         let usual = (PSEUDO_INVERSE_CUTOFF.into(), (ENTRY_NOISE * T::Real::EPSILON).into());
         let (fraction, noise) = select(cutoff.lt(Ring::zero()), usual, (cutoff, Ring::zero()));
+        let input = self.set_aside();
         let down = self.normalise()?.recip();
         let (v, u) = self.inverse_above(Cutoff { fraction, noise, has_sound_rows: true })?;
-        apart::<T::Real, _>(move || (v * u).scale(down))
+        let mut inverse = apart::<T::Real, _>(move || (v * u).scale(down));
+        if const { has_rules::<T::Real>() }
+            && let Some(input) = input
+        {
+            follow(Routine::PseudoInverse { cutoff: f64::NAN }, &[input], &mut [&mut inverse]);
+        }
+        inverse
     }
 
     /// For a matrix whose largest entry is near 1.

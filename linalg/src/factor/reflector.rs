@@ -55,7 +55,7 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
         let (mut tail, mut up) = (squared_tail(len, v), T::Real::one());
         let (square, least) = (v[0].re().mul_add(v[0].re(), tail), T::Real::MIN_POSITIVE / T::Real::EPSILON.powi(2));
         let in_range = square.gt(least.into()) & square.lt((1.0 / least).into());
-        if (!in_range).maybe() {
+        if (!in_range).rarely() {
             let down;
             (up, down) = select(in_range, (up, up), largest(v).binade());
             for entry in v.iter_mut() {

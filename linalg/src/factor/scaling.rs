@@ -27,7 +27,7 @@ impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
             finite = finite & entry.is_finite();
             *entry = entry.scale(down);
         }
-        if (!finite).maybe() {
+        if (!finite).rarely() {
             *self = self.map(|entry| select::<T>(finite, entry, T::zero()));
         }
         require(finite, Failure::NotFinite)?;

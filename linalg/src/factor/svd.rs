@@ -74,21 +74,30 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// `columns` gives their numbers of columns: each at least the shorter of the matrix's dimensions, and at most
     /// its own number of rows.
     pub fn svd_with<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<Decomposed<T, M, N, U, V>> {
-        self.decompose(columns)?.0
+        // The derivatives of the values need the vectors.
+        let (short, is_bare) =
+            (self.rows().min(self.cols()), const { has_rules::<T::Real>() } && columns.is_none() && wants_rules());
+        if const { has_rules::<T::Real>() && (U::FIXED.is_some() || V::FIXED.is_some()) } && is_bare {
+            return (self.svd()?.values, None, None);
+        }
+        let (values, u, v) =
+            self.decompose(if is_bare { Some((U::with_length(short), V::with_length(short))) } else { columns })?.0;
+        if is_bare { (values, None, None) } else { (values, u, v) }
     }
 
     /// It also gives the items that were graded.
     #[expect(clippy::type_complexity)]
-    fn decompose<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
+    fn decompose<U: Dim, V: Dim>(mut self, columns: Option<(U, V)>) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
+        let input = self.set_aside();
         let mut tall = Mat::from_fn(long, short, |i, j| if is_wide { self[(j, i)].conj() } else { self[(i, j)] });
         let scale = tall.normalise()?;
         let left_count = if let Some((u, v)) = columns { Some(Longer(u, v)) } else { None };
         let (mut graded, mut rotations) = (Mask::<T>::from(false), None);
         if short.get() > 1 {
             graded = tall.is_graded();
-            if graded.maybe() {
+            if graded.rarely() {
                 let pending;
                 (tall, rotations, pending) = tall.with_orthogonal_columns(graded, columns.is_some());
                 require(!pending, Failure::NotConverged)?;
@@ -105,7 +114,15 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
             u = Some(Mat::from_fn(rows, u_cols, |i, j| entry(!is_wide, i, j)));
             v = Some(Mat::from_fn(cols, v_cols, |i, j| entry(is_wide, i, j)));
         }
-        ((values * scale, u, v), graded)
+        let mut values = values * scale;
+        if const { has_rules::<T::Real>() }
+            && let (Some(input), Some(u), Some(v)) = (input, &mut u, &mut v)
+        {
+            let mut s = values.map(T::from_real);
+            follow(Routine::Svd { is_full: false }, &[input], &mut [&mut s, u, v]);
+            values = s.map(T::re);
+        }
+        ((values, u, v), graded)
     }
 
     /// For a matrix that is not wide. Where its columns are `orthogonal`, what is left above the diagonal is noise.

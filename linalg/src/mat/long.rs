@@ -3,7 +3,7 @@
 //! Up to [`SHORT_SUM`] terms are added in order, and the rest pairwise in blocks. That depends only on their number, so
 //! the bits are the same for constant and run-time dimensions, and in a trace.
 
-use opsmith_kernels::__private::{BLOCK, Pairwise, SHORT_SUM};
+use opsmith_kernels::__private::{BLOCK, Pairwise, SHORT_SUM, held};
 use opsmith_kernels::lane::{Dim, Field, Float, Ring, select};
 use opsmith_macros::lanewise;
 use std::ops::Range;
@@ -81,5 +81,5 @@ pub(super) fn two_sum<T: Field>(a: T, b: T) -> (T, T) {
     let sum = a + b;
     let of_b = sum - a;
     let lost = (a - (sum - of_b)) + (b - of_b);
-    (sum, select::<T>(lost.is_finite(), lost, T::zero()))
+    (sum, held(select::<T>(lost.is_finite(), lost, T::zero())))
 }

@@ -2,6 +2,8 @@
 
 mod arithmetic;
 mod blocks;
+#[cfg(feature = "gradients")]
+pub(crate) mod derivatives;
 pub(crate) mod long;
 pub(crate) mod loops;
 mod norms;
@@ -18,7 +20,7 @@ pub use sweep::Sweep;
 
 use long::long_sum;
 use opsmith_kernels::__private::Var;
-use opsmith_kernels::lane::{Const, Dim, Lanewise, Mask, Ring, State, select};
+use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, State, select};
 use opsmith_macros::lanewise;
 use std::ops::{Index, IndexMut};
 
@@ -77,6 +79,19 @@ impl<T: Ring, N: Dim> Mat<T, N, N> {
     /// The entries on the diagonal.
     pub fn diagonal(&self) -> Vector<T, N> {
         Mat::from_fn(self.dims().0, Const, |i, _| self[(i, i)])
+    }
+
+    /// Makes it the Hermitian matrix that its lower triangle stands for.
+    pub(crate) fn mirror_lower(&mut self)
+    where
+        T: Field,
+    {
+        for i in 0..self.order() {
+            self[(i, i)] = T::from_real(self[(i, i)].re());
+            for j in 0..i {
+                self[(j, i)] = self[(i, j)].conj();
+            }
+        }
     }
 
     /// The number of rows, which a run-time dimension does not tie to the number of columns.

@@ -2,6 +2,7 @@
 
 use super::Mat;
 use super::long::long_sum;
+use opsmith_kernels::__private::length_from;
 use opsmith_kernels::lane::{Dim, Field, Float, Mask, Ring, Signed, select};
 use opsmith_macros::lanewise;
 
@@ -10,7 +11,7 @@ impl<T: Field, R: Dim, C: Dim> Mat<T, R, C> {
     /// The Euclidean or Frobenius norm. Only the result can overflow or underflow.
     pub fn norm(&self) -> T::Real {
         let (up, near_one) = self.near_one();
-        near_one.norm_squared().sqrt() * up
+        length_from(near_one.norm_squared()) * up
     }
 
     /// The sum of the entries' squared moduli.

@@ -18,6 +18,12 @@ const THRESHOLD: Threshold = Threshold([120, 96, 96, 72]);
     name = "CholeskyGrad",
     cost = N * N * (N + 16),
     large(when = THRESHOLD.is_past::<T>(N.saturating_mul(2)), run = one_at_a_time),
+    __formula = formula!(|_, [l, grad]| {
+        let (upper, triangle) = (l.keep(Part::Lower).t(), Some(Part::Upper));
+        let inner = upper * grad.keep(Part::Lower);
+        let mirrored = inner.keep(Part::Lower) + inner.keep(Part::StrictlyLower).t();
+        [upper.solve_with(triangle, upper.solve_with(triangle, mirrored).t()).hermitian_part().scaled(0.5)]
+    }),
     law = reverses_the_factorisation
 )]
 pub fn cholesky_grad<T: Float>(#[sample(dominant)] l: Mat<T, N, N>, grad: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {

@@ -14,6 +14,7 @@ const THRESHOLD: Threshold = Threshold([32, 24, 32, 16]);
     name = "MatrixExponential",
     cost = 8 * N * N * (N + 3),
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
+    __formula = formula!(|_, [a]| a.call(Routine::Exponential, &[])),
     law = is_the_series
 )]
 pub fn exponential<T: Field>(#[sample(of_moderate_norm)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {

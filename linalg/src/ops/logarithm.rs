@@ -13,7 +13,13 @@ use super::prelude::*;
 /// assert_eq!(logarithm.as_slice(), [c128::new(0.0, std::f64::consts::PI)]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "MatrixLogarithm", cost = N * N * (200 * N + 1000), run = one_at_a_time, law = undoes_the_exponential)]
+#[op(
+    name = "MatrixLogarithm",
+    cost = N * N * (200 * N + 1000),
+    run = one_at_a_time,
+    __formula = formula!(|_, [a]| a.call(Routine::Logarithm, &[])),
+    law = undoes_the_exponential
+)]
 pub fn logarithm<T: ComplexFloat>(input: Mat<T, N, N>) -> Checked<Mat<T, N, N>>;
 
 fn one_at_a_time<T: Faer<Entry: Dense>>(

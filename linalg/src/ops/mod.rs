@@ -11,6 +11,8 @@ mod banded_triangular_solve;
 mod cholesky;
 #[cfg(feature = "cholesky-grad")]
 mod cholesky_grad;
+#[cfg(all(feature = "all", feature = "gradients"))]
+mod derivative;
 #[cfg(feature = "determinant")]
 mod determinant;
 #[cfg(feature = "eig")]
@@ -19,6 +21,8 @@ mod eig;
 mod eigh;
 #[cfg(feature = "exponential")]
 mod exponential;
+#[cfg(feature = "hermitian-function")]
+mod hermitian_function;
 #[cfg(feature = "inverse")]
 mod inverse;
 #[cfg(feature = "logarithm")]
@@ -27,6 +31,8 @@ mod logarithm;
 mod lu;
 #[cfg(feature = "matmul")]
 mod matmul;
+#[cfg(feature = "polar")]
+mod polar;
 #[cfg(feature = "pseudo-inverse")]
 mod pseudo_inverse;
 #[cfg(feature = "qr")]
@@ -54,10 +60,12 @@ opsmith_kernels::__export_ops! {
     #[cfg(feature = "eig")] eig: Eig eig;
     #[cfg(feature = "eigh")] eigh: Eigh eigh;
     #[cfg(feature = "exponential")] exponential: Exponential exponential;
+    #[cfg(feature = "hermitian-function")] hermitian_function: HermitianFunction hermitian_function;
     #[cfg(feature = "inverse")] inverse: Inverse inverse;
     #[cfg(feature = "logarithm")] logarithm: Logarithm logarithm;
     #[cfg(feature = "lu")] lu: Lu lu;
     #[cfg(feature = "matmul")] matmul: Matmul matmul;
+    #[cfg(feature = "polar")] polar: NearestRotation nearest_rotation, Polar polar;
     #[cfg(feature = "pseudo-inverse")] pseudo_inverse: PseudoInverse pseudo_inverse;
     #[cfg(feature = "qr")] qr: Qr qr;
     #[cfg(feature = "solve")] solve: Solve solve;
@@ -90,4 +98,26 @@ mod prelude {
         };
     }
     pub(super) use native;
+
+    /// An op's outputs as a formula in its tensor inputs, for the derivatives that no graph gives.
+    #[cfg(all(feature = "all", feature = "gradients"))]
+    macro_rules! formula {
+        (|$arguments:pat_param, $inputs:pat_param| $outputs:expr) => {
+            Some(|call| {
+                #[allow(unused_imports)]
+                use crate::formula::{Part, Routine};
+                crate::ops::derivative::run(call, |$arguments, inputs| {
+                    let &$inputs = inputs else { unreachable!("it has the op's inputs") };
+                    $outputs.into()
+                })
+            })
+        };
+    }
+    #[cfg(not(all(feature = "all", feature = "gradients")))]
+    macro_rules! formula {
+        ($($unused:tt)*) => {
+            None
+        };
+    }
+    pub(super) use formula;
 }

@@ -21,6 +21,7 @@ const THRESHOLD: Threshold = Threshold([48, 32, 32, 24]);
     check = is_a_number(rcond),
     cost = M.min(N) * M.min(N) * (20 * (M + N) + 100),
     large(when = THRESHOLD.is_past_shape::<T>(M, N), run = one_at_a_time),
+    __formula = formula!(|it, [a]| a.call(Routine::PseudoInverse { cutoff: it.named("rcond") }, &[])),
     law = meets_the_penrose_conditions
 )]
 pub fn pseudo_inverse<T: Field>(

@@ -12,7 +12,13 @@ use super::prelude::*;
 /// assert_eq!(opsmith::linalg::square_root(&[[4.0, 8.0], [0.0, 4.0]])?.as_slice(), [2.0, 2.0, 0.0, 2.0]);
 /// # Ok::<(), opsmith::Error>(())
 /// ```
-#[op(name = "MatrixSquareRoot", cost = N * N * (100 * N + 500), run = one_at_a_time, law = squares_back)]
+#[op(
+    name = "MatrixSquareRoot",
+    cost = N * N * (100 * N + 500),
+    run = one_at_a_time,
+    __formula = formula!(|_, [a]| a.call(Routine::SquareRoot, &[])),
+    law = squares_back
+)]
 pub fn square_root<T: Field>(#[sample(dominant)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>>;
 
 fn one_at_a_time<T: Faer<Entry: Dense>>(

@@ -74,6 +74,7 @@ pub fn has_fixed_form(spec: &Spec) -> bool {
         && spec.options.has_body
         && spec.rank_param.is_none()
         && !spec.options.is_each
+        && !spec.options.is_interpreted
         && !spec.dims.is_empty()
         && spec.dims.iter().all(in_signature)
 }
@@ -102,7 +103,11 @@ pub fn bodies(spec: &Spec) -> TokenStream {
             let dims = general_dims(spec, is_traced);
             quote!(__body::<#main, #lane, #is_traced, #rank, #(#dims),*>)
         };
+        let interpreted =
+            |word| quote!(__opsmith::Compiled::interpreted::<__Bodies<#stored::Family, #rank>, #word>(#is_portable));
         match spec.kind() {
+            Kind::Sequence if spec.options.is_interpreted => interpreted(quote!(f64)),
+            _ if spec.options.is_interpreted => interpreted(quote!(#stored::Word)),
             Kind::Element => of_lanes(quote!(element)),
             Kind::Sequence => of_lanes(quote!(sequence)),
             Kind::Matrix => of_lanes(quote!(matrix)),

@@ -23,6 +23,8 @@ pub fn emit(spec: &Spec) -> TokenStream {
     let (labels, fallible, law) = (&spec.options.labels, spec.checked.is_some(), optional(spec.options.law.as_ref()));
     let (is_portable, takes_each, cost) = (spec.options.is_portable, spec.options.is_each, cost(spec));
     let native = spec.options.native.as_ref().map_or_else(|| quote!(&[]), ToTokens::to_token_stream);
+    let formula = spec.options.formula.as_ref().map_or_else(|| quote!(None), ToTokens::to_token_stream);
+    let is_interpreted = spec.options.is_interpreted;
     let long_dims: u32 = spec.dims.iter().enumerate().map(|(index, dim)| u32::from(spec.is_long(dim)) << index).sum();
     let independent = optional(spec.options.independent.as_ref().and_then(|dim| spec.dim_index(dim)));
     let has_plain_values = spec.args.iter().any(|arg| body::is_plain(spec, arg) && spec.is_read(arg));
@@ -58,6 +60,9 @@ pub fn emit(spec: &Spec) -> TokenStream {
                 typed: __opsmith::for_conformance!(|__inputs, __attrs| { #typed }),
             }),
             law: #law,
+            is_interpreted: #is_interpreted,
+            formula: #formula,
+            derivation: None,
         };
 
         // SAFETY: it is the spec above, whose author's expressions stay outside this block.
@@ -161,6 +166,7 @@ fn inputs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
         let (name, dtype, tensor) = (text(&arg.name), type_ref(dtype), arg.tensor());
         let core = extents(spec, tensor.map_or(&[], |tensor| &tensor.value.core));
         let adjoint_if = optional(tensor.and_then(|tensor| spec.attr_index(tensor.adjoint_if.as_ref()?)));
+        let is_hermitian = tensor.is_some_and(|tensor| tensor.is_hermitian);
         let sample = optional(tensor.and_then(|tensor| tensor.sample.as_ref()));
         quote!(__opsmith::InputSpec {
             name: #name,
@@ -168,6 +174,7 @@ fn inputs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
             core: #core,
             role: __opsmith::Role::#role,
             adjoint_if: #adjoint_if,
+            is_hermitian: #is_hermitian,
             sample: #sample,
         })
     })

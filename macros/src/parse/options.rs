@@ -6,7 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, LitInt, Result, Token};
 
-const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, law and crate";
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, interpreted, law and crate";
 
 pub fn parse(tokens: TokenStream) -> Result<Options> {
     let mut options = Options {
@@ -25,6 +25,8 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         complex_attr: None,
         large: None,
         native: None,
+        formula: None,
+        is_interpreted: false,
         law: None,
     };
     let mut seen = Vec::new();
@@ -56,8 +58,10 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             }
             "complex_attr" => options.complex_attr = Some(meta.value()?.parse()?),
             "large" => options.large = Some(large(&meta)?),
-            // Not for users: what such a kernel gets may change in any release.
+            // Not for users: what these get may change in any release.
             "__native" => options.native = Some(meta.value()?.parse()?),
+            "__formula" => options.formula = Some(meta.value()?.parse()?),
+            "interpreted" => options.is_interpreted = true,
             "law" => options.law = Some(meta.value()?.parse()?),
             _ => return Err(meta.error(format!("unknown option; the options are {KNOWN}"))),
         }

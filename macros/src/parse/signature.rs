@@ -63,19 +63,20 @@ pub fn arg(arg: &FnArg, types: &[TypeParam]) -> Result<Arg> {
 }
 
 fn tensor(attrs: &[Attribute], ty: &Type, types: &[TypeParam]) -> Result<Role> {
-    let (mut along, mut adjoint_if, mut sample) = (None, None, None);
+    let (mut along, mut adjoint_if, mut sample, mut is_hermitian) = (None, None, None, false);
     for attr in attrs {
         match attr.path().get_ident().map(Ident::to_string).as_deref() {
             Some("along") => along = Some(attr.parse_args()?),
             Some("adjoint_if") => adjoint_if = Some(attr.parse_args()?),
+            Some("hermitian") => is_hermitian = attr.meta.require_path_only().map(|_| true)?,
             Some("sample") => sample = Some(attr.parse_args()?),
             _ => {
-                let message = "expected `along`, `adjoint_if` or `sample`, or just one of `host`, `attr`, `derived` and `position`";
+                let message = "expected `along`, `adjoint_if`, `hermitian` or `sample`, or just one of `host`, `attr`, `derived` and `position`";
                 return Err(Error::new_spanned(attr, message));
             }
         }
     }
-    Ok(Role::Tensor(Tensor { value: value::parse(ty, types)?, along, adjoint_if, sample }))
+    Ok(Role::Tensor(Tensor { value: value::parse(ty, types)?, along, adjoint_if, is_hermitian, sample }))
 }
 
 fn host(attr: &Attribute, ty: &Type, types: &[TypeParam]) -> Result<Role> {

@@ -2,6 +2,7 @@
 
 use crate::arguments::Arguments;
 use crate::device::{Queue, Strided};
+use crate::signature::{Signature, describe};
 use crate::{array, dtype, error, signals, threads};
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
@@ -78,6 +79,13 @@ impl NativeOp {
         let arguments = Arguments { op: self.0, inputs, attrs };
         let Some((call, _)) = arguments.call()? else { return Ok(None) };
         call.route(Cuda(0)).map(|route| Some(route != Route::ThroughHost)).map_err(|why| exception(arguments, &why))
+    }
+
+    /// Its pull-back or its push-forward, with the signature of that.
+    fn derived(&self, py: Python<'_>, is_pull_back: bool) -> PyResult<(Self, Signature)> {
+        let derived = if is_pull_back { self.0.pull_back() } else { self.0.push_forward() };
+        let op = derived.map_err(|why| error::to_python(py, &why))?;
+        Ok((Self(op), describe(py, op)?))
     }
 
     /// The dtype and shape of each output.

@@ -26,8 +26,9 @@ from numpy.linalg import (
 
 from .._matmul import matmul
 from ._factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
-from ._functions import expm, logm, sqrtm
+from ._functions import expm, logm, powm, sqrtm
 from ._least_squares import lstsq, pinv
+from ._polar import nearest_rotation, polar
 from ._solvers import det, inv, slogdet, solve, solve_triangular, solve_tridiagonal
 
 __all__ = [
@@ -51,9 +52,12 @@ __all__ = [
     "matrix_rank",
     "matrix_transpose",
     "multi_dot",
+    "nearest_rotation",
     "norm",
     "outer",
     "pinv",
+    "polar",
+    "powm",
     "qr",
     "slogdet",
     "solve",

@@ -1,26 +1,32 @@
-"""The exponential, logarithm and square root, as in `scipy.linalg`."""
+"""The exponential, logarithm and square root, as in `scipy.linalg`, and powers of a Hermitian matrix."""
 
 from typing import Any
 
 import numpy as np
 
+from .._blame import shown
 from .._built_in import OPS
 from .._detour import through_host
 from .._dtypes import DType
-from .._face import numpy_face
-from .._foreign import Array, Restore, adopt, is_lazy
-from .._matrix_call import MatrixCall, Precision, is_not_finite
+from .._face import as_flag, numpy_face
+from .._foreign import Array, Restore, adopt, is_lazy, on_host
+from .._matrix_call import MatrixCall, Precision, is_not_finite, is_not_finite_below
 from .._status import Status
+from ..errors import InvalidArgumentError
 from ._common import already_double, check_dtype, check_matrices, real_part, with_status
+
+_HERMITIAN = OPS["HermitianFunction"]
 
 
 @numpy_face
-def expm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+def expm(A: Any, *, hermitian: bool = False, precision: Precision = "input", return_status: bool = False) -> Array:
     """The matrix exponential of each matrix.
 
     Parameters
     ----------
     A : (..., n, n) array
+    hermitian : bool
+        Read only the lower triangle, and work from the eigenvalues.
 
     Returns
     -------
@@ -31,6 +37,8 @@ def expm(A: Any, *, precision: Precision = "input", return_status: bool = False)
     >>> opsmith.linalg.expm([[0, 2], [0, 0]]).tolist()
     [[1.0, 2.0], [0.0, 1.0]]
     """
+    if as_flag("expm", "hermitian", hermitian):
+        return _of_hermitian("expm", A, "exp", 1.0, precision, return_status)
     a, dtype, restore = _squares("expm", A)
     call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, is_not_finite, "`A`")
     exponential, *status = call.apply(dtype, a)
@@ -38,12 +46,15 @@ def expm(A: Any, *, precision: Precision = "input", return_status: bool = False)
 
 
 @numpy_face
-def logm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+def logm(A: Any, *, hermitian: bool = False, precision: Precision = "input", return_status: bool = False) -> Array:
     """The principal logarithm of each matrix.
 
     Parameters
     ----------
     A : (..., n, n) array
+    hermitian : bool
+        Read only the lower triangle, and work from the eigenvalues. The result keeps the dtype, and a negative
+        eigenvalue is an error.
     precision : {"input", "double"}
         Either computes in double precision.
 
@@ -57,6 +68,8 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
     >>> np.allclose(opsmith.linalg.logm([[1, 2], [0, 1]]), [[0, 2], [0, 0]])
     True
     """
+    if as_flag("logm", "hermitian", hermitian):
+        return _of_hermitian("logm", A, "log", 1.0, precision, return_status)
     a, dtype, restore = _squares("logm", A)
     (a,), restore = through_host("logm", "it", [a], restore)
     call = MatrixCall("logm", OPS["MatrixLogarithm"], (), already_double(precision), return_status, None, "`A`")
@@ -67,12 +80,16 @@ def logm(A: Any, *, precision: Precision = "input", return_status: bool = False)
 
 
 @numpy_face
-def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False) -> Array:
+def sqrtm(
+    A: Any, *, hermitian: bool = False, precision: Precision = "input", return_status: bool = False
+) -> Array:
     """The principal square root of each matrix: `root @ root = A`.
 
     Parameters
     ----------
     A : (..., n, n) array
+    hermitian : bool
+        Read only the lower triangle, and work from the eigenvalues. A negative eigenvalue is then an error.
     precision : {"input", "double"}
         Either computes in double precision.
 
@@ -86,6 +103,8 @@ def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False
     >>> opsmith.linalg.sqrtm([[4, 8], [0, 4]]).tolist()
     [[2.0, 2.0], [0.0, 2.0]]
     """
+    if as_flag("sqrtm", "hermitian", hermitian):
+        return _of_hermitian("sqrtm", A, "sqrt", 1.0, precision, return_status)
     a, dtype, restore = _squares("sqrtm", A)
     (a,), restore = through_host("sqrtm", "it", [a], restore)
     call = MatrixCall("sqrtm", OPS["MatrixSquareRoot"], (), already_double(precision), True, is_not_finite, "`A`")
@@ -101,6 +120,42 @@ def sqrtm(A: Any, *, precision: Precision = "input", return_status: bool = False
     if not return_status:
         call.raise_unless_excused(a, status)
     return with_status(restore(root), [status] if return_status else [], restore)
+
+
+@numpy_face
+def powm(A: Any, p: float, *, precision: Precision = "input", return_status: bool = False) -> Array:
+    """Any real power of each Hermitian matrix.
+
+    Parameters
+    ----------
+    A : (..., n, n) array
+        Only its lower triangle is read. A negative eigenvalue is an error unless `p` is whole, and zero is one if
+        `p` is negative.
+    p : float
+
+    Returns
+    -------
+    power : (..., n, n) array
+
+    Examples
+    --------
+    >>> opsmith.linalg.powm([[4, 0], [0, 16]], -0.5).tolist()
+    [[0.5, 0.0], [0.0, 0.25]]
+    """
+    exponent = np.asarray(on_host("powm", "p", p))
+    if exponent.shape != () or exponent.dtype.kind not in "iuf" or not np.isfinite(exponent):
+        raise InvalidArgumentError(f"powm: `p` must be a finite real number, but is {shown(p)}")
+    return _of_hermitian("powm", A, "pow", float(exponent), precision, return_status)
+
+
+def _of_hermitian(
+    function: str, a: Any, of: str, exponent: float, precision: Precision, return_status: bool
+) -> Array:
+    a, dtype, restore = _squares(function, a)
+    attrs = _HERMITIAN.attrs(function=of, exponent=exponent)
+    call = MatrixCall(function, _HERMITIAN, attrs, precision, return_status, is_not_finite_below, "`A`")
+    result, *status = call.apply(dtype, a)
+    return with_status(restore(result), status, restore)
 
 
 def _had_negative_eigenvalue(logarithms: Array) -> bool:

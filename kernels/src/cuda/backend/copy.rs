@@ -2,8 +2,8 @@
 #![expect(unsafe_code)]
 
 use super::job::{ELEMENTS, THREADS, covering, cpp_type};
-use super::memo::Memo;
 use crate::error::Result;
+use crate::op::Memo;
 use crate::tensor::MAX_RANK;
 use crate::tensor::raw::Raw;
 use opsmith_gpu::{Kernel, Stream};
@@ -11,7 +11,7 @@ use opsmith_gpu::{Kernel, Stream};
 /// # Safety
 /// Both have one shape, and are on the stream's device and ordered on it.
 pub(super) unsafe fn copy(source: &Raw, target: &Raw, stream: &Stream) -> Result<()> {
-    static KERNELS: Memo<Kernel> = Memo::new();
+    static KERNELS: Memo<Kernel> = Memo::new(super::job::MOST_KERNELS);
     /// Each thread takes several elements once there are this many.
     const MOST_THREADS: usize = 1 << 21;
 

@@ -1,18 +1,19 @@
 //! A call on a device: the start of its kernels' source, their argument, and their launch.
 #![expect(unsafe_code)]
 
-use super::memo::Memo;
 use super::queue::stream_of;
 use crate::dtype::DType;
 use crate::error::Failure;
 use crate::error::{Error, Result};
-use crate::op::{LoopNest, Target};
+use crate::op::{LoopNest, Memo, Target};
 use opsmith_gpu::{Geometry, Gpu, Kernel, Memory, Stream};
 use std::fmt::Write;
 
 pub(super) const ELEMENTS: &str = include_str!("source/elements.cuh");
 /// The size of a block where nothing calls for another.
 pub(super) const THREADS: usize = 256;
+/// Those of each kind that are remembered.
+pub(super) const MOST_KERNELS: usize = 4096;
 
 /// A kernel written by hand. Its sources follow `elements.cuh`, `call.cuh` and its constants, and define
 /// `KERNEL(threads) { .. }`, in which `call` is the call. It must stay within the call's items and its own scratch.
@@ -73,7 +74,7 @@ impl<'a> Job<'a> {
         geometry: Geometry,
         words: &[u64],
     ) -> Result<()> {
-        static KERNELS: Memo<Kernel> = Memo::new();
+        static KERNELS: Memo<Kernel> = Memo::new(MOST_KERNELS);
         let mut key = self.key(std::ptr::from_ref(template).addr());
         key.extend(constants.iter().map(|&(_, value)| value as u64).chain([words.len() as u64]));
         let kernel = KERNELS.get_or_make(&key, || {

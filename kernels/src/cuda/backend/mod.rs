@@ -3,7 +3,6 @@
 mod axis;
 mod copy;
 mod job;
-mod memo;
 mod print;
 mod queue;
 mod traced;
@@ -33,6 +32,12 @@ impl Cooperative {
     pub const unsafe fn new(takes: fn(&LoopNest<'_>) -> bool, run: fn(Job<'_>) -> Result<()>) -> Self {
         Self { takes, run }
     }
+
+    /// The op's, if that takes the call.
+    fn of(nest: &LoopNest<'_>) -> Option<&'static Self> {
+        let mut native = nest.launch.arguments.spec.native.iter();
+        native.find_map(|&kernel| (kernel as &dyn Any).downcast_ref::<Self>()).filter(|kernel| (kernel.takes)(nest))
+    }
 }
 
 #[derive(Debug)]
@@ -43,14 +48,17 @@ impl Backend for CudaBackend {
         "CUDA"
     }
 
-    fn run_body(&self, nest: &mut LoopNest<'_>, body: &TracedBody) -> Result<()> {
-        let mut native = nest.launch.arguments.spec.native.iter();
-        match native.find_map(|&kernel| (kernel as &dyn Any).downcast_ref::<Cooperative>()) {
-            Some(kernel) if (kernel.takes)(nest) => {
+    fn is_native(&self, nest: &LoopNest<'_>) -> bool {
+        Cooperative::of(nest).is_some()
+    }
+
+    fn run_body(&self, nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
+        match Cooperative::of(nest) {
+            Some(kernel) => {
                 nest.launch.report.native.store(true, Ordering::Relaxed);
                 Job::of(nest).map_or(Ok(()), kernel.run)
             }
-            _ => traced::run_body(nest, body),
+            None => traced::run_body(nest, body),
         }
     }
 

@@ -1,6 +1,5 @@
 //! Prints a graph as the C++ for one thread. `lane.cuh` and `threads.cu` define what it calls.
 
-use crate::dtype::Value;
 use crate::graph::{
     Array, Binary, Cap, Graph, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Unary, Var,
 };
@@ -10,15 +9,9 @@ use opsmith_gpu::WARP;
 /// The static shared memory of a block.
 pub(super) const MOST_SHARED_BYTES: usize = 48 << 10;
 
-/// A kernel's own words, and then the call's numbers, so that a new value compiles nothing. Each input and attribute has
-/// three words: as an integer, and as the bits of the real and imaginary parts in double precision.
+/// A kernel's own words, and then the call's numbers, so that a new value compiles nothing.
 pub(super) fn words(own: [u64; 3], nest: &LoopNest<'_>) -> Vec<u64> {
-    let arguments = nest.launch.arguments;
-    let numbers = (0..arguments.inputs.len() + arguments.attrs.len()).flat_map(|index| {
-        let value = arguments.number(index).unwrap_or(Value::Int(0));
-        [value.int().clamp(i64::MIN.into(), i64::MAX.into()) as u64, value.re().to_bits(), value.im().to_bits()]
-    });
-    own.into_iter().chain(numbers).collect()
+    own.into_iter().chain(nest.launch.arguments.words()).collect()
 }
 
 fn word(number: usize, nth: usize) -> String {
@@ -84,6 +77,19 @@ impl Printer<'_> {
             Node::Compute(result, operation) => define(*result, expression(result.kind(), *operation)),
             Node::Load(vars, location) => self.load(vars, *location),
             Node::Store(vars, location) => self.store(vars, *location),
+            Node::Accumulate(vars, location) => {
+                let sums = vars
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &var)| format!("{} += {var:?};\n", self.element(*location, at, var)));
+                format!("if (thread.is_live()) {{\n{}}}\n", String::from_iter(sums))
+            }
+            &Node::Declare { array, is_zeroed: true } => {
+                let (rows, width) = self.graph.scratch[array];
+                format!("thread.clear(call, {}0, {} * {width});\n", self.scratch_before(array), length(rows))
+            }
+            Node::Declare { .. } => String::new(),
+            Node::Unless(_) | Node::Rule(_) => unreachable!("a graph for a compiler has none"),
             Node::Require { ok, cause } => {
                 format!("if (!{ok:?} && thread.is_live()) fail(call, thread.item(), {cause:?});\n")
             }
@@ -171,6 +177,11 @@ impl Printer<'_> {
         }
     }
 
+    /// The words of the arrays before one, as terms that each end in a plus.
+    fn scratch_before(&self, array: usize) -> String {
+        self.graph.scratch[..array].iter().map(|&(rows, width)| format!("{} * {width} + ", length(rows))).collect()
+    }
+
     /// The element that comes `at`th by rows, which holds `var`.
     fn element(&self, location: Location, at: usize, var: Var) -> String {
         let (array, row) = match location {
@@ -189,9 +200,7 @@ impl Printer<'_> {
             Array::Operand { slot, is_transposed: true } => format!("Item<{slot}>(call, thread.item())({at}, {row})"),
             Array::Operand { slot, .. } => format!("Item<{slot}>(call, thread.item())({row}, {at})"),
             Array::Scratch(index) => {
-                let earlier =
-                    self.graph.scratch[..index].iter().map(|&(rows, width)| format!("{} * {width} + ", length(rows)));
-                let (earlier, width) = (String::from_iter(earlier), self.graph.scratch[index].1);
+                let (earlier, width) = (self.scratch_before(index), self.graph.scratch[index].1);
                 format!("thread.scratch<{:?}>(call, {earlier}{row} * {width} + {at})", var.kind())
             }
         }
@@ -218,6 +227,7 @@ fn expression(kind: Type, operation: Operation) -> String {
         (Operation::Unary(operator, a), _) => match (operator, kind) {
             (Unary::Neg, Type::Int) => format!("wrapping_sub(0, {a:?})"),
             (Unary::Neg, _) => format!("-{a:?}"),
+            (Unary::Stop, _) => format!("{a:?}"),
             (Unary::Not, _) => format!("!{a:?}"),
             (Unary::Abs, _) => format!("fabs({a:?})"),
             (Unary::Sqrt, _) => format!("sqrt({a:?})"),

@@ -1,12 +1,11 @@
 //! Compiles graphs and launches them: a lane body with a thread for each item, and a reduction in the loops over rows.
 
 use super::axis::{ROWS, Sharing};
-use super::job::Job;
-use super::memo::Memo;
+use super::job::{Job, MOST_KERNELS};
 use super::print::{self, MOST_SHARED_BYTES, Printer};
 use crate::error::Result;
-use crate::graph::{Graph, Length, Reduction};
-use crate::op::{AttrValue, LoopNest, TracedBody};
+use crate::graph::{Graph, Length, Reduction, Tracing};
+use crate::op::{LoopNest, Memo, TracedBody};
 use opsmith_gpu::{Geometry, Kernel, WARP};
 use std::sync::Arc;
 
@@ -25,11 +24,13 @@ struct Traced {
     scratch: Vec<(Length, usize)>,
 }
 
-pub(super) fn run_body(nest: &mut LoopNest<'_>, body: &TracedBody) -> Result<()> {
-    if !body.divide(nest) {
+pub(super) fn run_body(nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
+    if !body.divide(nest, Tracing::FOR_COMPILER) {
         return nest.launch.decline();
     }
-    let Some(job) = Job::of(nest) else { return body.graph(nest).map_or_else(|| nest.launch.decline(), |_| Ok(())) };
+    let Some(job) = Job::of(nest) else {
+        return body.graph(nest, Tracing::FOR_COMPILER).map_or_else(|_| nest.launch.decline(), |_| Ok(()));
+    };
     let Known::Traced(traced) = known(job, body)? else { return nest.launch.decline() };
     let lanes = traced.scratch.iter().map(|&(rows, width)| rows.among(&nest.dims).saturating_mul(width));
     let lanes = lanes.fold(0, usize::saturating_add);
@@ -39,12 +40,13 @@ pub(super) fn run_body(nest: &mut LoopNest<'_>, body: &TracedBody) -> Result<()>
     job.launch(traced.kernel, Geometry { blocks, threads: traced.threads, shared_bytes: 0 }, &words)
 }
 
-fn known(job: Job<'_>, body: &TracedBody) -> Result<Known> {
-    static KNOWN: Memo<Known> = Memo::new();
+fn known(job: Job<'_>, body: &TracedBody<'_>) -> Result<Known> {
+    static KNOWN: Memo<Known> = Memo::new(MOST_KERNELS);
     let (nest, long_dims) = (job.nest, job.nest.launch.arguments.spec.long_dims);
     let key = |unknown_dims| {
         let packings = (0..nest.operands.len()).map(|slot| print::tiled(nest, slot).map_or(0, |it| 1 + it as u64));
-        let mut key = job.trace_key(unknown_dims);
+        let mut key = job.key(0);
+        key.extend(body.key(nest, unknown_dims));
         key.extend(packings.chain([unknown_dims.into()]));
         key
     };
@@ -55,7 +57,7 @@ fn known(job: Job<'_>, body: &TracedBody) -> Result<Known> {
     if let Some(known) = known {
         return Ok(known);
     }
-    let graph = body.graph(nest);
+    let graph = body.graph(nest, Tracing::FOR_COMPILER).ok();
     // One that was given up may have been too large only at this length.
     let unknown_dims = if graph.as_ref().is_none_or(|graph| graph.depends_on_lengths) { 0 } else { long_dims };
     let known = match graph {
@@ -89,10 +91,10 @@ fn compile(job: Job<'_>, width: usize, graph: Graph) -> Result<Traced> {
 }
 
 pub(super) fn reduce(job: Job<'_>, fields: usize, width: usize, trace: &dyn Fn() -> Reduction) -> Result<()> {
-    static KERNELS: Memo<Kernel> = Memo::new();
+    static KERNELS: Memo<Kernel> = Memo::new(MOST_KERNELS);
     let (sharing, nest) = (Sharing::of(job), job.nest);
-    let (constants, mut key) = (sharing.constants(fields * width), job.trace_key(0));
-    key.extend(constants.map(|(_, value)| value as u64));
+    let (constants, mut key) = (sharing.constants(fields * width), job.key(0));
+    key.extend(nest.trace_key(0).into_iter().chain(constants.map(|(_, value)| value as u64)));
     let kernel = KERNELS.get_or_make(&key, || {
         let (reduction, lanes, loops) = (trace(), lane_source(width), include_str!("source/reduce.cu"));
         let body = Printer { nest, graph: &reduction.graph }.reduction(&reduction);
@@ -105,29 +107,4 @@ pub(super) fn reduce(job: Job<'_>, fields: usize, width: usize, trace: &dyn Fn()
 /// The source that gives lanes their types.
 fn lane_source(width: usize) -> String {
     format!("using Real = f{};\n{}", 8 * width, include_str!("source/lane.cuh"))
-}
-
-impl Job<'_> {
-    /// Identifies all that a body can see while it is traced, apart from the dimensions in a bit set.
-    fn trace_key(&self, unknown_dims: u32) -> Vec<u64> {
-        let (nest, arguments, shapes) = (self.nest, self.nest.launch.arguments, self.nest.launch.shapes);
-        let (spec, mut key) = (arguments.spec, self.key(std::ptr::from_ref(arguments.spec).addr()));
-        let takes_rank = spec.instances[0].bodies.len() > 1;
-        key.extend([shapes.types[0] as u64, if takes_rank { shapes.rank as u64 } else { 0 }]);
-        key.extend((0..spec.dims.len()).filter(|dim| unknown_dims >> dim & 1 == 0).map(|dim| nest.dims[dim] as u64));
-        for attr in arguments.attrs {
-            match *attr {
-                AttrValue::Bool(switch) => key.push(switch.into()),
-                AttrValue::Str(text) => key.extend([text.len() as u64].into_iter().chain(text.bytes().map(u64::from))),
-                _ => {}
-            }
-        }
-        if spec.has_plain_values {
-            key.extend(print::words([0; 3], nest));
-            for shape in arguments.inputs.iter().map(|input| input.view().shape()) {
-                key.extend([shape.len()].iter().chain(shape).map(|&length| length as u64));
-            }
-        }
-        key
-    }
 }

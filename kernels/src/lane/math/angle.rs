@@ -2,6 +2,7 @@
 
 use super::wide::{Constant, HALF_PI, Wide};
 use super::{by_precision, polynomial};
+use crate::lane::derivative::length_from;
 use crate::lane::{Float, select};
 use opsmith_macros::lanewise;
 
@@ -12,7 +13,7 @@ const ATAN_HALF: Constant =
 pub fn hypot<R: Float>(x: R, y: R) -> R {
     let (up, down) = x.abs().max(y.abs()).binade();
     let (a, b, infinity) = (x * down, y * down, R::from(f64::INFINITY));
-    select(x.abs().eq(infinity) | y.abs().eq(infinity), infinity, a.mul_add(a, b * b).sqrt() * up)
+    select(x.abs().eq(infinity) | y.abs().eq(infinity), infinity, length_from(a.mul_add(a, b * b)) * up)
 }
 
 #[lanewise]

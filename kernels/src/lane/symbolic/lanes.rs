@@ -1,7 +1,8 @@
 //! The lane traits on variables of the graph in hand.
 
+use super::elementary;
 use crate::dtype::Value;
-use crate::graph::{Binary, Operation, Type, Unary, Var, compute, constant};
+use crate::graph::{self, Binary, Node, Operation, Type, Unary, Var, compute, constant};
 use crate::lane::simd::Word;
 use crate::lane::{
     Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, real_field,
@@ -65,8 +66,7 @@ fn unary(kind: Type, operator: Unary, a: Var) -> Var {
 
 #[inline(never)]
 fn binary(operator: Binary, a: Var, b: Var) -> Var {
-    let kind = if matches!(operator, Binary::Lt | Binary::Le | Binary::Eq) { Type::Truth } else { a.kind() };
-    compute(kind, Operation::Binary(operator, a, b))
+    compute(operator.result(a.kind()), Operation::Binary(operator, a, b))
 }
 
 #[inline(never)]
@@ -133,6 +133,14 @@ impl<W: Word> Boolean for SymbolicMask<W> {
     fn maybe(self) -> bool {
         true
     }
+
+    fn rarely(self) -> bool {
+        let speculates = graph::tracing().speculates;
+        if speculates {
+            graph::push(Node::Unless(self.0));
+        }
+        !speculates
+    }
 }
 
 impl<W: Word> From<f64> for Symbolic<W> {
@@ -157,6 +165,14 @@ impl<W: Word> Ring for Symbolic<W> {
 
 real_field!([W: Word] Symbolic<W>, |x| Self::of(unary(Type::Real, Unary::Abs, x.0)));
 
+macro_rules! elementary {
+    ($($function:ident($($other:ident)?) -> $result:ty;)*) => {$(
+        fn $function(self $(, $other: Self)?) -> $result {
+            elementary::$function(self $(, $other)?)
+        }
+    )*};
+}
+
 impl<W: Word> Float for Symbolic<W> {
     type Mask = SymbolicMask<W>;
     type Int = SymbolicInt<W>;
@@ -173,6 +189,11 @@ impl<W: Word> Float for Symbolic<W> {
 
     fn copysign(self, sign: Self) -> Self {
         Self::of(binary(Binary::CopySign, self.0, sign.0))
+    }
+
+    elementary! {
+        ln() -> Self; ln_1p() -> Self; exp() -> Self; exp_m1() -> Self; tanh() -> Self; sin_cos() -> (Self, Self);
+        powf(exponent) -> Self; atan2(x) -> Self; floor() -> Self; round() -> Self;
     }
 
     fn to_bits(self) -> SymbolicInt<W> {

@@ -1,5 +1,6 @@
 //! Lanes that have no values, and record a graph of what is done to them. Loops are recorded as loops.
 
+mod elementary;
 mod lanes;
 
 pub use lanes::Symbolic;
@@ -34,7 +35,7 @@ impl<const INDEX: usize> Sealed for Long<INDEX> {}
 
 /// The variables of a state, in order.
 #[inline(never)]
-fn vars(state: &mut impl State) -> Vec<Var> {
+pub fn vars(state: &mut impl State) -> Vec<Var> {
     let mut vars = Vec::new();
     state.each_var(&mut |var| vars.push(*var));
     vars
@@ -42,9 +43,14 @@ fn vars(state: &mut impl State) -> Vec<Var> {
 
 /// Gives a state the first of these variables.
 #[inline(never)]
-fn assign(state: &mut impl State, vars: &[Var]) {
+pub fn assign(state: &mut impl State, vars: &[Var]) {
     let mut vars = vars.iter();
     state.each_var(&mut |var| *var = *vars.next().expect("there is one for each"));
+}
+
+#[inline(never)]
+pub(super) fn stop(state: &mut impl State) {
+    state.each_var(&mut |var| *var = graph::stopped(*var));
 }
 
 fn kinds(vars: &[Var]) -> Vec<Type> {

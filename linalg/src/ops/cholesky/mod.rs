@@ -22,9 +22,14 @@ const THRESHOLD: Threshold = Threshold([96, 88, 120, 72]);
     cost = N * N * N / 4 + 8 * N,
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|_, [a]| a.call(Routine::Cholesky, &[])),
     law = multiplies_back
 )]
-pub fn cholesky<T: Field>(#[sample(dominant)] input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {
+pub fn cholesky<T: Field>(
+    #[hermitian]
+    #[sample(dominant)]
+    input: Mat<T, N, N>,
+) -> Checked<Mat<T, N, N>> {
     input.cholesky()?.into_lower()
 }
 

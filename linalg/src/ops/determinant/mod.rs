@@ -21,6 +21,7 @@ const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
     cost = N * N * (N + 8),
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|_, [a]| a.call(Routine::Determinant, &[])),
     law = is_plain
 )]
 pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
@@ -36,6 +37,7 @@ pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
     cost = N * N * (N + 8) + 40,
     large(when = THRESHOLD.is_past::<T>(N), run = logarithm_one_at_a_time),
     __native = native!(cuda::LOGARITHM),
+    __formula = formula!(|_, [a]| a.call(Routine::LogDeterminant, &[])),
     law = is_the_plain_logarithm
 )]
 pub fn log_determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> (T, T) {

@@ -27,6 +27,7 @@ const THRESHOLD: Threshold = Threshold([48, 40, 40, 32]);
     cost = N * N * (30 * N + 100),
     devices(cpu),
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
+    __formula = formula!(|_, [a]| a.call(Routine::Eig, &[])),
     law = has_eigenpairs
 )]
 pub fn eig<T: Field>(

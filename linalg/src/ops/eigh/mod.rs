@@ -23,10 +23,11 @@ const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
     cost = N * N * (6 * N + 30),
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|_, [a]| a.call(Routine::Eigh, &[])),
     law = diagonalises
 )]
 pub fn eigh<T: Field>(
-    input: Mat<T, N, N>,
+    #[hermitian] input: Mat<T, N, N>,
     #[attr(default = true)] compute_v: bool,
 ) -> Checked<(Vector<T, N>, Option<Mat<T, N, N>>)> {
     let (values, vectors) = input.eigh_with(compute_v)?;

@@ -23,6 +23,7 @@ const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
     cost = N * N * (N + 8),
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|_, [a]| a.call(Routine::Lu, &[])),
     law = multiplies_back
 )]
 pub fn lu<T: Field, #[attr(output_idx_type = i32)] I: Index>(

@@ -21,6 +21,7 @@ const THRESHOLD: Threshold = Threshold([32, 24, 32, 16]);
     independent = N,
     large(when = THRESHOLD.is_past_product::<T>([M, K, N]), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|it, [x, y]| [x.adjoint_if(it.named("adj_x")) * y.adjoint_if(it.named("adj_y"))]),
     law = is_the_plain_product
 )]
 pub fn matmul<T: Ring>(

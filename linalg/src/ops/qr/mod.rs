@@ -24,11 +24,11 @@ const THRESHOLD: Threshold = Threshold([112, 96, 112, 80]);
     cost = 2 * M * (N + P + 8) * M.min(N),
     large(when = THRESHOLD.is_past_shape::<T>(M, N.max(P)), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|it, [a]| a.call(Routine::Qr { is_full: it.named("full_matrices") }, &[])),
     law = multiplies_back
 )]
 pub fn qr<T: Field>(input: Mat<T, M, N>, #[attr(default = false)] full_matrices: bool) -> (Mat<T, M, P>, Mat<T, P, N>) {
-    let factors = input.qr();
-    (factors.q(P), factors.r(P))
+    input.qr().pair(P)
 }
 
 fn one_at_a_time<T: Faer<Entry: Dense>>(

@@ -23,6 +23,7 @@ const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
     independent = K,
     large(when = THRESHOLD.is_past_with::<T>(N, K), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|it, [a, b]| [a.adjoint_if(it.named("adjoint")).solve(b)]),
     law = leaves_no_residual
 )]
 pub fn solve<T: Field>(

@@ -6,6 +6,7 @@ use crate::factor::prelude::*;
 use crate::factor::pseudo_inverse::Cutoff;
 use crate::factor::scaling::largest;
 use crate::mat::{Rows, Sweep};
+use opsmith_kernels::__private::{Refusal, refuse};
 use opsmith_rules::rank::ENTRY_NOISE;
 
 #[lanewise]
@@ -72,6 +73,9 @@ impl<T: Field, M: Dim, N: Dim> Rows<T, M, N> {
         rhs: &Rows<T, M, K>,
         (short, cols, sides): (P, N, K),
     ) -> Checked<Mat<T, N, K>> {
+        if const { has_rules::<T::Real>() } && wants_rules() {
+            refuse(Refusal::NotDifferentiable("without the feature `linalg`, least squares for any rank"));
+        }
         let (size, finite) = self.fold((T::Real::zero(), Mask::<T>::from(true)), |(size, mut finite), a| {
             for entry in a.entries() {
                 finite = finite & entry.is_finite();

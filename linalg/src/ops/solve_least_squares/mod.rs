@@ -34,6 +34,16 @@ const ANY_RANK: Threshold = Threshold([48, 32, 32, 24]);
         when = if fast { &NORMAL_EQUATIONS } else { &ANY_RANK }.is_past_equations::<T>(M, N, K),
         run = one_at_a_time
     ),
+    __formula = formula!(|it, [a, b]| {
+        let is_tall = a.rows() >= a.cols();
+        let gram = if is_tall { a.adjoint() * a } else { a * a.adjoint() };
+        let gram = gram + gram.identity().scaled(it.host(2));
+        match it.named("fast") {
+            true if is_tall => [gram.solve(a.adjoint() * b)],
+            true => [a.adjoint() * gram.solve(b)],
+            false => [a.call(Routine::PseudoInverse { cutoff: -1.0 }, &[])[0] * b],
+        }
+    }),
     law = solves_the_normal_equations
 )]
 pub fn solve_least_squares<T: Field>(

@@ -29,6 +29,9 @@ const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
     cost = P * (6 * M.max(N) * (U.max(V) + P) + 60 * P),
     large(when = THRESHOLD.is_past_shape::<T>(M.max(N), U.max(V)), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|it, [a]| {
+        a.call(Routine::Svd { is_full: it.named("compute_uv") && it.named("full_matrices") }, &[])
+    }),
     law = multiplies_back
 )]
 pub fn svd<T: Field>(

@@ -24,6 +24,10 @@ const THRESHOLD: Threshold = Threshold([120, 96, 96, 72]);
     independent = K,
     large(when = THRESHOLD.is_past_with::<T>(N, K), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
+    __formula = formula!(|it, [a, b]| {
+        let (lower, adjoint): (bool, _) = (it.named("lower"), it.named("adjoint"));
+        [a.adjoint_if(adjoint).solve_with(Some(if lower == adjoint { Part::Upper } else { Part::Lower }), b)]
+    }),
     law = leaves_no_residual
 )]
 pub fn triangular_solve<T: Field>(

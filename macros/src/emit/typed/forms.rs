@@ -41,13 +41,13 @@ pub fn erased_call(spec: &Spec) -> TokenStream {
     }
 }
 
-fn numbered(prefix: &str, count: usize) -> Vec<Ident> {
+pub(super) fn numbered(prefix: &str, count: usize) -> Vec<Ident> {
     (0..count).map(|index| format_ident!("{prefix}{index}")).collect()
 }
 
 impl Typed<'_> {
     /// Statements that leave the erased inputs in `__inputs`; `tensor` erases a tensor, given its name and slot.
-    fn erase_inputs(&self, tensor: impl Fn(&Arg, usize) -> TokenStream) -> TokenStream {
+    pub(super) fn erase_inputs(&self, tensor: impl Fn(&Arg, usize) -> TokenStream) -> TokenStream {
         let widened = self.spec.inputs().filter(|arg| matches!(arg.role, Role::Host { dtype: Dtype::Int, .. }));
         let widened = widened
             .map(|Arg { name, .. }| quote!(let #name = __opsmith::typed::widen(&__OP, stringify!(#name), #name)?;));

@@ -1,5 +1,6 @@
 //! The typed form: a function for the plain call, and a struct of the same name for everything else.
 
+mod derivatives;
 mod forms;
 mod options;
 mod signature;
@@ -23,7 +24,8 @@ pub fn emit(spec: &Spec) -> (TokenStream, TokenStream) {
     let root = &spec.options.root;
     let typed = Typed { spec, private: quote!(#root::__private), options: camel_case(&spec.ident, "") };
     let (function, options, builder, forms) = (typed.function(), typed.options(), typed.builder(), typed.forms());
-    (quote!(#function #options), quote!(#builder #forms))
+    let derivatives = typed.derivatives();
+    (quote!(#function #options), quote!(#builder #forms #derivatives))
 }
 
 fn dtype_of(arg: &Arg) -> Dtype {

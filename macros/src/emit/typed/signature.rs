@@ -52,14 +52,18 @@ impl Typed<'_> {
     }
 
     pub(super) fn parameter(&self, arg: &Arg) -> TokenStream {
+        let (name, ty) = (&arg.name, self.parameter_type(arg));
+        quote!(#name: #ty)
+    }
+
+    pub(super) fn parameter_type(&self, arg: &Arg) -> TokenStream {
         let (name, private) = (&arg.name, &self.private);
-        let ty = match &arg.role {
+        match &arg.role {
             Role::Tensor(_) => camel_case(name, "Arg").into_token_stream(),
             Role::Host { dtype: Dtype::Int, .. } => quote!(impl #private::AnyInt),
             Role::Attr(attr) => attr_type(attr.kind, &quote!('_)),
             _ => self.element(dtype_of(arg), false),
-        };
-        quote!(#name: #ty)
+        }
     }
 
     /// A tensor with an item of `core` axes for each of the batch's.
@@ -72,6 +76,17 @@ impl Typed<'_> {
             batches.reduce(|a, b| quote!(#private::rank::Broadcast<#a, #b>)).unwrap_or(quote!(#private::rank::Rank<1>));
         let device =
             inputs.first().map_or(if defaults { quote!(#private::Cpu) } else { quote!(On) }, |ty| quote!(#ty::Device));
+        self.batch_of(element, core, &batch, &device)
+    }
+
+    pub(super) fn batch_of(
+        &self,
+        element: &TokenStream,
+        core: usize,
+        batch: &TokenStream,
+        device: &TokenStream,
+    ) -> TokenStream {
+        let private = &self.private;
         match core {
             0 => quote!(#private::Tensor<#element, #batch, #device>),
             1 => quote!(#private::Tensor<#element, #private::rank::Vectors<#batch>, #device>),

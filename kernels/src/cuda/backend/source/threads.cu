@@ -41,6 +41,11 @@ struct Thread {
   template <class Lane> INLINE Lane& scratch(const Call& call, i64 index) const {
     return reinterpret_cast<Lane*>(call.words[0])[index * call.count + item()];
   }
+
+  INLINE void clear(const Call& call, i64 first, i64 count) const {
+#pragma unroll 1
+    for (i64 index = first; is_live() && index < first + count; ++index) scratch<Real>(call, index) = 0;
+  }
 };
 
 INLINE void body(const Call& call, const Thread& thread);

@@ -1,0 +1,119 @@
+//! Polar and NearestRotation.
+
+use super::prelude::*;
+use opsmith_kernels::__private::{Convert, Value};
+
+const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
+
+/// The polar decomposition of a matrix of any shape and rank: `input = u * p`.
+///
+/// `u` is the nearest matrix with orthonormal columns, or rows if it is wide, and `p` is Hermitian and positive
+/// semidefinite. Both have derivatives where singular values are equal. A matrix that is not finite fails.
+///
+/// ```
+/// let (u, p) = opsmith::linalg::polar(&[[0.0, -2.0], [3.0, 0.0]])?;
+/// assert_eq!((u.as_slice(), p.as_slice()), (&[0.0, -1.0, 1.0, 0.0][..], &[3.0, 0.0, 0.0, 2.0][..]));
+/// # Ok::<(), opsmith::Error>(())
+/// ```
+#[op(
+    name = "Polar",
+    outputs(u, p),
+    cost = M.min(N) * (14 * M * N + 60 * M.min(N)),
+    large(when = THRESHOLD.is_past_shape::<T>(M.max(N), N), run = one_at_a_time),
+    __formula = formula!(|_, [a]| {
+        let u = a.rotation(false);
+        [u, (u.adjoint() * a).hermitian_part()]
+    }),
+    law = multiplies_back
+)]
+pub fn polar<T: Field>(input: Mat<T, M, N>) -> Checked<(Mat<T, M, N>, Mat<T, N, N>)> {
+    let factors = input.polar()?;
+    (factors.u, factors.p)
+}
+
+/// The nearest orthogonal matrix with the determinant +1, in the Frobenius norm.
+///
+/// It has derivatives where singular values are equal, as at any multiple of a rotation. A matrix that is not finite
+/// fails.
+///
+/// ```
+/// assert_eq!(opsmith::linalg::nearest_rotation(&[[3.0, 0.0], [0.0, -2.0]])?.as_slice(), [1.0, 0.0, 0.0, 1.0]);
+/// # Ok::<(), opsmith::Error>(())
+/// ```
+#[op(
+    name = "NearestRotation",
+    cost = N * N * (14 * N + 60),
+    large(when = THRESHOLD.is_past::<T>(N), run = rotation_one_at_a_time),
+    __formula = formula!(|_, [a]| [a.rotation(true)]),
+    law = is_the_nearest_rotation
+)]
+pub fn nearest_rotation<T: Float>(input: Mat<T, N, N>) -> Checked<Mat<T, N, N>> {
+    input.nearest_rotation()?
+}
+
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    mut u: Out<'_, T>,
+    mut p: Out<'_, T>,
+) -> Result<Status> {
+    let status = rotation(large, input, false, u.view_mut())?;
+    run(large, |scratch, par| {
+        Product::matmul(scratch, par, read(u.view()), true, read(input), false, write(p.view_mut()))
+    })?;
+    make_hermitian(p);
+    Ok(status)
+}
+
+fn rotation_one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    output: Out<'_, T>,
+) -> Result<Status> {
+    rotation(large, input, true, output)
+}
+
+/// If it `is_proper`, the matrix is real and square.
+fn rotation<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    is_proper: bool,
+    mut output: Out<'_, T>,
+) -> Result<Status> {
+    let (rows, cols) = (input.shape()[0], input.shape()[1]);
+    let [mut s, mut u, mut v] =
+        matrices::<T, 3>([[rows.min(cols), 1], [rows, rows.min(cols)], [cols, rows.min(cols)]])?;
+    run(large, |scratch, par| {
+        Dense::svd(scratch, par, read(input), write(s.view_mut()), Some((write(u.view_mut()), write(v.view_mut()))))?;
+        Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output.view_mut()))?;
+        if !is_proper || Dense::log_determinant(scratch, par, read(output.view()))?.0.to_value().re() > 0.0 {
+            return Ok(());
+        }
+        for entry in u.as_mut_slice().iter_mut().skip(cols - 1).step_by(cols) {
+            *entry = T::from_value(Value::Float(-entry.to_value().re()));
+        }
+        Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output))
+    })
+}
+
+fn multiplies_back(trial: &Trial) -> bool {
+    let (u, p, input) = (&trial["u"], &trial["p"], &trial["input"]);
+    let columns = if u.rows() >= u.cols() { u.clone() } else { u.adjoint() };
+    let order = u.rows().max(u.cols()) as f64;
+    *p == p.adjoint()
+        && trial.is_near(&(&columns.adjoint() * &columns), &Grid::identity(columns.cols()), 2.0 * order.sqrt())
+        && trial.is_near(&(u * p), input, 2.0 * order.sqrt() * input.norm())
+        && (0..p.rows()).all(|i| {
+            p[(i, i)].re >= 0.0 || trial.is_near(&p.only(|j, k| (j, k) == (i, i)), &p.only(|_, _| false), p.norm())
+        })
+}
+
+/// No small turn brings it nearer, so what is left of the input is symmetric, and no large one in a coordinate plane does.
+fn is_the_nearest_rotation(trial: &Trial) -> bool {
+    let (rotation, input, n) = (&trial["output"], &trial["input"], trial["input"].rows());
+    let (rest, scale) = (&rotation.adjoint() * input, 2.0 * (n as f64).sqrt());
+    let deficits = Grid::from_fn(n, n, |i, j| if i == j { 0.0 } else { (rest[(i, i)].re + rest[(j, j)].re).min(0.0) });
+    trial.is_near(&(&rotation.adjoint() * rotation), &Grid::identity(n), scale)
+        && trial.is_near(&rest, &rest.adjoint(), scale * input.norm())
+        && trial.is_near(&deficits, &deficits.only(|_, _| false), scale * input.norm())
+}

@@ -23,7 +23,7 @@ pub(crate) fn qr<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
-    q: MatMut<T>,
+    mut q: MatMut<T>,
     mut r: MatMut<T>,
 ) -> Result<(), Fault> {
     let ((m, n), size) = (a.shape(), a.nrows().min(a.ncols()));
@@ -39,9 +39,25 @@ pub(crate) fn qr<T: Number>(
     copy(work.rb_mut(), a);
     let shift = make_safe(work.rb_mut());
     let reflectors = factor(work, factors, &mut workspaces, r.rb_mut())?;
+    reflectors.write(None, &mut workspaces, q.rb_mut());
+    make_diagonal_real(q, r.rb_mut());
     apply_shift(r, -shift);
-    reflectors.write(None, &mut workspaces, q);
     Ok(())
+}
+
+/// These reflectors leave a phase on each row of `r`. It moves to `q`, as the derivative holds only without it.
+fn make_diagonal_real<T: Number>(mut q: MatMut<T>, mut r: MatMut<T>) {
+    for k in 0..r.nrows().min(r.ncols()) {
+        let pivot = r[(k, k)];
+        if pivot.widen().im != 0.0 {
+            let scaled = pivot.widen() / pivot.magnitude();
+            let length = scaled.re.hypot(scaled.im).copysign(scaled.re);
+            let phase = T::narrow(scaled / length);
+            q.rb_mut().col_mut(k).iter_mut().for_each(|x| *x *= phase);
+            r.rb_mut().row_mut(k).iter_mut().skip(k).for_each(|x| *x *= faer::traits::math_utils::conj(&phase));
+            r[(k, k)] = T::from_real(length * pivot.magnitude());
+        }
+    }
 }
 
 /// Turns `a` into reflectors, and writes all of `r`.

@@ -10,7 +10,7 @@ const THRESHOLD: Threshold = Threshold([112, 96, 112, 80]);
 /// The Householder QR factorisation of a matrix of any shape and rank: `input = q * r`.
 ///
 /// `q` has orthonormal columns, as many as the matrix's shorter side, or with `full_matrices` as its rows. `r` is
-/// upper triangular, and the signs of its diagonal are not normalised. NaN propagates.
+/// upper triangular, with a real diagonal whose signs are not normalised. NaN propagates.
 ///
 /// ```
 /// let (q, r) = opsmith::linalg::qr(&[[3.0], [4.0]])?;
@@ -43,5 +43,9 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
 
 fn multiplies_back(trial: &Trial) -> bool {
     let (q, r, input) = (&trial["q"], &trial["r"], &trial["input"]);
-    *r == r.only(|i, j| i <= j) && is_orthonormal(trial, q) && trial.is_near(&(q * r), input, input.norm())
+    let has_real_diagonal = (0..r.rows().min(r.cols())).all(|k| r[(k, k)].im == 0.0);
+    has_real_diagonal
+        && *r == r.only(|i, j| i <= j)
+        && is_orthonormal(trial, q)
+        && trial.is_near(&(q * r), input, input.norm())
 }

@@ -45,6 +45,8 @@ pub mod __private {
 mod manual {
     #[doc = include_str!("../docs/gpu.md")]
     mod gpu {}
+    #[doc = include_str!("../docs/gradients.md")]
+    mod gradients {}
     #[doc = include_str!("../docs/using-ops.md")]
     mod using_ops {}
     #[doc = include_str!("../docs/spec.md")]

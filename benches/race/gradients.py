@@ -1,6 +1,7 @@
-"""Times the pull-backs of `f32` ops: beside the op itself and a copy of their bytes, and with the op against PyTorch."""
+"""Times `f32` pull-backs beside their ops and a copy of their bytes, and both passes beside PyTorch's."""
 
 import argparse
+import operator
 import re
 import time
 from collections.abc import Callable
@@ -22,7 +23,7 @@ PEERS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "BatchMatMulV2": (torch.matmul, 0),
     "Qr": (torch.linalg.qr, None),
     "SelfAdjointEigV2": (torch.linalg.eigh, None),
-    "Svd": (partial(torch.linalg.svd, full_matrices=False), None),
+    "Svd": (lambda a: operator.itemgetter(1, 0, 2)(torch.linalg.svd(a, full_matrices=False)), None),
     "MatrixExponential": (torch.linalg.matrix_exp, None),
 }
 
@@ -55,14 +56,16 @@ def row(name: str, n: int, budget: float) -> str:
     # A copy reads and writes, so it has half the bytes.
     copy = seconds(np.ones(sum(array.size for array in 2 * inputs + cotangents) // 2, np.float32).copy, budget)
 
-    tensors, seeds = [torch.from_numpy(x).requires_grad_() for x in inputs], list(map(torch.from_numpy, cotangents))
+    tensors = [torch.from_numpy(array).requires_grad_() for array in inputs]
+    seeds = [torch.from_numpy(array) for array in cotangents]
 
     def both_passes() -> None:
         pairs = [pair for pair in zip(listed(peer(*tensors)), seeds, strict=True) if pair[0].requires_grad]
         torch.autograd.grad([output for output, _ in pairs], tensors, [seed for _, seed in pairs])
 
     ratio = seconds(both_passes, budget) / (forward + backward)
-    return f"{name:22}{n:5}{backward * 1e3:9.2f}{backward / forward:8.1f}{backward / copy:8.1f}{ratio:9.2f}{first * 1e3:9.1f}"
+    figures = backward * 1e3, backward / forward, backward / copy, ratio, first * 1e3
+    return f"{name:22}{n:5}" + "".join(f"{figure:10.2f}" for figure in figures)
 
 
 def main() -> None:
@@ -71,7 +74,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the ops' names")
     parser.add_argument("--budget", type=float, default=0.1, help="seconds for each measurement")
     arguments = parser.parse_args()
-    print(f"{'op':22}order       ms    / op  / copy  speed-up first, ms")
+    print(f"{'op':22}order        ms      / op    / copy  speed-up first, ms")
     for n in arguments.orders:
         for name in filter(partial(re.search, arguments.only), PEERS):
             print(row(name, n, arguments.budget), flush=True)

@@ -56,7 +56,7 @@ def _function(operator: Operator) -> Callable[..., Any]:
 
 
 class Derivative:
-    """Stands for the function of a derived op. An op has derivatives of every order, so none is made in advance."""
+    """Stands for the function of a derived op. There is one of every order, so none is made in advance."""
 
     def __init__(self, parent: Operator, is_pull_back: bool) -> None:
         self._origin = parent, is_pull_back

@@ -188,6 +188,29 @@ def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal
 @overload
 def Eig(input: Any, *, compute_v: bool = True, Tout: Any, return_status: Literal[True], name: str | None = None) -> tuple[_EigResult, Any]: ...
 
+@overload
+def HermitianFunction(input: Any, *, function: str, exponent: float = ..., return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """A `function` of a Hermitian matrix: `"exp"`, `"log"`, `"sqrt"`, or `"pow"` for the power `exponent`.
+
+    The upper triangle and the imaginary part of the diagonal are not read. It has derivatives where eigenvalues are
+    equal. A matrix that is not finite fails, and so does one with an eigenvalue that the function cannot take: as
+    singular for zero, and otherwise for a negative eigenvalue. One that only rounding made negative counts as zero.
+
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    function : str
+    exponent : float
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
+
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    """
+@overload
+def HermitianFunction(input: Any, *, function: str, exponent: float = ..., return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
 def InTopK(predictions: Any, targets: Any, *, k: int, name: str | None = None) -> Any:
     """`InTopKV2` with `k` as an attribute, which is TensorFlow's older form.
 
@@ -473,6 +496,51 @@ def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint:
     """
 @overload
 def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+@overload
+def NearestRotation(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> Any:
+    """The nearest orthogonal matrix with the determinant +1, in the Frobenius norm.
+
+    It has derivatives where singular values are equal, as at any multiple of a rotation. A matrix that is not finite
+    fails.
+
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
+
+    Returns
+    -------
+    output : batch of matrices of float16, bfloat16, float32, float64
+    """
+@overload
+def NearestRotation(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[Any, Any]: ...
+
+class _PolarResult(NamedTuple):
+    u: Any
+    p: Any
+
+@overload
+def Polar(input: Any, *, return_status: Literal[False] = False, name: str | None = None) -> _PolarResult:
+    """The polar decomposition of a matrix of any shape and rank: `input = u * p`.
+
+    `u` is the nearest matrix with orthonormal columns, or rows if it is wide, and `p` is Hermitian and positive
+    semidefinite. Both have derivatives where singular values are equal. A matrix that is not finite fails.
+
+    Parameters
+    ----------
+    input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
+
+    Returns
+    -------
+    u : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    p : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
+    """
+@overload
+def Polar(input: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[_PolarResult, Any]: ...
 
 class _QrResult(NamedTuple):
     q: Any

@@ -36,6 +36,8 @@ MATRIX_OPS = {
 } | {
     "CholeskyGrad": lambda a, b: raw_ops.CholeskyGrad(a.real, b.real),
     "Eig": lambda a: raw_ops.Eig(a, Tout=np.result_type(a.dtype, np.complex64)),
+    "HermitianFunction": lambda a: raw_ops.HermitianFunction(a, function="exp"),
+    "NearestRotation": lambda a: raw_ops.NearestRotation(a.real),
     "MatrixLogarithm": lambda a: raw_ops.MatrixLogarithm(a * 1j),
     "MatrixSolveLs": lambda a, b: raw_ops.MatrixSolveLs(a, b, 0.5),
     "TridiagonalMatMul": lambda a, b: raw_ops.TridiagonalMatMul(a[..., :1, :], a[..., 1:2, :], a[..., 2:, :], b),
@@ -54,6 +56,9 @@ FACE = {
     "eig": lambda a: linalg.eig(a * 1j, precision="double"),
     "lstsq": lambda a, b: linalg.lstsq(a[None, ..., :2], b, return_status=True),
     "pinv": lambda a: (linalg.pinv(a[..., :2]), linalg.pinv(a, [0.5])),
+    "polar": lambda a: linalg.polar(a[..., :2], "left", precision="double"),
+    "nearest_rotation": lambda a: linalg.nearest_rotation(a.real, return_status=True),
+    "powm": lambda a: linalg.powm(a, 2),
     "expm": lambda a: linalg.expm(a),
     "logm": lambda a: linalg.logm(a * 1j),
     "sqrtm": lambda a: linalg.sqrtm(a * 1j, return_status=True),

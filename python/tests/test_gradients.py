@@ -33,20 +33,27 @@ def lu(a):
     return torch.linalg.lu_factor(a)[0]
 
 
+def qr(a):
+    """With our signs, which are not unique."""
+    q, r = torch.linalg.qr(a)
+    signs = (torch.from_numpy(linalg.qr(a.detach().numpy()).R) / r.detach()).diagonal(0, -2, -1).real.sign()
+    return q * signs[..., None, :], r * signs[..., None]
+
+
 def least_squares(a, b):
     return torch.linalg.solve(a.mH @ a + 0.5 * torch.eye(a.shape[-1]), a.mH @ b)
 
 
 # Each has PyTorch's function, the shapes of its inputs, and its further arguments.
 CASES = {
-    "Cholesky": (torch.linalg.cholesky, None, [], {}),
+    "Cholesky": (lambda a: torch.linalg.cholesky((a + a.mH) / 2), None, [], {}),
     "MatrixInverse": (lambda a: torch.linalg.inv(a.mH), ["nn"], [], {"adjoint": True}),
     "MatrixSolve": (torch.linalg.solve, ["nn", "nk"], [], {}),
     "MatrixTriangularSolve": (lambda a, b: torch.linalg.solve_triangular(a, b, upper=False), ["nn", "nk"], [], {}),
     "MatrixDeterminant": (torch.linalg.det, ["nn"], [], {}),
     "LogMatrixDeterminant": (torch.linalg.slogdet, ["nn"], [], {}),
     "Lu": (lu, ["nn"], [], {}),
-    "Qr": (torch.linalg.qr, ["mn"], [], {}),
+    "Qr": (qr, ["mn"], [], {}),
     "MatrixPseudoInverse": (torch.linalg.pinv, ["nm"], [], {}),
     "MatrixExponential": (torch.linalg.matrix_exp, ["nn"], [], {}),
     "BatchMatMulV2": (torch.matmul, ["mn", "nk"], [], {}),

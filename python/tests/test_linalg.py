@@ -26,7 +26,16 @@ dtypes = st.sampled_from([*FIELDS, *FIELDS, "int16", "int64", "uint8"])
 precisions = st.sampled_from(["input", "double"])
 OURS = ["solve", "inv", "det", "slogdet", "cholesky", "qr", "eigh", "eigvalsh", "svd", "svdvals"]
 OURS += ["eig", "eigvals", "lstsq", "pinv"]
-BEYOND_NUMPY = ["solve_triangular", "solve_tridiagonal", "expm", "logm", "sqrtm"]
+BEYOND_NUMPY = [
+    "solve_triangular",
+    "solve_tridiagonal",
+    "expm",
+    "logm",
+    "sqrtm",
+    "powm",
+    "polar",
+    "nearest_rotation",
+]
 
 
 @st.composite

@@ -76,6 +76,14 @@ fn a_gpu_agrees() -> opsmith::Result<()> {
 }
 
 #[test]
+fn a_longer_range_pushes_the_point_away() -> opsmith::Result<()> {
+    let (beacons, ranges, guess) = ([[0.0, 0.0], [6.0, 0.0], [0.0, 8.0]], [[5.0]; 3], [1.0, 1.0]);
+    let (_, by_range, _) = Locate::new().pull_back((&beacons, &ranges, &guess), &[1.0_f64, 0.0])?;
+    assert!((by_range[[0, 0]] - 5.0 / 6.0).abs() < 1e-4);
+    Ok(())
+}
+
+#[test]
 fn the_guide_shows_this_code() {
     let (guide, code) = (include_str!("../../docs/writing-ops.md"), include_str!("guide.rs"));
     let blocks = Vec::from_iter(guide.split("```rust\n").skip(1).flat_map(|rest| rest.split("```").next()));

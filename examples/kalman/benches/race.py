@@ -56,6 +56,34 @@ def contenders(device: str) -> dict[str, Callable[[], Any]]:
     return found
 
 
+def with_gradients() -> dict[str, Callable[[], Any]]:
+    """Both passes on the CPU, for the gradients of the tracks. Each call gives those."""
+    import jax
+
+    arrays = problem()
+    cotangents = tuple(np.cos(array) for array in arrays[:2])
+    tensors = [torch.from_numpy(array).requires_grad_(at < 3) for at, array in enumerate(arrays)]
+    unwanted = {f"want_{name}": False for name in "fqhr"}
+
+    def ours(**wants: bool) -> Any:
+        kalman.step(*arrays)
+        return kalman.step.pull_back(*arrays, *cotangents, **wants)
+
+    def pytorch() -> Any:
+        outputs = steps(torch.linalg.solve, *tensors)
+        return torch.autograd.grad(outputs, tensors[:3], [torch.from_numpy(each) for each in cotangents])
+
+    tracks, seeds = jax.device_put((arrays[:3], cotangents))
+    forward = jax.jit(partial(jax.vjp, lambda *tracks: steps(jax.numpy.linalg.solve, *tracks, *arrays[3:])))
+    backward = jax.jit(lambda pull, seeds: pull(seeds))
+    return {
+        "opsmith": partial(ours, **unwanted),
+        "with the model's": ours,
+        "PyTorch": pytorch,
+        "JAX": lambda: jax.block_until_ready(backward(forward(*tracks)[1], seeds)),
+    }
+
+
 def main(device: str = "cpu") -> None:
     calls = contenders(device)
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
@@ -63,7 +91,12 @@ def main(device: str = "cpu") -> None:
     for call in calls.values():
         for got, ours in zip(call(), wanted, strict=True):
             np.testing.assert_allclose(got.cpu() if device == "cuda" else got, ours.cpu(), atol=1e-4)
+    race(f"{TRACKS} tracks, f32, {device}", calls, wait)
+    if device == "cpu":
+        race("The step and its gradients", with_gradients(), wait)
 
+
+def race(title: str, calls: dict[str, Callable[[], Any]], wait: Callable[[], None]) -> None:
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(TURNS):
         for name, call in calls.items():
@@ -75,7 +108,7 @@ def main(device: str = "cpu") -> None:
             wait()
             times[name].append(time.perf_counter() - started)
     medians = {name: statistics.median(samples) for name, samples in times.items()}
-    print(f"{TRACKS} tracks, f32, {device}")
+    print(title)
     for name, median in medians.items():
         print(f"{name:18} {median * 1e3:8.3f} ms ({median / medians['opsmith']:.1f}x)")
 

@@ -125,11 +125,8 @@ impl<'a> Parts<'a> {
                 let sums = Sum::op().call().context(piece.context).input(&buffer).run()?;
                 let layout = Layout::row_major(output.raw().layout.shape);
                 // SAFETY: they are the output's elements in order, with the parts of a complex one side by side.
-                transfer::assign(
-                    output,
-                    &unsafe { AnyView::from_raw(Raw { dtype, layout, ..*sums[0].raw() }) },
-                    piece.context,
-                )?;
+                let sums = unsafe { AnyView::from_raw(Raw { dtype, layout, ..*sums[0].raw() }) };
+                transfer::assign(output, &sums, piece.context)?;
             }
         }
         Ok(())

@@ -58,8 +58,11 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
     mut p: Out<'_, T>,
 ) -> Result<Status> {
     let status = rotation(large, input, false, u.view_mut())?;
+    // A product's rounding depends on the strides of its factors.
+    let [mut rows] = matrices::<T, 1>([[input.shape()[0], input.shape()[1]]])?;
+    rows.as_mut_slice().iter_mut().zip(input.iter()).for_each(|(copy, entry)| *copy = entry);
     run(large, |scratch, par| {
-        Product::matmul(scratch, par, read(u.view()), true, read(input), false, write(p.view_mut()))
+        Product::matmul(scratch, par, read(u.view()), true, read(rows.view()), false, write(p.view_mut()))
     })?;
     make_hermitian(p);
     Ok(status)

@@ -1,5 +1,6 @@
 """The exponential, logarithm and square root, as in `scipy.linalg`, and powers of a Hermitian matrix."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -142,8 +143,8 @@ def powm(A: Any, p: float, *, precision: Precision = "input", return_status: boo
     >>> opsmith.linalg.powm([[4, 0], [0, 16]], -0.5).tolist()
     [[0.5, 0.0], [0.0, 0.25]]
     """
-    exponent = np.asarray(on_host("powm", "p", p))
-    if exponent.shape != () or exponent.dtype.kind not in "iuf" or not np.isfinite(exponent):
+    exponent = on_host("powm", "p", p).item() if getattr(p, "shape", None) == () and hasattr(p, "item") else p
+    if type(exponent) not in (int, float) or not abs(exponent) <= sys.float_info.max:
         raise InvalidArgumentError(f"powm: `p` must be a finite real number, but is {shown(p)}")
     return _of_hermitian("powm", A, "pow", float(exponent), precision, return_status)
 

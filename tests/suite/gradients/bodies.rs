@@ -171,9 +171,9 @@ fn spoilt<T: Float>(x: T, rows: Rows<T, N, 1>, count: Int<T>) -> (T, T, T) {
         *state = (*state - 1.0).sqrt();
         *state
     });
-    let (mut watched, ratio) = ((x, T::zero()), T::one() / (x - x));
+    let (mut watched, ratio) = ((x, T::zero()), (x * 0.0).recip());
     iterate(3, &mut watched, |(state, residual)| {
-        (*state, *residual) = (*state * 0.5, (*state - *state).sqrt());
+        (*state, *residual) = (*state * 0.5, (*state * 0.0).sqrt());
         false.into()
     });
     let unselected = rows.fold(x, |state, _| state * ratio);

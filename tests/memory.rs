@@ -120,7 +120,11 @@ fn nothing_allocates_per_matrix() {
                     }
                 }));
                 let call = inputs.iter().fold(op.call().context(&SERIAL), |call, input| call.input(input));
-                let call = if op.name() == "Eig" { call.attr("Tout", dtype.complex()) } else { call };
+                let call = match op.name() {
+                    "Eig" => call.attr("Tout", dtype.complex()),
+                    "HermitianFunction" => call.attr("function", "sqrt"),
+                    _ => call,
+                };
                 allocated(|| call.run_with_status().unwrap()).0
             };
             let (_warm_up, few, many) = (allocations(most), allocations(most / 3), allocations(most));

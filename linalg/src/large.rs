@@ -8,6 +8,7 @@ use opsmith_kernels::__private::Value;
 use opsmith_kernels::dtype::{Element, c64, c128};
 use opsmith_kernels::rank::Rank;
 use opsmith_kernels::{AnyView, AnyViewMut, Error, Failure, Large, Result, Status, Tensor, View, ViewMut};
+use std::any::Any;
 use std::cell::Cell;
 
 pub(crate) type In<'a, T> = View<'a, T, Rank<2>>;
@@ -27,12 +28,12 @@ pub(crate) struct Memory {
 
 thread_local!(static KEPT: Cell<Option<Memory>> = const { Cell::new(None) });
 
-/// The thread's scratch, for the length of a call.
-pub(crate) struct Borrowed(pub Memory);
+/// The thread's scratch, for the length of a call, and the matrices that the call has lent.
+pub(crate) struct Borrowed(pub Memory, Option<Box<dyn Any + Send>>);
 
 impl Default for Borrowed {
     fn default() -> Self {
-        Self(KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default())
+        Self(KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default(), None)
     }
 }
 
@@ -86,12 +87,19 @@ fn status(outcome: Result<(), Fault>) -> Result<Status> {
     })
 }
 
-/// Room for what lies between two calls.
-pub(crate) fn matrices<T: Element, const COUNT: usize>(
+/// Lends room for what lies between two routines. The items of a call share it, so they must ask for the same shapes.
+pub(crate) fn with_matrices<T: Element, const COUNT: usize>(
+    large: &mut Worker<'_>,
     shapes: [[usize; 2]; COUNT],
-) -> Result<[Tensor<T, Rank<2>>; COUNT]> {
-    let matrices = shapes.into_iter().map(Tensor::zeros).collect::<Result<Vec<_>>>()?;
-    Ok(matrices.try_into().expect("there is one for each shape"))
+    work: impl FnOnce(&mut Worker<'_>, &mut [Tensor<T, Rank<2>>; COUNT]) -> Result<Status>,
+) -> Result<Status> {
+    let mut matrices = match large.state().1.take() {
+        Some(held) => held.downcast().expect("a call has one dtype"),
+        None => Box::new(shapes.into_iter().map(Tensor::zeros).collect::<Result<Vec<_>>>()?),
+    };
+    let status = work(large, matrices.first_chunk_mut().expect("there is one for each shape"));
+    large.state().1 = Some(matrices);
+    status
 }
 
 /// Takes out what rounding left in a matrix that should be Hermitian.

@@ -61,31 +61,41 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
     mut output: Out<'_, T>,
 ) -> Result<Status> {
     let (n, function, exponent) = (input.shape()[0], Function::named(function), Plain::from(exponent));
-    let [mut values, mut vectors, mut scaled] = matrices::<T, 3>([[n, 1], [n, n], [n, n]])?;
-    let status = run(large, |scratch, par| {
-        Dense::eigh(scratch, par, read(input), write(values.view_mut()), Some(write(vectors.view_mut())))
-    })?;
-    if !status.is_ok() {
-        return Ok(status);
-    }
-    let values = Vec::from_iter(values.as_slice().iter().map(|value| value.to_value().re()));
-    let epsilon = if T::DTYPE.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-    let noise = Plain::from(values[0].abs().max(values[n - 1].abs()) * 4.0 * n as f64 * epsilon);
-    for (k, &value) in values.iter().enumerate() {
-        let image = match function.admitted(value.into(), exponent, noise).into_result() {
-            Ok(value) => function.apply(value, exponent).value(),
-            Err(failure) => return Ok(failure.into()),
-        };
-        for i in 0..n {
-            let entry = vectors[[i, k]].to_value();
-            scaled.as_mut_slice()[i * n + k] = T::from_value(Value::Complex(entry.re() * image, entry.im() * image));
+    with_matrices::<T, 3>(large, [[n, 1], [n, n], [n, n]], |large, [values, vectors, scaled]| {
+        let status = run(large, |scratch, par| {
+            Dense::eigh(scratch, par, read(input), write(values.view_mut()), Some(write(vectors.view_mut())))
+        })?;
+        if !status.is_ok() {
+            return Ok(status);
         }
-    }
-    run(large, |scratch, par| {
-        Product::matmul(scratch, par, read(scaled.view()), false, read(vectors.view()), true, write(output.view_mut()))
-    })?;
-    make_hermitian(output);
-    Ok(Status::OK)
+        let value = |k: usize| values[[k, 0]].to_value().re();
+        let epsilon = if T::DTYPE.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let noise = Plain::from(value(0).abs().max(value(n - 1).abs()) * 4.0 * n as f64 * epsilon);
+        for k in 0..n {
+            let image = match function.admitted(value(k).into(), exponent, noise).into_result() {
+                Ok(value) => function.apply(value, exponent).value(),
+                Err(failure) => return Ok(failure.into()),
+            };
+            for i in 0..n {
+                let entry = vectors[[i, k]].to_value();
+                scaled.as_mut_slice()[i * n + k] =
+                    T::from_value(Value::Complex(entry.re() * image, entry.im() * image));
+            }
+        }
+        run(large, |scratch, par| {
+            Product::matmul(
+                scratch,
+                par,
+                read(scaled.view()),
+                false,
+                read(vectors.view()),
+                true,
+                write(output.view_mut()),
+            )
+        })?;
+        make_hermitian(output);
+        Ok(Status::OK)
+    })
 }
 
 /// Its eigenvalues are from 1/2 to 3/2.

@@ -57,45 +57,46 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
     mut u: Out<'_, T>,
     mut p: Out<'_, T>,
 ) -> Result<Status> {
-    let status = rotation(large, input, false, u.view_mut())?;
-    // A product's rounding depends on the strides of its factors.
-    let [mut rows] = matrices::<T, 1>([[input.shape()[0], input.shape()[1]]])?;
-    rows.as_mut_slice().iter_mut().zip(input.iter()).for_each(|(copy, entry)| *copy = entry);
-    run(large, |scratch, par| {
-        Product::matmul(scratch, par, read(u.view()), true, read(rows.view()), false, write(p.view_mut()))
-    })?;
-    make_hermitian(p);
-    Ok(status)
+    let (rows, cols) = (input.shape()[0], input.shape()[1]);
+    let shapes = [[rows.min(cols), 1], [rows, rows.min(cols)], [cols, rows.min(cols)], [rows, cols]];
+    with_matrices::<T, 4>(large, shapes, |large, [values, left, right, copy]| {
+        // A product's rounding depends on the strides of its factors.
+        copy.as_mut_slice().iter_mut().zip(input.iter()).for_each(|(copy, entry)| *copy = entry);
+        let status = run(large, |scratch, par| {
+            let vectors = (write(left.view_mut()), write(right.view_mut()));
+            Dense::svd(scratch, par, read(input), write(values.view_mut()), Some(vectors))?;
+            Product::matmul(scratch, par, read(left.view()), false, read(right.view()), true, write(u.view_mut()))?;
+            Product::matmul(scratch, par, read(u.view()), true, read(copy.view()), false, write(p.view_mut()))
+        })?;
+        make_hermitian(p);
+        Ok(status)
+    })
 }
 
 fn rotation_one_at_a_time<T: Faer<Entry: Dense>>(
     large: &mut Worker<'_>,
     input: In<'_, T>,
-    output: Out<'_, T>,
-) -> Result<Status> {
-    rotation(large, input, true, output)
-}
-
-/// If it `is_proper`, the matrix is real and square.
-fn rotation<T: Faer<Entry: Dense>>(
-    large: &mut Worker<'_>,
-    input: In<'_, T>,
-    is_proper: bool,
     mut output: Out<'_, T>,
 ) -> Result<Status> {
-    let (rows, cols) = (input.shape()[0], input.shape()[1]);
-    let [mut s, mut u, mut v] =
-        matrices::<T, 3>([[rows.min(cols), 1], [rows, rows.min(cols)], [cols, rows.min(cols)]])?;
-    run(large, |scratch, par| {
-        Dense::svd(scratch, par, read(input), write(s.view_mut()), Some((write(u.view_mut()), write(v.view_mut()))))?;
-        Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output.view_mut()))?;
-        if !is_proper || Dense::log_determinant(scratch, par, read(output.view()))?.0.to_value().re() > 0.0 {
-            return Ok(());
-        }
-        for entry in u.as_mut_slice().iter_mut().skip(cols - 1).step_by(cols) {
-            *entry = T::from_value(Value::Float(-entry.to_value().re()));
-        }
-        Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output))
+    let n = input.shape()[0];
+    with_matrices::<T, 3>(large, [[n, 1], [n, n], [n, n]], |large, [s, u, v]| {
+        run(large, |scratch, par| {
+            Dense::svd(
+                scratch,
+                par,
+                read(input),
+                write(s.view_mut()),
+                Some((write(u.view_mut()), write(v.view_mut()))),
+            )?;
+            Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output.view_mut()))?;
+            if Dense::log_determinant(scratch, par, read(output.view()))?.0.to_value().re() > 0.0 {
+                return Ok(());
+            }
+            for entry in u.as_mut_slice().iter_mut().skip(n - 1).step_by(n) {
+                *entry = T::from_value(Value::Float(-entry.to_value().re()));
+            }
+            Product::matmul(scratch, par, read(u.view()), false, read(v.view()), true, write(output))
+        })
     })
 }
 

@@ -62,6 +62,7 @@ impl Sample {
         let call = inputs.into_iter().fold(self.op.call().context(context), Call::input);
         match self.op.name() {
             "Eig" => call.attr("Tout", self.dtype.complex()),
+            "HermitianFunction" => call.attr("function", "sqrt"),
             "InTopK" => call.attr("k", 2_i64),
             _ => call,
         }

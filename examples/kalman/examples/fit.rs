@@ -13,6 +13,8 @@ const STEPS: usize = 16;
 const ROUNDS: usize = 40;
 /// The variances of the motion and of the measurements.
 const TRUTH: [f64; 2] = [0.04, 0.25];
+/// The loss bends less along the first.
+const RATES: [f64; 2] = [3.0, 0.8];
 
 type Vectors = Tensor<f64, Rank<2>>;
 type Matrix = Tensor<f64, Rank<2>>;
@@ -108,7 +110,7 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
     let (measurements, mut variances, mut losses) = (simulate()?, [1.0, 4.0], Vec::new());
     for _ in 0..ROUNDS {
         let (loss, gradient) = loss(&measurements, variances)?;
-        variances = [0, 1].map(|at| variances[at] * (-0.8 * gradient[at]).exp());
+        variances = [0, 1].map(|at| variances[at] * (-RATES[at] * gradient[at]).exp());
         losses.push(loss);
     }
     println!("variances: {variances:.4?}, truly {TRUTH:?}");

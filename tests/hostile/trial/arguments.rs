@@ -6,7 +6,7 @@ use opsmith::dtype::DType;
 use opsmith::registry::{AttrValue, Op, Placeholder};
 use std::mem::discriminant;
 
-const TEXTS: [&str; 8] = ["", "NHWC", "NCHW", "NDHWC", "NCDHW", "NHW\0", "αβγδ", "index"];
+const TEXTS: [&str; 12] = ["", "exp", "log", "sqrt", "pow", "NHWC", "NCHW", "NDHWC", "NCDHW", "NHW\0", "αβγδ", "index"];
 /// Just past the orders at which ops leave lanes, or change their algorithm.
 const LARGE_ORDERS: [usize; 6] = [25, 33, 49, 81, 113, 129];
 

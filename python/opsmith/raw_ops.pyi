@@ -550,7 +550,7 @@ def Qr(input: Any, *, full_matrices: bool = False, name: str | None = None) -> _
     """The Householder QR factorisation of a matrix of any shape and rank: `input = q * r`.
 
     `q` has orthonormal columns, as many as the matrix's shorter side, or with `full_matrices` as its rows. `r` is
-    upper triangular, and the signs of its diagonal are not normalised. NaN propagates.
+    upper triangular, with a real diagonal whose signs are not normalised. NaN propagates.
 
     Parameters
     ----------

@@ -12,18 +12,22 @@ def step(x: Any, p: Any, z: Any, f: Any, q: Any, h: Any, r: Any, *, return_statu
     """Moves each track's state `x` and covariance `p` on by the model `f` with noise `q`, and corrects them by the
     measurement `z`, which is `h * x` with noise `r`.
 
-    Args:
-        x: an array of float16, bfloat16, float32, float64.
-        p: an array of float16, bfloat16, float32, float64.
-        z: an array of float16, bfloat16, float32, float64.
-        f: an array of float16, bfloat16, float32, float64.
-        q: an array of float16, bfloat16, float32, float64.
-        h: an array of float16, bfloat16, float32, float64.
-        r: an array of float16, bfloat16, float32, float64.
-        return_status: give `(result, status)`, and raise nothing for items that fail.
+    Parameters
+    ----------
+    x : array of float16, bfloat16, float32, float64
+    p : batch of matrices of float16, bfloat16, float32, float64
+    z : array of float16, bfloat16, float32, float64
+    f : batch of matrices of float16, bfloat16, float32, float64
+    q : batch of matrices of float16, bfloat16, float32, float64
+    h : batch of matrices of float16, bfloat16, float32, float64
+    r : batch of matrices of float16, bfloat16, float32, float64
+    return_status : bool, to give `(result, status)` and raise nothing for items that fail
+    name : str, ignored
 
-    Returns:
-        state, covariance
+    Returns
+    -------
+    state : array of float16, bfloat16, float32, float64
+    covariance : batch of matrices of float16, bfloat16, float32, float64
     """
 @overload
 def step(x: Any, p: Any, z: Any, f: Any, q: Any, h: Any, r: Any, *, return_status: Literal[True], name: str | None = None) -> tuple[_stepResult, Any]: ...

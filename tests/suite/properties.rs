@@ -25,5 +25,5 @@ conforms! {
     Cholesky TriangularSolve Matmul Lu Determinant LogDeterminant Inverse Solve Qr Eigh Svd
     BandedTriangularSolve TridiagonalMatmul TridiagonalSolve
     SolveLeastSquares PseudoInverse CholeskyGrad Eig Exponential Logarithm SquareRoot
-    Polar NearestRotation HermitianFunction
+    Polar NearestRotation HermitianFunction PermutationToPivots PivotsToPermutation
 }

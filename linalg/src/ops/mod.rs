@@ -63,7 +63,7 @@ opsmith_kernels::__export_ops! {
     #[cfg(feature = "hermitian-function")] hermitian_function: HermitianFunction hermitian_function;
     #[cfg(feature = "inverse")] inverse: Inverse inverse;
     #[cfg(feature = "logarithm")] logarithm: Logarithm logarithm;
-    #[cfg(feature = "lu")] lu: Lu lu;
+    #[cfg(feature = "lu")] lu: Lu lu, PermutationToPivots permutation_to_pivots, PivotsToPermutation pivots_to_permutation;
     #[cfg(feature = "matmul")] matmul: Matmul matmul;
     #[cfg(feature = "polar")] polar: NearestRotation nearest_rotation, Polar polar;
     #[cfg(feature = "pseudo-inverse")] pseudo_inverse: PseudoInverse pseudo_inverse;

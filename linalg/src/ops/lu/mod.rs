@@ -2,8 +2,10 @@
 
 #[cfg(feature = "cuda")]
 mod cuda;
+mod pivots;
 
 use super::prelude::*;
+pub use pivots::*;
 
 const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 

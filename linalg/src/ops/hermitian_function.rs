@@ -61,18 +61,31 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
     mut output: Out<'_, T>,
 ) -> Result<Status> {
     let (n, function, exponent) = (input.shape()[0], Function::named(function), Plain::from(exponent));
+    let (epsilon, least_normal) = match T::DTYPE.real() {
+        DType::F32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => (f64::EPSILON, f64::MIN_POSITIVE),
+    };
+    let lower =
+        || (0..n).flat_map(|i| (0..=i).map(move |j| (i, j, input.get(&[i, j]).expect("it is square").to_value())));
+    let least = function.least_unscaled(epsilon, least_normal);
+    let is_tiny = lower().all(|(i, j, entry)| entry.re().abs() < least && (i == j || entry.im().abs() < least));
+    let scale = if is_tiny { epsilon * epsilon } else { 1.0 };
     with_matrices::<T, 3>(large, [[n, 1], [n, n], [n, n]], |large, [values, vectors, scaled]| {
+        for (i, j, entry) in lower() {
+            scaled.as_mut_slice()[i * n + j] = T::from_value(Value::Complex(entry.re() / scale, entry.im() / scale));
+        }
         let status = run(large, |scratch, par| {
-            Dense::eigh(scratch, par, read(input), write(values.view_mut()), Some(write(vectors.view_mut())))
+            Dense::eigh(scratch, par, read(scaled.view()), write(values.view_mut()), Some(write(vectors.view_mut())))
         })?;
         if !status.is_ok() {
             return Ok(status);
         }
         let value = |k: usize| values[[k, 0]].to_value().re();
-        let epsilon = if T::DTYPE.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let noise = Plain::from(value(0).abs().max(value(n - 1).abs()) * 4.0 * n as f64 * epsilon);
+        let of_scale = function.apply(scale.into(), exponent);
         for k in 0..n {
             let image = match function.admitted(value(k).into(), exponent, noise).into_result() {
+                Ok(value) if is_tiny => function.of_product(function.apply(value, exponent), of_scale).value(),
                 Ok(value) => function.apply(value, exponent).value(),
                 Err(failure) => return Ok(failure.into()),
             };

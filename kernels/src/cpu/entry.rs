@@ -50,6 +50,7 @@ trait Entries: Body + Sized {
     }
 
     for_wide_vectors! {
+        #[cfg(feature = "avx512")]
         /// The lanes of `on_pairs`, in one register.
         ///
         /// # Safety
@@ -60,6 +61,7 @@ trait Entries: Body + Sized {
     }
 
     for_wide_vectors! {
+        #[cfg(feature = "avx512")]
         /// # Safety
         /// As for `on_wide_vectors`.
         unsafe fn on_wide_blocks<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {

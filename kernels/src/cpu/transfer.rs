@@ -15,6 +15,12 @@ impl Operand {
         if converts { Packing::Converted } else { self.arrangement() }
     }
 
+    /// Whether each item is one span of words.
+    #[inline]
+    pub(super) fn is_packed<W: Word>(&self) -> bool {
+        matches!(self.packing::<W>(), Packing::ByRows | Packing::ByColumns)
+    }
+
     #[inline]
     fn has_runs_of_halves<V: Register>(&self) -> bool {
         let has_vectors_of_singles = const { V::LANES > 1 && size_of::<V::Word>() == size_of::<f32>() };
@@ -144,6 +150,44 @@ pub(super) unsafe fn store<V: Register, const N: usize>(operand: &Operand, items
                     }
                 },
             );
+        },
+    );
+}
+
+/// For so many lanes that listing their items would take as long as moving them.
+///
+/// # Safety
+/// As for `load`, with the items that follow `start` along the fastest axis. The operand is packed.
+pub(super) unsafe fn load_evenly<V: Register>(operand: &Operand, start: *mut u8, lanes: &mut [MaybeUninit<V>]) {
+    assert!(lanes.len() == operand.rows * operand.cols * operand.parts());
+    let stride = operand.strides[0];
+    V::Isa::outlined(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        || unsafe {
+            V::load(
+                #[inline(always)]
+                |lane| start.offset(lane as isize * stride).cast(),
+                lanes,
+            )
+        },
+    );
+}
+
+/// # Safety
+/// As for `store`, with the items of `load_evenly`.
+pub(super) unsafe fn store_evenly<V: Register>(operand: &Operand, start: *mut u8, lanes: &[V]) {
+    assert!(lanes.len() == operand.rows * operand.cols * operand.parts());
+    let stride = operand.strides[0];
+    V::Isa::outlined(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        || unsafe {
+            V::store(
+                #[inline(always)]
+                |lane| start.offset(lane as isize * stride).cast(),
+                lanes,
+            )
         },
     );
 }

@@ -17,6 +17,10 @@ use std::sync::atomic::Ordering;
 
 /// Up to this order one fused graph is quicker than the calls of a formula.
 const LARGEST_FUSED: usize = 8;
+/// On the host, so is the graph of a first derivative up to this order. It is used if the op's cost says that it takes
+/// no longer to trace than the largest of the others.
+const LARGEST_INTERPRETED: usize = 16;
+const MOST_COST_INTERPRETED: u128 = 15_000;
 
 pub(super) fn run(launch: &Launch<'_>) -> Result<()> {
     let (arguments, shapes) = (launch.arguments, launch.shapes);
@@ -38,7 +42,13 @@ pub(super) fn run(launch: &Launch<'_>) -> Result<()> {
     // Another algorithm may give vectors other signs, so the derivative has to run the one that the op did.
     let request = Request { spec: root.spec, context: launch.context, attrs: root.attrs, device: None };
     let is_native = !is_on_host && request.offer(Some(&Probe(launch.backend())), root.inputs)?.native.into_inner();
-    let is_small = (0..root.spec.dims.len()).all(|dim| root.spec.is_long(dim) || shapes.dims[dim] <= LARGEST_FUSED);
+    let is_within = |most| (0..root.spec.dims.len()).all(|dim| root.spec.is_long(dim) || shapes.dims[dim] <= most);
+    let is_cheap = || {
+        let cost = (root.spec.cost)(&shapes.dims.map(|length| length.min(LARGEST_INTERPRETED) as u128));
+        cost * if shapes.types[0].is_complex() { 4 } else { 1 } <= MOST_COST_INTERPRETED
+    };
+    let is_small =
+        is_within(LARGEST_FUSED) || (is_on_host && passes.len() == 1 && is_within(LARGEST_INTERPRETED) && is_cheap());
     let by_graph = || Call::new(launch, &passes, root.spec.spread(&shapes.dims)).by_graph();
     let Some(formula) = root.spec.formula else {
         return if is_native { Err(launch.refused(Refusal::TooLarge)) } else { by_graph() };

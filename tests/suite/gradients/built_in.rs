@@ -64,7 +64,7 @@ fn second_derivatives_hold_on_both_sides_of_the_handover() {
 
 #[test]
 fn the_gradient_of_a_singular_determinant_is_its_cofactors() {
-    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [1, 2, 3, 4, 6, 12].map(|n| (dtype, n))) {
+    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [1, 2, 3, 4, 6, 12, 17].map(|n| (dtype, n))) {
         let all = entries(&random(dtype, &[n, n], 1));
         let change = |entry: &dyn Fn(usize, usize) -> c128| tensor(dtype, &[n, n], |at| entry(at / n, at % n));
         let singular = [
@@ -82,7 +82,7 @@ fn the_gradient_of_a_singular_determinant_is_its_cofactors() {
 
 #[test]
 fn functions_of_a_matrix_have_derivatives_where_its_values_repeat() {
-    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [2, 3, 12, 62].map(|n| (dtype, n))) {
+    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [2, 3, 9, 17, 62].map(|n| (dtype, n))) {
         for gap in [0.0, 1e-15, 1e-9, 1e-4] {
             let matrix = [moved(&diagonal(dtype, [n, n], |_| 1.5), gap, &hermitian(dtype, n, 1))];
             for (function, exponent) in [("exp", 1.0), ("log", 1.0), ("sqrt", 1.0), ("pow", -0.7)] {
@@ -99,7 +99,7 @@ fn functions_of_a_matrix_have_derivatives_where_its_values_repeat() {
 
 #[test]
 fn so_has_a_loss_of_the_values_alone() {
-    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [3, 12].map(|n| (dtype, n))) {
+    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [3, 12, 17].map(|n| (dtype, n))) {
         let (identity, ones) = (diagonal(dtype, [n, n], |_| 1.0), tensor(dtype, &[n], |_| 1.0.into()));
         for unused in [AnyTensor::zeros(dtype, &[n, n]).unwrap(), AnyTensor::zeros(dtype, &[0]).unwrap()] {
             let arguments = [identity.clone(), ones.clone(), unused.clone(), unused];

@@ -1,6 +1,6 @@
 //! How derived ops are called: shared inputs, failed items, and what is refused.
 
-use super::{assert_close, assert_near, moved, noise, random, run};
+use super::{assert_close, assert_near, entries, moved, noise, random, run};
 use opsmith::dtype::DType;
 use opsmith::linalg::{Cholesky, Matmul, Solve};
 use opsmith::{AnyTensor, Context, Isa, LinSpace, Tensor, TopK};
@@ -37,7 +37,7 @@ fn each_input_is_summed_over_the_axes_that_it_lacks() {
 
 #[test]
 fn a_failed_item_gives_nan_unless_the_loss_masks_it() {
-    for n in [2, 12] {
+    for n in [2, 12, 17] {
         let matrices = Tensor::from_fn([3, n, n], |[item, i, j]| f64::from(i == j && item != 1) * 2.0).unwrap();
         let rhs = Tensor::from_fn([n, 1], |_| 1.0).unwrap();
         let gradients = |weight: f64| {
@@ -98,4 +98,20 @@ fn bad_seeds_are_named() {
     assert_eq!(error, "MatrixSolvePullBack: the output `matrix_gradient` must have shape [2, 2], but has [2, 3]");
     let error = Matmul::new().pull_back((&[[1]], &[[1]]), &[[1]]).unwrap_err().to_string();
     assert_eq!(error, "BatchMatMulV2PullBack: there is no derivative for the dtype i32");
+}
+
+#[test]
+fn an_item_has_the_same_gradient_whatever_the_registers() {
+    for dtype in [DType::F32, DType::F64] {
+        // So many fill eight registers, and leave a group that is not full.
+        let [matrices, rhs, cotangents] = [4, 2, 2].map(|cols| random(dtype, &[301, 4, cols], cols));
+        let gradients = |isa, adjoint: bool| {
+            let context = Context::serial().with_isa(isa);
+            let call = Solve::op().pull_back().unwrap().call().context(&context).attr("adjoint", adjoint);
+            Vec::from_iter(call.input(&matrices).input(&rhs).input(&cotangents).run().unwrap().iter().map(entries))
+        };
+        for (isa, adjoint) in Isa::available().skip(1).flat_map(|isa| [(isa, false), (isa, true)]) {
+            assert!(gradients(isa, adjoint) == gradients(Isa::SCALAR, adjoint), "{isa}, {dtype}");
+        }
+    }
 }

@@ -13,11 +13,19 @@ pub(super) enum Code {
     CopyMask, Not, And, Or, SelectMask, ToMask, FromMask,
     /// A chain of multiply-adds, whose sum stays in the processor's registers.
     AddProducts, SubProducts,
+    /// Two selections by one mask, each of what the other leaves.
+    Exchange,
     Read, Write, Accumulate, Clear, Position, IntPosition, Require, Unless,
     /// The start and the end of a step along a dimension.
     Enter, Next,
     /// The start of an iteration, its way out, and the end of its step.
     Limit, Leave, Again,
+}
+
+impl Code {
+    pub fn is_jump(self) -> bool {
+        matches!(self, Self::Enter | Self::Next | Self::Leave | Self::Again)
+    }
 }
 
 pub(super) struct Draft {

@@ -15,9 +15,9 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// Those of four vector registers.
-const MOST_LANES: usize = 32;
-const MOST_BYTES_PREFETCHED: isize = 16 << 10;
+/// Those of eight of the widest registers.
+const MOST_LANES: usize = 128;
+const MOST_BYTES_PREFETCHED: isize = 32 << 10;
 
 /// Its registers are `V`, and it runs with the instructions of `I`.
 pub(super) struct Machine<'a, V: Register, I> {
@@ -104,21 +104,22 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
     /// False if the program does not hold for some item, and then nothing is stored.
     pub fn run_group(&mut self, group: Range<usize>) -> bool {
         let nest = self.nest;
+        let is_even = group.len() == V::LANES && nest.left_in_run(group.start) >= V::LANES;
         for (slot, lanes) in &self.inputs {
             let (operand, lanes) = (&nest.operands[*slot], &mut self.reals[lanes.clone()]);
-            let items = items::<V>(nest, operand, &group);
+            let start = nest.locate(operand, group.start);
             // SAFETY: these are the operand's items, lanes stay initialised, and no output of this group is yet stored.
             unsafe {
-                transfer::load(
-                    operand,
-                    &items,
-                    Lanes::uninit_registers(&mut *(&raw mut *lanes as *mut [MaybeUninit<Lanes<V>>])),
-                )
+                let registers = Lanes::uninit_registers(&mut *(&raw mut *lanes as *mut [MaybeUninit<Lanes<V>>]));
+                match is_even && operand.is_packed::<V::Word>() {
+                    true => transfer::load_evenly(operand, start, registers),
+                    false => transfer::load(operand, &items::<V>(nest, operand, &group), registers),
+                }
             };
             if operand.packing::<V::Word>() == Packing::ByColumns {
                 transpose(lanes, &mut self.spare, (operand.cols, operand.rows, operand.parts()));
             }
-            prefetch_next::<V>(operand, items[0]);
+            prefetch_next::<V>(operand, start);
         }
         if !self.execute(&group) {
             return false;
@@ -127,14 +128,18 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
         self.inputs.retain(|(slot, _)| nest.operands[*slot].strides[..nest.axes].iter().any(|&stride| stride != 0));
         for (slot, lanes) in &self.outputs {
             let (operand, lanes) = (&nest.operands[*slot], &mut self.reals[lanes.clone()]);
-            let (items, is_by_columns) =
-                (items::<V>(nest, operand, &group), operand.packing::<V::Word>() == Packing::ByColumns);
-            if is_by_columns {
+            if operand.packing::<V::Word>() == Packing::ByColumns {
                 transpose(lanes, &mut self.spare, (operand.rows, operand.cols, operand.parts()));
             }
+            let start = nest.locate(operand, group.start);
             // SAFETY: these are an output's items, in this thread's shard.
-            unsafe { transfer::store(operand, &items, Lanes::registers(lanes)) };
-            prefetch_next::<V>(operand, items[0]);
+            unsafe {
+                match is_even && operand.is_packed::<V::Word>() {
+                    true => transfer::store_evenly(operand, start, Lanes::registers(lanes)),
+                    false => transfer::store(operand, &items::<V>(nest, operand, &group), Lanes::registers(lanes)),
+                }
+            };
+            prefetch_next::<V>(operand, start);
         }
         true
     }
@@ -172,7 +177,7 @@ impl<V: Register, I: Tiles> Machine<'_, V, I> {
         let (Program { instructions, factors, counters: counts, .. }, nest) = (self.program, self.nest);
         let (reals, masks, counters) = (&mut self.reals[..], &mut self.masks[..], &mut self.counters[..]);
         let (mut next, mut causes) = (0, None);
-        while let Some(&Instruction { code, to, from: [a, b, c] }) = instructions.get(next) {
+        while let Some(&Instruction { code, to, from: [a, b, c], other }) = instructions.get(next) {
             let (to, a, b, c) = (to as usize, a as usize, b as usize, c as usize);
             next += 1;
             macro_rules! int {
@@ -199,6 +204,11 @@ impl<V: Register, I: Tiles> Machine<'_, V, I> {
                 Code::Le => masks[to] = Signed::le(reals[a], reals[b]),
                 Code::Eq => masks[to] = Signed::eq(reals[a], reals[b]),
                 Code::Select => reals[to] = select::<Lanes<V>>(masks[a], reals[b], reals[c]),
+                Code::Exchange => {
+                    let (mask, yes, no) = (masks[a], reals[b], reals[c]);
+                    reals[to] = select::<Lanes<V>>(mask, yes, no);
+                    reals[other as usize] = select::<Lanes<V>>(mask, no, yes);
+                }
                 Code::MulAdd => reals[to] = reals[b].mul_add(reals[c], reals[a]),
                 Code::AddProducts => {
                     let mut sum = reals[a];
@@ -292,7 +302,7 @@ fn report<W: Word>(nest: &LoopNest<'_>, group: Range<usize>, causes: &[W]) {
 }
 
 /// Where each lane's item starts. Spare lanes repeat the last.
-#[inline(always)]
+#[inline(never)]
 fn items<V: Register>(nest: &LoopNest<'_>, operand: &Operand, group: &Range<usize>) -> [*mut u8; MOST_LANES] {
     const { assert!(V::LANES <= MOST_LANES) };
     let start = nest.locate(operand, group.start);

@@ -23,6 +23,9 @@ use std::sync::Arc;
 const MOST_FIELDS: usize = 16;
 /// Past this for one item, its long rows would take too much memory in every lane.
 const MOST_LANES_HELD: usize = 1 << 18;
+/// Eight registers at once need a batch that fills them for several threads, and numbers that stay in the cache.
+const LEAST_ITEMS_FOR_EIGHT: usize = 256;
+const MOST_FOR_EIGHT: usize = 1024;
 
 /// It refuses a graph beyond these limits.
 #[derive(Debug)]
@@ -75,13 +78,21 @@ impl Interpreter {
     }
 }
 
+/// Several registers at once share the cost of decoding each instruction, which is most of what it costs.
 fn on_items<W: Word>(nest: &LoopNest<'_>, programs: &[Program]) -> Result<()> {
-    // Four registers at once share the cost of decoding each instruction.
-    type Wide<W> = Pair<Pair<<W as Word>::Register<VectorIsa>>>;
+    type Four<V> = Pair<Pair<V>>;
     type Lone<W> = <W as Word>::Register<pulp::Scalar>;
-    let is_wide = nest.count > 2 && programs[0].lanes_held(nest) <= MOST_LANES_HELD;
+    let held = programs[0].lanes_held(nest);
+    let fills_eight = nest.count >= LEAST_ITEMS_FOR_EIGHT && held.saturating_add(programs[0].reals) <= MOST_FOR_EIGHT;
+    #[cfg(target_arch = "x86_64")]
+    if fills_eight && nest.isa().allows_wide() {
+        return on_registers::<Pair<Four<W::Wide>>, crate::lane::simd::Avx512>(nest, programs);
+    }
     match nest.isa().is_vector() {
-        true if is_wide => on_registers::<Wide<W>, VectorIsa>(nest, programs),
+        true if fills_eight => on_registers::<Pair<Four<W::Register<VectorIsa>>>, VectorIsa>(nest, programs),
+        true if nest.count > 2 && held <= MOST_LANES_HELD => {
+            on_registers::<Four<W::Register<VectorIsa>>, VectorIsa>(nest, programs)
+        }
         true => on_registers::<Lone<W>, VectorIsa>(nest, programs),
         false => on_registers::<Lone<W>, pulp::Scalar>(nest, programs),
     }

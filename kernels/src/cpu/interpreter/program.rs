@@ -12,6 +12,16 @@ pub(super) struct Instruction {
     pub to: u32,
     /// The registers of the operands, and then the draft's number. A chain has its start, and a range of `factors`.
     pub from: [u32; 3],
+    /// The register of the second result of an exchange.
+    pub other: u32,
+}
+
+impl Instruction {
+    /// Pivoting and sorting are mostly these.
+    fn is_exchange_with(self, next: Self) -> bool {
+        let [mask, yes, no] = self.from;
+        [self.code, next.code] == [Code::Select; 2] && next.from == [mask, no, yes] && ![yes, no].contains(&self.to)
+    }
 }
 
 pub(super) struct Program {
@@ -106,7 +116,9 @@ impl Program {
             }
         }
 
-        let (mut instructions, mut factors, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+        let mut is_entry = vec![false; drafts.len() + 1];
+        drafts.iter().filter(|draft| draft.code.is_jump()).for_each(|jump| is_entry[jump.number] = true);
+        let (mut instructions, mut factors, mut moved) = (Vec::<Instruction>::new(), Vec::new(), Vec::new());
         for (at, (Draft { code, to, from, number }, dying)) in drafts.into_iter().zip(dying).enumerate() {
             moved.push(instructions.len() as u32);
             let mut from = Vec::from_iter(from.into_iter().map(|var| all.register(var) as u32));
@@ -122,13 +134,17 @@ impl Program {
             dying.iter().for_each(|&var| all.release(var));
             if !(is_unread || (code == Code::Copy && from[0] == register)) {
                 let from = std::array::from_fn(|nth| from.get(nth).copied().unwrap_or(number as u32));
-                instructions.push(Instruction { code, to: register, from });
+                let next = Instruction { code, to: register, from, other: 0 };
+                match instructions.last_mut() {
+                    Some(last) if !is_entry[at] && last.is_exchange_with(next) => {
+                        (last.code, last.other) = (Code::Exchange, register);
+                    }
+                    _ => instructions.push(next),
+                }
             }
         }
         moved.push(instructions.len() as u32);
-        for jump in
-            instructions.iter_mut().filter(|it| matches!(it.code, Code::Enter | Code::Next | Code::Leave | Code::Again))
-        {
+        for jump in instructions.iter_mut().filter(|it| it.code.is_jump()) {
             jump.to = moved[jump.to as usize];
         }
         let [reals, masks, _] = all.files.map(|file| file.len);

@@ -3,7 +3,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
-#[cfg(all(feature = "avx512", target_arch = "x86_64"))]
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 mod lanes;
 #[cfg(target_arch = "aarch64")]
@@ -14,6 +14,8 @@ mod register;
 mod tests;
 mod tiles;
 
+#[cfg(target_arch = "x86_64")]
+pub(crate) use avx512::Avx512;
 pub(crate) use lanes::{Ints, Lanes, Truths};
 pub(crate) use pair::Pair;
 pub(crate) use register::Register;
@@ -78,6 +80,12 @@ impl Isa {
         self != Self::SCALAR
     }
 
+    /// If true, AVX-512 was detected, and nothing narrower was asked for. Code that is built once can always use it.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn allows_wide(self) -> bool {
+        self == Self::best() && avx512::is_available()
+    }
+
     /// If true, AVX-512 was detected too.
     #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
     #[inline]
@@ -123,7 +131,7 @@ pub(crate) use for_vectors;
 /// Compiles a function for AVX-512, or leaves it out.
 macro_rules! for_wide_vectors {
     ($($function:tt)*) => {
-        #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
+        #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
         $($function)*
     };

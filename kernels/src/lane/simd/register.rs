@@ -14,7 +14,7 @@ pub trait Word: Pod + std::fmt::Debug + Send + Sync {
     #[doc(hidden)]
     type Block<V: Register<Word = Self>>: Register<Word = Self>;
     #[doc(hidden)]
-    #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
+    #[cfg(target_arch = "x86_64")]
     type Wide: Register<Word = Self>;
     const EPSILON: f64;
     const MIN_POSITIVE: f64;
@@ -167,7 +167,7 @@ macro_rules! register {
         impl Word for $float {
             type Register<S: Masks> = $name<S>;
             type Block<V: Register<Word = Self>> = $block;
-            #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             type Wide = super::avx512::$name;
             const EPSILON: f64 = <$float>::EPSILON as f64;
             const MIN_POSITIVE: f64 = <$float>::MIN_POSITIVE as f64;

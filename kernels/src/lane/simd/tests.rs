@@ -17,8 +17,8 @@ macro_rules! on_every_register {
                     $check::<Pair<W::Register<VectorIsa>>>();
                     $check::<W::Block<Pair<W::Register<VectorIsa>>>>();
                 }
-                #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
-                if has("AVX-512", Isa::is_wide) {
+                #[cfg(target_arch = "x86_64")]
+                if has("AVX-512", Isa::allows_wide) {
                     $check::<W::Wide>();
                     $check::<W::Block<W::Wide>>();
                 }

@@ -1,12 +1,13 @@
 """Fast batched linear algebra, argmax and top-k for NumPy, PyTorch, JAX, CuPy and Dask arrays, on CPUs and GPUs.
 
 The functions here and in `opsmith.linalg` follow NumPy. Those in `opsmith.raw_ops` follow `tf.raw_ops`.
+All of them work under the gradients and compilers of PyTorch and JAX. `opsmith.torch` follows `torch.linalg`.
 The examples assume `import numpy as np` and `import opsmith`.
 """
 
 from importlib.metadata import version as _version
 
-from . import cuda, errors, linalg, raw_ops
+from . import _threadpoolctl, cuda, errors, linalg, raw_ops
 from ._device import DeviceArray
 from ._matmul import matmul
 from ._ranking import argmax, argmin, in_top_k, top_k
@@ -15,6 +16,7 @@ from ._status import Status
 from ._threads import get_num_threads, set_num_threads
 from ._transfer import to_device
 
+_threadpoolctl.register()
 __version__ = _version("opsmith")
 __all__ = [
     "DeviceArray",

@@ -1,15 +1,27 @@
 """Fills an extension module with a function for each of its ops."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from types import ModuleType
 from typing import Any, cast
 
+import numpy as np
+
+from . import _raw_call
 from ._derived import derived
 from ._face import as_flag
 from ._operator import NativeOp, Operator
 from ._signature import Signature, identifier
+
+_BOUND: list[Operator] = []
+_VISITORS: list[Callable[[Iterable[Operator]], None]] = []
+
+
+def visit_all(visit: Callable[[Iterable[Operator]], None]) -> None:
+    """Shows it the ops of each module that has been bound, and of each that is bound later."""
+    _VISITORS.append(visit)
+    visit(_BOUND)
 
 
 def install(module: ModuleType, ops: list[tuple[NativeOp, dict[str, Any]]]) -> None:
@@ -18,6 +30,9 @@ def install(module: ModuleType, ops: list[tuple[NativeOp, dict[str, Any]]]) -> N
     functions = {identifier(operator.signature.name): _function(operator) for operator in operators}
     by_name = {operator.signature.name: operator for operator in operators}
     vars(module).update(functions, _operators=by_name, __all__=[*vars(module).get("__all__", []), *functions])
+    _BOUND.extend(operators)
+    for visit in _VISITORS:
+        visit(operators)
 
 
 def _function(operator: Operator) -> Callable[..., Any]:
@@ -32,9 +47,13 @@ def _function(operator: Operator) -> Callable[..., Any]:
     keywords = attrs + ", ".join([*device, *extras, *ignored])
     status = "return_status" if extras else "False"
     arguments = f"({inputs}), ({attrs}), {status}"
-    outputs = f"__run({arguments}) or __op.adopt_and_apply({arguments})"
-    if device:
-        outputs = f"({outputs}) if device is None else __op.make_on(device, {arguments})"
+    # `torch.compile` cannot read the native call, so a tensor must not get that far.
+    arrays = [
+        identifier(signature.inputs[at].name) for at in signature.tensors or range(len(signature.inputs))[:1]
+    ]
+    tests = [f"__type({array}) is __ndarray" for array in arrays] + ["device is None"] * bool(device)
+    quickly = " and ".join([*tests, f"__run({arguments})"])
+    outputs = f"{quickly} or __outputs_of(__op, {arguments}{', device' if device else ''})"
     # A tiny call would notice each further Python frame.
     is_bare = f"not {status}" if len(signature.outputs) == 1 else "False"
     check = f"    if {status} is not False: {status} = __as_flag({name!r}, {status!r}, {status})\n"
@@ -44,7 +63,7 @@ def _function(operator: Operator) -> Callable[..., Any]:
         f"    return __outputs[0] if {is_bare} else __op.result(__outputs, {status})"
     )
     scope: dict[str, Any] = {"__name__": operator.module, "__op": operator, "__run": operator.native.run}
-    scope["__as_flag"] = as_flag
+    scope |= {"__as_flag": as_flag, "__outputs_of": _raw_call.outputs, "__type": type, "__ndarray": np.ndarray}
     exec(compile(source, f"<{operator.module}.{name}>", "exec"), scope)
     function: Callable[..., Any] = scope[name]
     defaults = {identifier(attr.name): attr.example for attr in signature.attrs if not attr.is_required}

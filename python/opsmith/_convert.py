@@ -11,6 +11,7 @@ from ._device import DeviceView, Queue
 from ._dtypes import DType
 from ._foreign import Array, check_rank, is_untyped, on_host
 from ._signature import Attribute, Operand, Signature
+from ._traced import Traced
 from .errors import InvalidArgumentError
 
 _KINDS = {bool: "a bool", int: "a 64-bit integer", float: "a number", str: "a string"}
@@ -24,7 +25,7 @@ def typed_inputs(signature: Signature, inputs: tuple[Any, ...]) -> tuple[Array, 
         if is_untyped(value):
             peers = [x for other, x in pairs if operand.type_name and other.type_name == operand.type_name]
             value = _from_python(signature, operand, value, peers, inputs[0])
-        elif operand.is_host:
+        elif operand.is_host and type(value) is not Traced:
             value = value.numpy() if type(value) is DeviceView else np.asarray(value)
         _check(signature, operand, value)
         arrays.append(value)
@@ -136,6 +137,8 @@ def attrs(signature: Signature, values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _attr(op: str, attr: Attribute, value: Any) -> Any:
+    if type(value) is bool and not attr.dtypes:
+        return value
     if value is None and not attr.is_required:
         return attr.example
     if attr.dtypes:

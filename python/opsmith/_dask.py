@@ -46,7 +46,7 @@ def split(
     tensors = [(operand, array) for operand, array in pairs if not operand.is_host]
     rank = max(array.ndim - operand.core_rank for operand, array in tensors)
     batch = [f"batch{axis}" for axis in range(rank)]
-    core_start = _core_start(signature, inputs, attrs, rank)
+    core_start = signature.core_start(inputs, attrs, rank)
 
     def labels(name: str, ndim: int, core_rank: int) -> list[str]:
         missing = rank - (ndim - core_rank)
@@ -80,15 +80,6 @@ def split(
         meta = np.empty((0,) * len(shape), dtype)
         results.append(da.blockwise(getitem, own, packed, batch, index, None, new_axes=core, meta=meta))
     return results
-
-
-def _core_start(signature: Signature, inputs: Values, attrs: Values, batch_rank: int) -> int:
-    """Where the axes of an item stand among those of the batch."""
-    if signature.axis is None:
-        return batch_rank
-    names = [operand.name for operand in signature.inputs] + [attr.name for attr in signature.attrs]
-    axis = (inputs + attrs)[names.index(signature.axis)] if isinstance(signature.axis, str) else signature.axis
-    return int(axis) % (batch_rank + 1)
 
 
 def _takes_blocks(signature: Signature, infer: Infer, inputs: Values, attrs: Values, arrays: list[Array]) -> bool:

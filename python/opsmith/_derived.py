@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from ._foreign import Array, Restore, is_lazy
+from . import _operator
+from ._foreign import Restore, is_lazy
 from ._operator import Operator
 from ._signature import Signature, Values
 from .errors import UnimplementedError
@@ -14,16 +15,14 @@ class DerivedOperator(Operator):
     def __init__(self, parent: Operator, is_pull_back: bool) -> None:
         native, described = parent.native.derived(is_pull_back)
         super().__init__(parent.module, native, Signature.parse(described))
-        self._origin = parent, is_pull_back
-        self._first_seed: int = getattr(parent, "_first_seed", len(parent.signature.inputs))
+        self.parent, self.root, self.is_pull_back = parent, parent.root, is_pull_back
+        self.path = f"{parent.path}.{'pull_back' if is_pull_back else 'push_forward'}"
 
     def __reduce__(self) -> tuple[Callable[..., Operator], tuple[Any, ...]]:
-        return derived, self._origin
+        return find, (self.module, self.path)
 
-    def adopt(self, inputs: Values) -> tuple[Values, Restore]:
-        """An empty list stands for zeros, and has no say in the dtype of the others."""
-        seeds: list[Array] = [[] if seed is None else seed for seed in inputs[self._first_seed :]]
-        arrays, restore = super().adopt((*inputs[: self._first_seed], *seeds))
+    def in_memory(self, inputs: Values, has_gradient: bool = True) -> tuple[Values, Restore]:
+        arrays, restore = super().in_memory(self.with_empty_seeds(inputs), has_gradient)
         for operand, array in zip(self.signature.inputs, arrays, strict=True):
             if is_lazy(array):
                 raise UnimplementedError(
@@ -35,3 +34,11 @@ class DerivedOperator(Operator):
 @cache
 def derived(parent: Operator, is_pull_back: bool) -> Operator:
     return DerivedOperator(parent, is_pull_back)
+
+
+def find(module: str, path: str) -> Operator:
+    name, *steps = path.split(".")
+    op = _operator.find(module, name)
+    for step in steps:
+        op = derived(op, step == "pull_back")
+    return op

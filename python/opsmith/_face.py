@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _native, _overrides
 from ._blame import raise_if_exhausted, shown
+from ._frameworks import in_graph, is_compiled
 from .errors import InvalidArgumentError, OpError
 
 P = ParamSpec("P")
@@ -26,6 +27,8 @@ _OPTIONS = {
     "return_status": """bool
     Give `(result, status)`, with an `opsmith.Status` for each matrix in a uint8 array. A matrix that fails then
     gets NaN results, and raises no `LinAlgError`.""",
+    "check_finite": """bool
+    Raise `InvalidArgumentError` if an input holds NaN or infinity, even with `return_status`.""",
     "device": '"cpu", "cuda" or "cuda:N", or None for where the arguments are',
 }
 _USUAL = frozenset({np.ndarray, bool, int, float, str, list})
@@ -40,16 +43,21 @@ def numpy_face(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def checked(*arguments: P.args, **options: P.kwargs) -> R:
+        may_be_overridden = False
+        for value in (*arguments, *options.values()) if options else arguments:
+            kind: type = type(value)
+            if kind not in _USUAL:
+                if is_compiled((*arguments, *options.values())):
+                    return cast(R, in_graph(function, arguments, options))
+                may_be_overridden = may_be_overridden or _overrides.may_override(kind)
         if not _native.has_default_float_mode():
             return _native.in_default_float_mode(checked)(*arguments, **options)
         if options:
             check_choice(name, "precision", options.get("precision", "input"), ("input", "double"))
             as_flag(name, "return_status", options.get("return_status", False))
         try:
-            for value in (*arguments, *options.values()) if options else arguments:
-                kind: type = type(value)
-                if kind not in _USUAL and _overrides.may_override(kind):
-                    return cast(R, _overrides.call(function, arguments, options))
+            if may_be_overridden:
+                return cast(R, _overrides.call(function, arguments, options))
             return function(*arguments, **options)
         except (OpError, MemoryError, ValueError):
             with errors_of(function):

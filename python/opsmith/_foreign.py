@@ -2,7 +2,9 @@
 
 import functools
 import importlib
+import itertools
 import operator
+import sys
 from collections.abc import Callable, Container, Mapping
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -25,13 +27,13 @@ from ._imported import is_instance
 from .errors import InvalidArgumentError, OpError
 
 Array: TypeAlias = Any
-"""An array of NumPy, PyTorch or Dask, or one on a GPU. The kind of a result follows that of the inputs."""
+"""An array of NumPy, PyTorch, JAX or Dask, or one on a GPU. The kind of a result follows that of the inputs."""
 Restore = Callable[[Array], Array]
 
 MAX_RANK = 8
 
 
-def adopt(
+def in_memory(
     op: str, arguments: Mapping[str, Any], has_gradient: bool = True, hosts: Container[str] = ()
 ) -> tuple[list[Array], Restore]:
     """Each argument as a NumPy or Dask array or a `DeviceView`, and what turns a result into the caller's kind.
@@ -44,6 +46,8 @@ def adopt(
             if is_instance(value, "torch", "Tensor"):
                 value, restore = _from_torch(op, name, value, has_gradient), _to_torch
             else:
+                if restore is to_own and is_instance(value, "jax", "Array"):
+                    restore = _to_jax
                 value = _from_other(op, name, value)
             if type(value) is DeviceView:
                 check_rank(op, f"`{name}`", value)
@@ -102,6 +106,17 @@ def is_untyped(value: object) -> bool:
     return type(value) in (bool, int, float, complex, list, tuple, range)
 
 
+def broadcast_shapes(*shapes: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """`None` if they do not. NumPy's would make a constant of a length that a compiler keeps symbolic."""
+    lengths = []
+    for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [n for n in column if type(n) is not int or n != 1] or [1]
+        if any(other != first for other in others):
+            return None
+        lengths.append(first)
+    return tuple(reversed(lengths))
+
+
 def reshaped(array: Array, shape: tuple[int, ...]) -> Array:
     """Dask cannot reshape an empty array."""
     if is_lazy(array) and array.size == 0:
@@ -129,7 +144,7 @@ def is_on_gpu(op: str, name: str, value: Any) -> bool:
 
 def on_host(op: str, name: str, value: Any) -> Any:
     """An argument that is about to be read as a number."""
-    return adopt(op, {name: value}, False)[0][0].numpy() if is_on_gpu(op, name, value) else value
+    return in_memory(op, {name: value}, False)[0][0].numpy() if is_on_gpu(op, name, value) else value
 
 
 def is_lazy(value: object) -> bool:
@@ -195,7 +210,7 @@ def _from_other(op: str, name: str, value: Any) -> Array:
 
 
 def _from_chunk(op: str, name: str, chunk: Any) -> Array:
-    (array,), _ = adopt(op, {name: chunk}, False)
+    (array,), _ = in_memory(op, {name: chunk}, False)
     if type(array) is DeviceView:
         raise InvalidArgumentError(
             f"{op}: `{name}` has chunks on {array.queue.device}, but they must be on the CPU"
@@ -203,19 +218,28 @@ def _from_chunk(op: str, name: str, chunk: Any) -> Array:
     return array
 
 
-def _from_torch(op: str, name: str, tensor: Any, has_gradient: bool) -> Array:
+def checked_tensor(op: str, name: str, tensor: Any) -> Any:
+    """The tensor, or the one that it wraps, if its values can be read."""
     try:
-        if has_gradient and tensors().has_gradient(tensor):
-            advice = "use `.detach()` or `torch.no_grad()`"
-            raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; {advice}")
-        if not (is_cpu := tensor.is_cpu) and not is_device_tensor(tensor):
+        if not tensor.is_cpu and not is_device_tensor(tensor):
             raise InvalidArgumentError(
                 f"{op}: `{name}` is on the device {tensor.device}, not the CPU or an NVIDIA GPU"
             )
         if is_instance(tensor, "torch.masked", "MaskedTensor"):
             raise InvalidArgumentError(f"{op}: `{name}` is a masked tensor, whose mask would be lost")
-        tensor = tensors().unwrapped(tensor, not has_gradient)
-        return tensors().as_numpy(tensor) if is_cpu else pytorch().borrow(tensor)
+        return tensors().checked(tensors().unwrapped(tensor))
+    except OpError:
+        raise
+    except Exception as why:
+        raise _unreadable(op, name, why) from why
+
+
+def _from_torch(op: str, name: str, tensor: Any, has_gradient: bool) -> Array:
+    tensor = checked_tensor(op, name, tensor)
+    if has_gradient and tensors().has_gradient(tensor):
+        raise InvalidArgumentError(f"{op}: `{name}` has a gradient, which opsmith would lose; use `.detach()`")
+    try:
+        return tensors().as_numpy(tensor) if tensor.is_cpu else pytorch().borrow(tensor)
     except OpError:
         raise
     except Exception as why:
@@ -226,6 +250,12 @@ def _unreadable(op: str, name: str, why: Exception) -> InvalidArgumentError:
     """Each library has exceptions of its own, which name neither the op nor the argument."""
     raise_if_exhausted(op, why)
     return InvalidArgumentError(f"{op}: `{name}` cannot be read as an array: {why}")
+
+
+def _to_jax(result: Array) -> Array:
+    return (
+        to_own(result) if is_lazy(result) or type(result) is DeviceView else sys.modules["jax"].device_put(result)
+    )
 
 
 def _to_torch(result: Array) -> Array:

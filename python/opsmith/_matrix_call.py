@@ -1,24 +1,26 @@
 """Runs a matrix op by NumPy's rules: its dtype promotion, its tolerance of NaN, and if asked its precision."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from ._device import DeviceView, Queue, queue_of
+from ._device import queue_of
 from ._dtypes import DType
+from ._failures import Blame
 from ._foreign import Array, is_lazy
 from ._operator import Operator
 from ._signature import Values
-from .errors import InvalidArgumentError, InvalidArgumentLinAlgError
+from ._traced import Traced
+from .errors import InvalidArgumentError
 
 Precision = Literal["input", "double"]
 
 # Elements widened at a time: enough to share between threads, and few enough to stay in cache.
 _SLAB = 1 << 18
 _DOUBLE = {np.dtype(np.float32): np.dtype(np.float64), np.dtype(np.complex64): np.dtype(np.complex128)}
+_SINGLE = {double: single for single, double in _DOUBLE.items()}
 
 
 @dataclass(slots=True)
@@ -28,8 +30,7 @@ class MatrixCall:
     attrs: Values
     precision: Precision
     return_status: bool = False
-    excuse: Callable[[Array], Array] | None = None
-    """Finds the matrices that may fail without an exception."""
+    excuse: str = ""
     subject: str = "`a`"
 
     def apply(self, dtype: DType, *arrays: Array) -> list[Array]:
@@ -38,8 +39,8 @@ class MatrixCall:
         if is_plain and arrays[0].ndim == 2 and (outputs := self.op.attempt(arrays, self.attrs)):
             return outputs
         inputs = tuple(array if array.dtype == dtype else array.astype(dtype) for array in arrays)
-        if queue := queue_of(inputs):
-            return self._on_gpu(queue, inputs)
+        if type(inputs[0]) is Traced or queue_of(inputs):
+            return self._elsewhere(inputs)
         if not any(map(is_lazy, inputs)):
             return self(inputs)
         from . import _dask
@@ -93,54 +94,25 @@ class MatrixCall:
             except InvalidArgumentError as error:
                 raise error._shifted(start * (at == axis) for at in range(len(batch))) from None
 
+    @property
+    def blame(self) -> Blame:
+        return Blame(self.function, self.subject, self.excuse)
+
     def _run(self, inputs: Values) -> list[Array]:
-        # An empty matrix cannot fail, and there may be too many for a status each.
-        if self.return_status or not (self.op.signature.is_fallible and inputs[0].size and inputs[-1].size):
-            return self.op.run(inputs, self.attrs, self.return_status)
-        *outputs, status = self.op.run(inputs, self.attrs, True)
-        if np.count_nonzero(status):
-            self.raise_unless_excused(inputs[0], status)
-        return outputs
+        if self.return_status:
+            return self.op.run(inputs, self.attrs, True)
+        return self.blame.run(self.op, inputs, self.attrs)
 
-    def _on_gpu(self, queue: Queue, inputs: Values) -> list[Array]:
+    def _elsewhere(self, inputs: Values) -> list[Array]:
+        """On a GPU or in a trace, where the whole batch is widened at once."""
         if self.precision == "input" or inputs[0].dtype not in _DOUBLE:
-            return self._launch(queue, inputs)
-        dtypes = [dtype for dtype, _ in self.op.infer(inputs, self.attrs)]
-        wide = self._doubled()._launch(queue, tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
-        narrow = [output.astype(dtype, copy=False) for output, dtype in zip(wide, dtypes, strict=False)]
-        return narrow + wide[len(dtypes) :]
+            return self._launch(inputs)
+        wide = self._doubled()._launch(tuple(array.astype(_DOUBLE[array.dtype]) for array in inputs))
+        return [output.astype(_SINGLE.get(output.dtype, output.dtype), copy=False) for output in wide]
 
-    def _launch(self, queue: Queue, inputs: Values) -> list[Array]:
-        """The plain form reads back one word. The statuses and the matrices are fetched only if one failed."""
-        try:
-            return self.op.launch(queue, inputs, self.attrs, self.return_status)
-        except InvalidArgumentError as error:
-            if error.status is None:
-                raise
-        *outputs, status = self.op.launch(queue, inputs, self.attrs, True)
-        self.raise_unless_excused(
-            inputs[0].numpy() if type(inputs[0]) is DeviceView else inputs[0], status.numpy()
-        )
-        return outputs
-
-    def raise_unless_excused(self, matrices: Array, status: Array) -> None:
-        blamed = np.flatnonzero(status != 0)
-        if self.excuse is not None and status.ndim and matrices.shape[:-2] == status.shape:
-            # Looking at every matrix would take longer than the op.
-            blamed = blamed[~self.excuse(matrices[np.unravel_index(blamed, status.shape)])]
-        elif self.excuse is not None:
-            blamed = blamed[~np.broadcast_to(self.excuse(matrices), status.shape).flat[blamed]]
-        if blamed.size:
-            index = np.unravel_index(blamed[0], status.shape)
-            subject = f"{self.function}: {self.subject}"
-            raise InvalidArgumentLinAlgError._of_item(subject, map(int, index), status[index])
-
-
-def is_not_finite(matrices: Array) -> Array:
-    return ~np.isfinite(matrices).all((-2, -1))
-
-
-def is_not_finite_below(matrices: Array) -> Array:
-    """Looks only at what a Hermitian op reads."""
-    on_diagonal = ~np.isfinite(matrices.real.diagonal(0, -2, -1)).all(-1)
-    return on_diagonal | np.tril(~np.isfinite(matrices), -1).any((-2, -1))
+    def _launch(self, inputs: Values) -> list[Array]:
+        if not (queue := queue_of(inputs)):
+            return self.op.trace(inputs, self.attrs, self.return_status, str(self.blame))
+        if self.return_status:
+            return self.op.launch(queue, inputs, self.attrs, True)
+        return self.blame.launch(self.op, queue, inputs, self.attrs)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Protocol
 
-from . import _convert, _detour, _foreign, _native
-from ._device import Queue, is_device_tensor, named_queue, pytorch, queue_of
+from . import _convert, _detour, _foreign
+from ._device import Queue, queue_of
 from ._dtypes import DType, name_of
 from ._foreign import Array, Restore, is_untyped
 from ._signature import Inferred, Signature, Values, identifier
+from ._traced import Traced, first_traced
 from .errors import InvalidArgumentError
 
 
@@ -24,15 +25,18 @@ class NativeOp(Protocol):
     def is_direct(self, inputs: Values, attrs: Values, /) -> bool | None: ...
     def infer(self, inputs: Values, attrs: Values, /) -> Inferred | None: ...
     def derived(self, is_pull_back: bool, /) -> tuple["NativeOp", dict[str, Any]]: ...
+    def offer(self, name: str, /) -> object: ...
 
 
 class Operator:
     def __init__(self, module: str, native: NativeOp, signature: Signature) -> None:
         self.module, self.native, self.signature = module, native, signature
+        # The op that this one is a derivative of, and the first of those.
+        self.parent: Operator | None = None
+        self.root, self.is_pull_back, self.path = self, False, signature.name
         self._names = [operand.name for operand in signature.inputs]
         # The inputs that say where it runs: its tensors, or those of a sequence.
-        tensors = [at for at, operand in enumerate(signature.inputs) if not operand.is_host]
-        self._placing = tensors or range(len(self._names))
+        self._placing = signature.tensors or range(len(self._names))
         self._result_type: Any = None
         if len(signature.outputs) > 1:
             fields = [identifier(output.name) for output in signature.outputs]
@@ -57,41 +61,31 @@ class Operator:
         """Whether its first input can have this dtype."""
         return name_of(dtype) in self.signature.inputs[0].dtypes
 
-    @_native.in_default_float_mode
-    def adopt_and_apply(self, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
-        """The outputs, and last the status, as the kind of array that the caller gave."""
-        if inputs and is_device_tensor(inputs[0]):
-            options = attrs, with_status, _detour.is_strict
-            if (outputs := pytorch().attempt(self.native.launch, inputs, *options)) is not None:
-                return list(outputs)
-        inputs, restore = self.adopt(inputs)
-        return list(map(restore, self.apply(inputs, attrs, with_status)))
-
-    @_native.in_default_float_mode
-    def make_on(self, device: object, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
-        """The same, for a sequence on a named device."""
-        queue, (inputs, restore) = named_queue(self.signature.name, device), self.adopt(inputs)
-        if queue:
-            return list(map(restore, self.launch(queue, inputs, attrs, with_status)))
-        return list(map(restore, self.run(inputs, _convert.attrs(self.signature, attrs), with_status)))
-
-    def adopt(self, inputs: Values) -> tuple[Values, Restore]:
+    def in_memory(self, inputs: Values, has_gradient: bool = True) -> tuple[Values, Restore]:
         """Lists and scalars go on as they came, since the op decides their dtype."""
         signature, named = self.signature, dict(zip(self._names, inputs, strict=True))
-        arrays, restore = _foreign.adopt(signature.name, named, signature.has_gradient, signature.hosts)
+        has_gradient &= signature.has_gradient
+        arrays, restore = _foreign.in_memory(signature.name, named, has_gradient, signature.hosts)
         return tuple([x if is_untyped(x) else array for x, array in zip(inputs, arrays, strict=True)]), restore
+
+    def with_empty_seeds(self, inputs: Values) -> Values:
+        """An empty list stands for zeros as `None` does, and has no say in the dtype of the others."""
+        count = len(self.root.signature.inputs)
+        return (*inputs[:count], *([] if seed is None else seed for seed in inputs[count:]))
 
     def result(self, outputs: list[Array], with_status: bool = False) -> Any:
         """The outputs as the op's function gives them."""
         if with_status:
             return self.result(outputs[:-1]), outputs[-1]
-        return outputs[0] if self._result_type is None else self._result_type._make(outputs)
+        return outputs[0] if self._result_type is None else self._result_type(*outputs)
 
     def apply(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The outputs, and last the status, for inputs that have been adopted. Dask arrays give lazy ones."""
         outputs = self.native.run(inputs, attrs, with_status)
         if outputs is not None:
             return outputs
+        if first_traced(inputs) is not None:
+            return self.trace(inputs, attrs, with_status)
         if queue := queue_of(map(inputs.__getitem__, self._placing)):
             return self.launch(queue, inputs, attrs, with_status)
         inputs, attrs = _convert.typed_inputs(self.signature, inputs), _convert.attrs(self.signature, attrs)
@@ -101,6 +95,26 @@ class Operator:
 
         kernel = partial(self.run, attrs=attrs, with_status=with_status)
         return _dask.split(self.signature, self.infer, kernel, inputs, attrs, with_status)
+
+    def trace(self, inputs: Values, attrs: Values, with_status: bool, blame: str = "") -> list[Array]:
+        """The same where one input is a `Traced`, as the outputs then are."""
+        first = first_traced(inputs)
+        assert first is not None
+        if not all(type(x) is Traced and x.ndim <= _foreign.MAX_RANK for x in inputs):
+            typed, count = (
+                _convert.typed_inputs(self.signature, self.with_empty_seeds(inputs)),
+                len(self.root._names),
+            )
+            inputs = tuple(
+                None
+                if at >= count and x.shape == (0,)
+                else x
+                if self.signature.inputs[at].is_host
+                else first.beside(x)
+                for at, x in enumerate(typed)
+            )
+        outputs = first.framework.apply(self, inputs, _convert.attrs(self.signature, attrs), with_status, blame)
+        return [Traced(first.framework, output) for output in outputs]
 
     def run(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same, for NumPy inputs of the right dtypes and converted attributes."""

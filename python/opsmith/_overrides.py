@@ -24,14 +24,18 @@ _WRAPPED = {
     "svd": ("a", (0, 2)),
 }
 _OWN_OPTIONS = {"precision": "input", "return_status": False, "device": None}
+# NumPy's `eigh` has no `b`, as its `solve` has.
+_SCIPY_OPTIONS = {"eigh": {"b": None}, "eigvalsh": {"b": None}}
 
 
 @functools.lru_cache
 def may_override(kind: type) -> bool:
-    """The libraries whose arrays opsmith takes as they are have DLPack, or are Dask."""
+    """The libraries whose arrays opsmith takes as they are have DLPack, or are lazy or traced."""
     if issubclass(kind, np.ndarray):
         return kind is not np.ndarray
-    if issubclass(kind, np.generic) or hasattr(kind, "__dlpack__") or kind.__module__.startswith("dask.array."):
+    if kind.__module__.startswith(("dask.array.", "jax.", "opsmith.")):
+        return False
+    if issubclass(kind, np.generic) or hasattr(kind, "__dlpack__"):
         return False
     return any(hasattr(kind, name) for name in ("__array_function__", "__array_ufunc__", "argmax"))
 
@@ -49,22 +53,29 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict
     name = function.__name__
     given = inspect.signature(function).bind(*arguments, **options).arguments
     namesake = np.linspace if name == "linspace" else getattr(np.linalg, name, None)
+    own_options = _OWN_OPTIONS | _SCIPY_OPTIONS.get(name, {})
     protocol = "__array_ufunc__" if name == "matmul" else "__array_function__"
     for argument, value in given.items():
         if namesake and (overrides(value, protocol) or overrides(value, "__array_function__")):
-            if own := [key for key, usual in _OWN_OPTIONS.items() if options.get(key, usual) != usual]:
+            if own := [key for key, usual in own_options.items() if _differs(options.get(key, usual), usual)]:
                 raise InvalidArgumentError(
                     f"{name}: `{argument}` is a {type(value).__name__}, which defines this function itself and "
                     f"has no `{own[0]}`; use `numpy.asarray` for its bare elements"
                 )
-            shared = {key: option for key, option in options.items() if key not in _OWN_OPTIONS}
+            shared = {key: option for key, option in options.items() if key not in own_options}
             return (np.matmul if name == "matmul" else namesake)(*arguments, **shared)
 
     result = function(*arguments, **options)
+    if given.get("out") is not None:
+        return result
     with left_to_numpy(name):
         if options.get("return_status"):
             return _wrapped(name, given, result[0]), result[1]
         return _wrapped(name, given, result)
+
+
+def _differs(value: object, usual: object) -> bool:
+    return value is not None if usual is None else value != usual
 
 
 def _wrapped(name: str, given: dict[str, Any], result: Any) -> Any:

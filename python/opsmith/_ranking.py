@@ -8,23 +8,14 @@ from . import _native
 from ._blame import left_to_numpy
 from ._built_in import INT64, OPS, top_k_along
 from ._detour import through_host
-from ._device import Borrowed, DeviceView
+from ._dtypes import DType
 from ._face import as_flag, errors_of, numpy_face
-from ._foreign import (
-    Array,
-    adopt,
-    as_axis,
-    as_index,
-    as_is,
-    is_lazy,
-    may_overlap_itself,
-    reshaped,
-    scalar_if_0d,
-    tensors,
-)
-from ._imported import is_instance
+from ._foreign import Array, as_axis, as_index, as_is, is_lazy, reshaped, scalar_if_0d
+from ._frameworks import adopt, in_graph, is_compiled
+from ._out import store
 from ._overrides import overrides
-from .errors import InvalidArgumentError, OpError
+from ._traced import Traced
+from .errors import OpError
 
 _ARG, _HIT = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}, OPS["TopKHit"]
 # `argmax` and `argmin` spell out `Operator.attempt`, since a tiny call would notice one more Python frame.
@@ -56,12 +47,14 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     >>> opsmith.argmax([[1, 9, 9], [7, 2, 5]], axis=1)
     array([1, 0])
     """
-    if type(axis) is int and out is None and keepdims is False:
+    if type(a) is np.ndarray and type(axis) is int and out is None and keepdims is False:
         try:
             if outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
+    if is_compiled((a,)):
+        return in_graph(argmax, (a, axis, out), {"keepdims": keepdims})
     with errors_of(argmax):
         return _arg_best("argmax", a, axis, out, keepdims)
 
@@ -85,12 +78,14 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     >>> opsmith.argmin([[1, 9, 9], [7, 2, 5]], axis=1)
     array([0, 1])
     """
-    if type(axis) is int and out is None and keepdims is False:
+    if type(a) is np.ndarray and type(axis) is int and out is None and keepdims is False:
         try:
             if outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
+    if is_compiled((a,)):
+        return in_graph(argmin, (a, axis, out), {"keepdims": keepdims})
     with errors_of(argmin):
         return _arg_best("argmin", a, axis, out, keepdims)
 
@@ -118,7 +113,7 @@ def top_k(a: Any, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult
     >>> opsmith.top_k([3, 9, 1, 9], 3)
     TopKResult(values=array([9, 9, 3]), indices=array([1, 3, 0]))
     """
-    (array,), restore = adopt("top_k", {"a": a})
+    (array,), restore = adopt("top_k", {"a": a}, autocast=None)
     axis = as_axis("top_k", axis, array.ndim)
     largest = as_flag("top_k", "largest", largest)
     return TopKResult(*map(restore, _top_k(array, as_index("top_k", "k", k), axis, largest)))
@@ -164,7 +159,7 @@ def _arg_best(name: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> 
     (array,), restore = adopt(name, {"a": a}, False)
     rows = reshaped(array, (array.size,)) if axis is None or array.ndim == 0 else array
     along = 0 if axis is None else as_axis(name, axis, rows.ndim)
-    if not _ARG[name].has_kernel(rows.dtype):
+    if not _ARG[name].has_kernel(rows.dtype) and type(rows) is not Traced:
         (on_host,), back = through_host(name, f"dtype {rows.dtype}", [rows], as_is)
         with left_to_numpy(name):
             positions = back(getattr(on_host, name)(along))
@@ -203,30 +198,8 @@ def _top_k(array: Array, k: int, axis: int, largest: bool) -> list[Array]:
 
 
 def _store(name: str, positions: Array, highest: int, out: Any) -> None:
-    (target,), _ = adopt(name, {"out": out}, False)
-    if DeviceView in (type(target), type(positions)):
-        # DLPack would not order the library's later reads after our write.
-        if (
-            type(target) is not type(positions)
-            or target.queue is not positions.queue
-            or type(target.owner) is Borrowed
-        ):
-            raise TypeError(
-                f"{name}: on a GPU, `a` and `out` must be two tensors or two `DeviceArray`s on one device"
-            )
-    elif not hasattr(out, "__dlpack__") or is_lazy(target) or not target.flags.writeable or is_lazy(positions):
-        raise TypeError(
-            f"{name}: `out` must be a writable array, for an `a` in memory, but is {type(out).__name__}"
-        )
-    is_tensor = is_instance(out, "torch", "Tensor")
-    if is_tensor and not tensors().is_writable(out):
-        raise TypeError(f"{name}: `out` must be a tensor whose own memory holds its values")
-    if target.dtype.kind not in "iu" or np.iinfo(target.dtype).max < highest:
-        raise TypeError(f"{name}: `out` has dtype {target.dtype}, which cannot hold the index {highest}")
-    if target.shape != positions.shape:
-        raise InvalidArgumentError(f"{name}: `out` must have shape {positions.shape}, but has {target.shape}")
-    if may_overlap_itself(target):
-        raise InvalidArgumentError(f"{name}: `out` must not overlap itself, but has strides {target.strides}")
-    target[...] = positions
-    if is_tensor:
-        tensors().mark_written(out)
+    def check(dtype: DType) -> None:
+        if dtype.kind not in "iu" or np.iinfo(dtype).max < highest:
+            raise TypeError(f"{name}: `out` has dtype {dtype}, which cannot hold the index {highest}")
+
+    store(name, "a", positions, out, check)

@@ -33,12 +33,14 @@ def read(value: Any) -> NDArray[Any] | DeviceView:
 
 def dlpack_device(value: Any) -> tuple[int, int] | None:
     """`None` for an array that DLPack cannot share, but the array protocol may."""
+    if is_instance(value, "jax.core", "Tracer"):
+        raise ValueError("it is traced, but its value is needed now; make it a static argument")
     if not hasattr(value, "__dlpack_device__"):
         return None
     # TensorFlow's DLPack ends the process when it is asked about a string.
     if is_instance(value, "tensorflow", "Tensor") and value.dtype.name not in NUMPY_NAMES.values():
         raise ValueError(f"opsmith has no dtype tf.{value.dtype.name}")
-    if is_instance(value, "jax", "Array") and not is_instance(value, "jax.core", "Tracer"):
+    if is_instance(value, "jax", "Array"):
         if value.is_deleted():
             raise ValueError("it has been deleted, or donated to a jitted function")
         if len(devices := value.devices()) > 1:

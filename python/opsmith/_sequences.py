@@ -14,8 +14,9 @@ from ._detour import from_host
 from ._device import Queue, named_queue, queue_of
 from ._dtypes import DType
 from ._face import as_flag, numpy_face
-from ._foreign import Array, Restore, adopt, as_index, as_is, is_on_gpu
-from .errors import InvalidArgumentError, ResourceExhaustedError
+from ._foreign import Array, Restore, as_axis, as_index, as_is, in_memory, is_on_gpu
+from ._frameworks import adopt, follower
+from .errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 
 _RANGE, _LIN_SPACE = OPS["Range"], OPS["LinSpace"]
 _ON_CPU: tuple[Queue | None, Restore] = (None, as_is)
@@ -59,6 +60,12 @@ def arange(
     start, dtype = 0 if start is None else start, _as_dtype("arange", dtype)
     numbers = (start, stop, 1 if step is None else step)
     (queue, restore), are_plain = _ON_CPU, all(map(_is_plain, numbers))
+    if not are_plain and follower(numbers, True):
+        ends, restore = _traced("arange", device, dict(zip(("start", "stop", "step"), numbers, strict=True)))
+        (sequence,) = _RANGE.apply(
+            tuple(end.astype(ends[0].dtype if dtype is None else dtype) for end in ends), ()
+        )
+        return restore(sequence)
     if device is not None or not are_plain:
         (start, stop, step), queue, restore = _placed("arange", device, start=start, stop=stop, step=step)
         numbers = (start, stop, 1 if step is None else step)
@@ -74,8 +81,8 @@ def arange(
             return restore(np.arange(start, stop, step, dtype=dtype))
     if (stop > start) != (numbers[2] > 0):
         return restore((queue or np).empty((0,), kind))
-    ends = tuple(np.array(number, kind) for number in numbers)
-    return restore((_RANGE.launch(queue, ends, ()) if queue else _RANGE.run(ends, ()))[0])
+    inputs = tuple(np.array(number, kind) for number in numbers)
+    return restore((_RANGE.launch(queue, inputs, ()) if queue else _RANGE.run(inputs, ()))[0])
 
 
 @numpy_face
@@ -118,12 +125,16 @@ def linspace(
         raise InvalidArgumentError(f"linspace: `num` must not be negative, but is {num}")
     _check_length("linspace", num)
     (queue, restore), are_plain = _ON_CPU, _is_plain(start) and _is_plain(stop)
+    if not are_plain and follower((start, stop), True):
+        ends, restore = _traced("linspace", device, {"start": start, "stop": stop}, 1.0)
+        samples, spacing = _between(ends[0], ends[1], num, endpoint, axis, dtype)
+        return (restore(samples), restore(spacing)) if retstep else restore(samples)
     if device is not None or not are_plain:
         (start, stop), queue, restore = _placed("linspace", device, start=start, stop=stop)
         are_plain = _is_plain(start) and _is_plain(stop)
     is_float = dtype is None or dtype in _FLOATS
     if not (are_plain and num > 1 and is_float and axis in (0, -1)):
-        arrays, on_host = adopt("linspace", {"start": start, "stop": stop})
+        arrays, on_host = in_memory("linspace", {"start": start, "stop": stop})
         restore = from_host("linspace", "these arguments", queue, restore) if queue else on_host
         # Python numbers must stay so, since they adapt to the other end's dtype.
         first, last = (
@@ -141,10 +152,35 @@ def linspace(
     return (samples, (np.float64(stop) - np.float64(start)) / steps) if retstep else samples
 
 
+def _traced(op: str, device: str | None, ends: dict[str, Any], *least: float) -> tuple[list[Array], Restore]:
+    """Ends that a framework follows, in the dtype that they have together with `least`."""
+    if device is not None:
+        raise UnimplementedError(f"{op}: `device` must be None where an argument is traced")
+    arrays, restore = adopt(op, ends, autocast=None)
+    kinds = (
+        x if type(x) in (int, float, complex) else y.dtype for x, y in zip(ends.values(), arrays, strict=True)
+    )
+    dtype = np.result_type(*kinds, *least)
+    return [array.astype(dtype) for array in arrays], restore
+
+
+def _between(start: Array, stop: Array, num: int, endpoint: bool, axis: int, dtype: DType | None) -> list[Array]:
+    """The samples and their spacing, by NumPy's arithmetic."""
+    steps = num - 1 if endpoint else num
+    spacing = (stop - start) / (steps if steps > 0 else math.nan)
+    counts = np.arange(num, dtype=np.finfo(start.dtype).dtype).reshape(-1, *[1] * spacing.ndim)
+    samples = (spacing if steps > 0 else stop - start) * counts + start
+    if endpoint and num > 1:
+        samples = np.where(np.arange(num).reshape(counts.shape) == steps, stop, samples)
+    if dtype is not None:
+        samples = (np.floor(samples) if dtype.kind in "iu" else samples).astype(dtype)
+    return [np.moveaxis(samples, 0, as_axis("linspace", axis, samples.ndim)), spacing]
+
+
 def _placed(op: str, device: str | None, **ends: Any) -> tuple[list[Any], Queue | None, Restore]:
     """Reads back the ends that are on a GPU, scalars as Python numbers, and finds where the sequence is made."""
     foreign = {name: end for name, end in ends.items() if is_on_gpu(op, name, end)}
-    views, restore = adopt(op, foreign, hosts=foreign)
+    views, restore = in_memory(op, foreign, hosts=foreign)
     for name, view in zip(foreign, views, strict=True):
         ends[name] = view.numpy() if view.ndim else view.numpy().item()
     queue = queue_of(views) if device is None else named_queue(op, device)

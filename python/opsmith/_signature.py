@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
+
+import numpy as np
 
 from . import _dtypes
 
@@ -19,6 +21,7 @@ Inferred = list[tuple[_dtypes.DType, Sequence[int]]]
 class Operand:
     name: str
     is_host: bool
+    is_differentiable: bool
     core_rank: int
     type_name: str | None
     dtypes: list[str]
@@ -66,10 +69,39 @@ class Signature:
         """The names of the inputs that are scalars for the host to read."""
         return frozenset(operand.name for operand in self.inputs if operand.is_host)
 
+    @cached_property
+    def tensors(self) -> list[int]:
+        """The places of the other inputs."""
+        return [at for at, operand in enumerate(self.inputs) if not operand.is_host]
+
+    @cached_property
+    def float_inputs(self) -> list[int]:
+        """The places of the inputs that have a tangent and a gradient."""
+        return [at for at, operand in enumerate(self.inputs) if operand.is_differentiable]
+
+    @cached_property
+    def float_outputs(self) -> list[int]:
+        return [at for at, operand in enumerate(self.outputs) if operand.is_differentiable]
+
+    def axis_in(self, inputs: Values, attrs: Values) -> int:
+        """That of an op along an axis, in a call."""
+        if not isinstance(self.axis, str):
+            return cast(int, self.axis)
+        names = [operand.name for operand in self.inputs] + [attr.name for attr in self.attrs]
+        return int(np.asarray((*inputs, *attrs)[names.index(self.axis)]).item())
+
+    def core_start(self, inputs: Values, attrs: Values, batch_rank: int) -> int:
+        """Where the axes of an item stand among those of the batch."""
+        return batch_rank if self.axis is None else self.axis_in(inputs, attrs) % (batch_rank + 1)
+
+    @property
+    def is_sequence(self) -> bool:
+        return not self.tensors
+
     @property
     def takes_device(self) -> bool:
-        """Whether it is a sequence, which has no array to say where it runs."""
-        return len(self.hosts) == len(self.inputs) and self._is_free("device")
+        """A sequence has no array to say where it runs."""
+        return self.is_sequence and self._is_free("device")
 
     @property
     def takes_name(self) -> bool:

@@ -1,12 +1,14 @@
 """The bound on threads, which every bound module reads before a long call."""
 
 import os
+from collections.abc import Callable
 
 from . import _native
 from ._foreign import as_index
 from .errors import InvalidArgumentError
 
 _limit: int | None = None
+_informed: set[Callable[[int], None]] = set()
 # More is surely a mistake, and starting them would stall the machine.
 _MOST = 4096
 
@@ -30,6 +32,8 @@ def set_num_threads(count: int) -> None:
     if not 1 <= count <= _MOST:
         raise InvalidArgumentError(f"set_num_threads: `count` must be from 1 to {_MOST}, but is {count}")
     _limit = count
+    for inform in tuple(_informed):
+        inform(count)
 
 
 def get_num_threads() -> int:
@@ -49,6 +53,12 @@ def get_num_threads() -> int:
     if _limit is None:
         _limit = _from_environment()
     return _limit
+
+
+def keep_informed(inform: Callable[[int], None]) -> None:
+    """For a bound module that XLA calls, which cannot ask without the GIL."""
+    _informed.add(inform)
+    inform(get_num_threads())
 
 
 def _from_environment() -> int:

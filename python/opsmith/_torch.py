@@ -1,29 +1,42 @@
 """Finds the memory of a PyTorch tensor. Many have none of their own, and PyTorch exports those regardless."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch._C import _functorch
+from torch.autograd import forward_ad
 
 from . import _dtypes
 from ._imported import is_instance
 
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
+FROM_TORCH = {getattr(torch, long): _dtypes.from_name(short) for short, long in _dtypes.NUMPY_NAMES.items()}
+TO_TORCH = {ours: theirs for theirs, ours in FROM_TORCH.items()}
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_USUAL_DTYPES = FROM_TORCH.keys() - {torch.bfloat16}
+# This module may be imported in any mode, so no tensor that it made could be trusted to be usual.
+_KEY, _KEYS = torch._C.DispatchKey, torch._C.DispatchKeySet
+_FOR_INFERENCE = _KEYS(_KEY.CPU).add(_KEY.AutocastCPU)
+_USUAL_KEYS = (
+    _FOR_INFERENCE.raw_repr(),
+    _FOR_INFERENCE.add(_KEY.ADInplaceOrView).add(_KEY.AutogradCPU).raw_repr(),
+)
 
 
 def has_gradient(tensor: Any) -> bool:
     """Whether autograd follows it, backwards or forwards."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    if forward_ad._current_level < 0 or _functorch.is_batchedtensor(tensor):
+        return False
+    return forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def unwrapped(tensor: Any, for_positions: bool) -> Any:
-    """The tensor inside a wrapper that keeps its values. Only positions may be cut off from `torch.func.grad`."""
-    while for_positions and _functorch.is_gradtrackingtensor(tensor):
-        tensor = _functorch.get_unwrapped(tensor)
+def unwrapped(tensor: Any) -> Any:
+    """The tensor inside a wrapper that keeps its values."""
     if type(tensor) is torch.Tensor:
         return tensor
     if is_instance(tensor, "torch.distributed.tensor", "DTensor"):
@@ -35,23 +48,52 @@ def unwrapped(tensor: Any, for_positions: bool) -> Any:
     return tensor.wait() if is_on_its_way else tensor
 
 
-def stored(tensor: Any) -> Any:
-    """A tensor whose memory holds the values: itself, or a copy if they are only implied. Else it says why not."""
+def checked(tensor: Any) -> Any:
+    """The tensor, if its memory holds or implies its values. Else it says why not."""
     if why := _why_not_dense(tensor):
         raise ValueError(why)
-    if tensor._is_zerotensor():
-        return _untransformed(lambda: tensor.detach().clone())
-    if count := tensor.numel():
-        if not tensor.is_contiguous():
-            count = 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-        needed = (tensor.storage_offset() + count) * tensor.element_size()
-        if (held := tensor.untyped_storage().nbytes()) < needed:
+    if tensor.numel() and not tensor._is_zerotensor():
+        if (held := tensor.untyped_storage().nbytes()) < (needed := _bytes_reached(tensor)):
             raise ValueError(f"it needs {needed} bytes, but its storage was resized to {held}, as FSDP does")
         if not tensor.data_ptr():
             raise ValueError("it has no memory")
+    return tensor
+
+
+def _bytes_reached(tensor: Any) -> Any:
+    if tensor.is_contiguous():
+        return tensor.storage_offset() * tensor.itemsize + tensor.nbytes
+    last = sum(map(operator.mul, tensor.shape, steps := tensor.stride())) - sum(steps)
+    return (tensor.storage_offset() + last + 1) * tensor.itemsize
+
+
+def is_usual(tensor: Any) -> bool:
+    """A short cut for small calls: whether it is nothing but values in the host's memory, in a dtype of NumPy's."""
+    return bool(
+        type(tensor) in PLAIN_TYPES
+        and torch._C._dispatch_keys(tensor).raw_repr() in _USUAL_KEYS
+        and tensor.dtype in _USUAL_DTYPES
+        and tensor.untyped_storage().nbytes() >= _bytes_reached(tensor)
+        and tensor.data_ptr()
+    )
+
+
+def shared(tensor: Any) -> Any:
+    """The NumPy array over the memory of such a tensor."""
+    return np.from_dlpack(_Exporter(tensor))
+
+
+def stored(tensor: Any) -> Any:
+    """For a tensor that was checked: itself, or a copy if its values are only implied."""
+    if tensor._is_zerotensor():
+        return _untransformed(lambda: tensor.detach().clone())
     if tensor.is_conj() or tensor.is_neg():
         return _untransformed(lambda: tensor.detach().resolve_conj().resolve_neg())
     return tensor
+
+
+def is_dense(tensor: Any) -> bool:
+    return tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
 def _why_not_dense(tensor: Any) -> str | None:
@@ -75,18 +117,30 @@ def _untransformed(make: Callable[[], Any]) -> Any:
 
 
 def as_numpy(tensor: Any) -> Any:
-    """Takes a tensor on the CPU, and shares its memory if that holds the values."""
+    """Takes a checked tensor on the CPU, and shares its memory if that holds the values."""
     # `torch.compile` would trace this with a fake tensor. Disabling it up front would import the compiler.
     if torch.compiler.is_dynamo_compiling():
         return torch.compiler.disable(as_numpy)(tensor)
     plain = stored(tensor)
     if plain.dtype is torch.bfloat16:
         return np.from_dlpack(_untransformed(lambda: plain.detach().view(torch.int16))).view(_dtypes.bfloat16())
-    return np.from_dlpack(_untransformed(plain.detach) if plain.requires_grad else plain)
+    return shared(plain)
+
+
+class _Exporter:
+    """A tensor's own `__dlpack__` repeats our checks, and its `numpy` would stop FSDP from resizing the storage."""
+
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __dlpack__(self, *, max_version: object = None, dl_device: object = None, copy: object = None) -> Any:
+        return torch._C._to_dlpack_versioned(self._tensor)
 
 
 def from_numpy(array: Any) -> Any:
-    if _dtypes.name_of(array.dtype) == "bf16":
+    if array.dtype.kind == "V":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from . import _convert
 from ._device import DeviceArray, DeviceView, named_queue, on_own_queue
-from ._foreign import adopt
+from ._foreign import in_memory
 
 
 @overload
@@ -35,7 +35,7 @@ def to_device(x: Any, device: str, /) -> Any:
     queue = named_queue("to_device", device)
     if queue and type(x) is DeviceArray and x.device == queue.device:
         return x
-    (array,), _ = adopt("to_device", {"x": x})
+    (array,), _ = in_memory("to_device", {"x": x})
     if type(array) is DeviceView and queue and array.queue.device == queue.device:
         copy = on_own_queue(array).copy()
         # Nothing else would stop the library of `x` from writing to it first.

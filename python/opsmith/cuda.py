@@ -104,7 +104,9 @@ def route(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Literal["dire
         raise TypeError(f"route: `op` must be a raw op, but is {op!r}")
     signature, given = operator.signature, inspect.signature(op).bind(*args, **kwargs)
     given.apply_defaults()
-    adopted, _ = operator.adopt(tuple(given.arguments[identifier(operand.name)] for operand in signature.inputs))
+    adopted, _ = operator.in_memory(
+        tuple(given.arguments[identifier(operand.name)] for operand in signature.inputs)
+    )
     inputs = _convert.placeholders(signature, adopted)
     attrs = _convert.attrs(signature, tuple(given.arguments[identifier(attr.name)] for attr in signature.attrs))
     return "direct" if operator.native.is_direct(inputs, attrs) else "through_host"

@@ -67,7 +67,7 @@ def test_a_masked_array_is_refused(call):
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int8, torch.float16, torch.bfloat16, torch.float64])
 def test_torch_in_gives_torch_out_with_no_copy(dtype):
     x = torch.tensor([[0, 3, 0], [2, 0, 0]]).to(dtype).T
-    (borrowed,), _ = _foreign.adopt("test", {"x": x})
+    (borrowed,), _ = _foreign.in_memory("test", {"x": x})
     assert borrowed.ctypes.data == x.data_ptr()
     torch.testing.assert_close(opsmith.top_k(x, 1, 0).values, x.amax(0, keepdim=True), rtol=0, atol=0)
     torch.testing.assert_close(
@@ -94,17 +94,16 @@ def test_lazy_conjugate_and_negative_bits_are_honoured():
     assert_same(opsmith.argmax(negative, -1).numpy(), MATRICES[:5].imag.argmin(-1))
 
 
-@pytest.mark.parametrize("call", [linalg.inv, raw_ops.MatrixInverse, lambda x: opsmith.top_k(x, 1).values])
-def test_a_gradient_is_never_lost_silently(call):
+def test_a_gradient_is_never_lost_silently():
     x = torch.nn.Parameter(torch.eye(2))
     with pytest.raises(InvalidArgumentError, match="has a gradient"):
-        call(x)
+        opsmith.to_device(x, "cpu")
     with torch.autograd.forward_ad.dual_level(), pytest.raises(InvalidArgumentError, match="has a gradient"):
-        call(torch.autograd.forward_ad.make_dual(torch.eye(2), torch.eye(2)))
+        opsmith.to_device(torch.autograd.forward_ad.make_dual(torch.eye(2), torch.eye(2)), "cpu")
     with pytest.raises(InvalidArgumentError, match="cannot be read"):
-        jax.grad(lambda x: call(x).sum())(jax.numpy.eye(2))
+        jax.grad(lambda x: opsmith.to_device(x, "cpu").sum())(jax.numpy.eye(2))
     with torch.no_grad():
-        assert call(x)[0, 0] == 1
+        assert opsmith.to_device(x, "cpu")[0, 0] == 1
 
 
 def test_index_results_need_no_gradient():
@@ -119,16 +118,16 @@ def test_index_results_need_no_gradient():
     ids=["device", "sparse"],
 )
 def test_a_tensor_out_of_reach_is_refused(x, message):
-    with pytest.raises(InvalidArgumentError, match=f"inv: `a` .*{message}"):
-        linalg.inv(x)
+    with pytest.raises(InvalidArgumentError, match=f"to_device: `x` .*{message}"):
+        opsmith.to_device(x, "cpu")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 def test_jax_arrays_are_borrowed(dtype):
     x = jax.numpy.array([[1, 3], [4, 2]], dtype)
-    (borrowed,), _ = _foreign.adopt("test", {"x": x})
+    (borrowed,), _ = _foreign.in_memory("test", {"x": x})
     assert borrowed.ctypes.data == x.unsafe_buffer_pointer()
-    assert_same(opsmith.top_k(x, 1).values, np.array([[3], [4]], dtype))
+    assert_same(np.asarray(opsmith.top_k(x, 1).values), np.array([[3], [4]], dtype))
 
 
 def test_numpy_is_the_only_import_and_torch_needs_no_ml_dtypes(fresh_python):

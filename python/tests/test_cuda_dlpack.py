@@ -41,7 +41,7 @@ def eventually(condition):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_an_input_is_borrowed_on_our_stream_and_returned_once(layout, versioned):
     x = Exported(LAYOUTS[layout](ROWS), versioned)
-    assert _foreign.adopt("test", {"x": x})[0][0].address == x.base + x.offset
+    assert _foreign.in_memory("test", {"x": x})[0][0].address == x.base + x.offset
     result = raw_ops.ArgMax(x, 1)
     assert type(result) is DeviceArray
     assert_same(result.numpy(), x.x.argmax(1))

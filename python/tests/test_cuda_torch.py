@@ -96,13 +96,12 @@ def test_bfloat16_and_lazy_bits():
     assert_same(to_device(conjugate.imag, "cpu"), -COMPLEX.imag)
 
 
-def test_a_gradient_is_never_lost_silently():
-    x = OnGpu.of(ROWS).requires_grad_()
-    with pytest.raises(errors.InvalidArgumentError, match="has a gradient"):
-        raw_ops.TopKV2(x, 1)
-    assert_same(raw_ops.ArgMax(x, 1).read(), ROWS.argmax(1))
-    with torch.no_grad():
-        assert_same(raw_ops.TopKV2(x, 1).values.read(), ROWS.max(-1, keepdims=True))
+def test_both_passes_run_on_the_device():
+    a = dominant(RNG, (4, 3, 3), "float32")
+    x = OnGpu.of(a).requires_grad_()
+    (gradient,) = torch.autograd.grad(linalg.inv(x), x, OnGpu.of(a))
+    assert_same(gradient.as_subclass(OnGpu).read(), raw_ops.MatrixInverse.pull_back(a, a))
+    assert_same(raw_ops.ArgMax(x, 1).read(), a.argmax(1))
 
 
 def test_with_another_library_the_result_comes_by_dlpack():

@@ -175,3 +175,12 @@ def test_hermitian_functions_are_those_of_scipy(n, dtype):
     assert status.tolist() == [0, opsmith.Status.NEGATIVE_EIGENVALUE, opsmith.Status.SINGULAR]
     with pytest.raises(InvalidArgumentError, match="`p` must be a finite real number"):
         linalg.powm(a, "2")
+
+
+@pytest.mark.parametrize("n", [2, 90])
+def test_hermitian_functions_keep_their_digits_where_eigenvalues_are_subnormal(n):
+    tiny = (positive(n, np.float64).real * 1e-41).astype(np.float32)
+    for function in linalg.sqrtm, linalg.logm:
+        wanted = function(tiny.astype(np.float64), hermitian=True)
+        np.testing.assert_allclose(function(tiny, hermitian=True), wanted, 0, 3e-7 * n * abs(wanted).max())
+    np.testing.assert_allclose(linalg.powm(tiny, -0.5), linalg.powm(tiny.astype(np.float64), -0.5), 0, 1e14 * n)

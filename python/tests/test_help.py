@@ -7,13 +7,13 @@ import re
 import numpy as np
 import opsmith
 import pytest
-from test_surface import MODULES, result_fields
+from test_surface import MODULES, is_borrowed, result_fields
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in MODULES
     for name in module.__all__
-    if getattr(module, name) is not getattr(np.linalg, name, None)
+    if not is_borrowed(getattr(module, name))
 }
 PUBLIC |= {
     f"{path}.{name}": member

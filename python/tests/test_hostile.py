@@ -21,13 +21,14 @@ from drawing import adjoint, leaves
 from hostile import Draw
 from opsmith import errors, linalg, raw_ops
 
+# With NumPy's arrays, the others hand NumPy whatever they have no kernel for, and raise its errors.
 FUNCTIONS = {
     name: function
     for module in (opsmith, linalg, raw_ops)
     for name in module.__all__
     if callable(function := getattr(module, name))
     and not isinstance(function, type)
-    and function is not getattr(np.linalg, name, None)
+    and not hasattr(function, "_namesake")
 }
 # The last three are for where NumPy raises them.
 TYPED = (errors.OpError, TypeError, np.exceptions.AxisError, ZeroDivisionError)

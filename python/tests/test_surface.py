@@ -14,11 +14,17 @@ import pytest
 
 SNAPSHOT = Path(__file__).parents[2] / "api/python.txt"
 UPDATE = "if the change is meant, and breaks no caller: python python/tests/test_surface.py > api/python.txt"
+# The names of `opsmith.torch.linalg` are those of the PyTorch that is installed.
 MODULES = [opsmith] + [
     importlib.import_module(found.name)
     for found in pkgutil.walk_packages(opsmith.__path__, "opsmith.")
-    if "._" not in found.name
+    if "._" not in found.name and found.name != "opsmith.torch.linalg"
 ]
+
+
+def is_borrowed(value):
+    """Whether it is another library's, or has the documentation of one."""
+    return value is np.linalg.LinAlgError or hasattr(value, "_namesake")
 
 
 def signature(function):
@@ -30,8 +36,8 @@ def signature(function):
 
 def result_fields(function):
     """Those of the named tuple that a function's annotations say it gives."""
-    forms = typing.get_overloads(function) or [function]
-    return getattr(inspect.signature(forms[0]).return_annotation, "_fields", ())
+    returned = inspect.signature(function).return_annotation
+    return getattr((typing.get_args(returned) or [returned])[0], "_fields", ())
 
 
 def members(cls):
@@ -74,7 +80,9 @@ def test_the_surface_is_the_snapshot():
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
 def test_a_module_shows_only_what_it_exports(module):
-    shown = {name for name in dir(module) if not name.startswith("_") and getattr(module, name) not in MODULES}
+    shown = {
+        name for name in dir(module) if not name.startswith("_") and not inspect.ismodule(getattr(module, name))
+    }
     assert shown <= set(module.__all__)
     assert all(getattr(module, name).__doc__ for name in module.__all__)
 

@@ -26,6 +26,8 @@ ENTRIES = {
     "to_device: `x`": lambda x: opsmith.to_device(x, "cpu"),
     "MatrixInverse: `input`": raw_ops.MatrixInverse,
 }
+# The others take a tensor that stands for one.
+READ_AT_ONCE = ["pinv: `rcond`", "argmin: `out`", "top_k: `k`", "to_device: `x`"]
 
 
 def resized(view, size):
@@ -61,8 +63,13 @@ UNREADABLE = {
 def test_every_entry_names_a_tensor_that_cannot_be_read(kind):
     make, cause = UNREADABLE[kind]
     for subject, call in ENTRIES.items():
+        if kind in ("fake", "meta") and subject not in READ_AT_ONCE:
+            continue
         with pytest.raises(InvalidArgumentError, match=f"^{subject} .*{cause}"):
             call(make())
+    if kind.startswith(("freed", "short", "wrapper")):
+        with pytest.raises(InvalidArgumentError, match=f"^det: `.*{cause}"), torch.autocast("cpu"):
+            linalg.det(make())
 
 
 def test_an_attribute_is_not_read_from_freed_memory():
@@ -105,17 +112,15 @@ def test_a_dtensor_is_read_only_if_it_is_replicated(fresh_python):
 
 
 @pytest.mark.parametrize("transform", [torch.vmap, torch.func.functionalize])
-def test_a_tensor_inside_a_transform_is_refused(transform):
-    with pytest.raises(InvalidArgumentError, match=r"det: `a` .*inside a transform"):
-        transform(linalg.det)(A[None])
+def test_a_tensor_inside_a_transform_is_not_read(transform):
+    with pytest.raises(InvalidArgumentError, match=r"to_device: `x` .*inside a transform"):
+        transform(lambda x: opsmith.to_device(x, "cpu"))(A[None])
 
 
 def test_positions_and_constants_inside_grad():
     constant = (A + 1j).conj()
 
     def loss(x):
-        with pytest.raises(InvalidArgumentError, match="has a gradient"):
-            linalg.det(x)
         return x[opsmith.argmax(x)] * linalg.det(constant).real
 
     assert torch.func.grad(loss)(torch.tensor([1.0, 3, 2])).tolist() == pytest.approx([0, 5, 0])

@@ -135,3 +135,16 @@ def test_subnormals_rank_the_same_on_a_thread_that_flushes_them():
     finally:
         torch.set_flush_denormal(False)
     assert found == [[70, 70], [70, 70]]
+
+
+def test_threadpoolctl_sees_and_limits_the_threads(fresh_python):
+    script = """
+        import opsmith, threadpoolctl
+
+        opsmith.set_num_threads(5)
+        print([pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "opsmith"])
+        with threadpoolctl.threadpool_limits(1):
+            print(opsmith.get_num_threads())
+        print(opsmith.get_num_threads())
+    """
+    assert fresh_python(script).split() == ["[5]", "1", "5"]

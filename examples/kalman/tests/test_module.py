@@ -1,16 +1,19 @@
 """The Python module, against NumPy and through each kind of array."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 import dask.array
+import jax
 import kalman
 import numpy as np
-import opsmith
+import opsmith.torch
 import pytest
 import torch
+from jax.test_util import check_grads
 
 MODEL = [np.eye(6) + 0.1 * np.eye(6, k=3), 0.01 * np.eye(6), np.eye(3, 6), 0.25 * np.eye(3)]
 
@@ -67,3 +70,25 @@ def test_its_gradients_are_those_of_pytorch(tracks: list[Any]) -> None:
     gradients = kalman.step.pull_back(*tracks, *MODEL, *(each.numpy() for each in cotangents))
     for got, wanted in zip(gradients, torch.autograd.grad(outputs, tensors, cotangents), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-9, atol=1e-9)
+
+
+def test_it_is_an_op_of_pytorch(tracks: list[Any]) -> None:
+    tensors = [torch.from_numpy(array).requires_grad_() for array in [*(x[:2] for x in tracks), *MODEL]]
+    torch.library.opcheck(torch.ops.opsmith.kalman_kalman_step.default, tuple(tensors))
+    assert torch.autograd.gradcheck(kalman.step, tensors, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(kalman.step, tensors, fast_mode=True)
+    each = torch.vmap(lambda *arrays: kalman.step(*arrays).state, (0, 0, 0, *[None] * 4))
+    compiled = torch.compile(each, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(*tensors), kalman.step(*tensors).state)
+
+
+def test_it_is_an_op_of_jax(tracks: list[Any]) -> None:
+    with jax.enable_x64(True):
+        check_grads(jax.jit(kalman.step), [*(x[:2] for x in tracks), *MODEL], order=1)
+
+
+def test_it_trains_as_a_layer_to_the_same_loss_all_four_ways() -> None:
+    script = Path(__file__).parents[2] / "training/kalman_layer.py"
+    printed = subprocess.check_output([sys.executable, script, "5"], text=True, timeout=600)
+    first, last = zip(*(map(float, pair) for pair in re.findall(r"loss (\S+) to (\S+),", printed)), strict=True)
+    assert last == pytest.approx([last[0]] * 4, rel=1e-3) and last[0] < 0.8 * first[0]

@@ -65,17 +65,10 @@ impl Spec {
         }
     }
 
-    /// A host argument that is `f64` whatever the op's dtype is a setting, and is held constant as attributes are.
-    fn is_float(&self, slot: usize) -> bool {
-        match self.slot(slot).1 {
-            TypeRef::Param(0) => self.types[0].allowed.iter().any(|dtype| dtype.is_inexact()),
-            dtype => matches!(dtype, TypeRef::Real | TypeRef::Complex),
-        }
-    }
-
     fn derive(&'static self, mode: Mode) -> Result<Self, &'static str> {
         let count = self.inputs.len();
-        let floats = |slots: std::ops::Range<usize>| Vec::from_iter(slots.filter(|&slot| self.is_float(slot)));
+        let is_float = |&slot: &usize| self.is_differentiable(self.slot(slot).1);
+        let floats = |slots: std::ops::Range<usize>| Vec::from_iter(slots.filter(is_float));
         let (inputs, outputs) = (floats(0..count), floats(count..count + self.outputs.len()));
         let (seeds, results, [what, seed, result]) = match mode {
             Mode::PullBack => (outputs, inputs, ["PullBack", "cotangent", "gradient"]),

@@ -3,7 +3,7 @@
 //! Its inputs are its parent's and then the *seeds*, which are tangents or cotangents. Its attributes start with its
 //! parent's. Each of its slots has the shape of one of the root's.
 
-use super::spec::Spec;
+use super::spec::{Spec, TypeRef};
 use super::{Arguments, AttrValue, Context, Launch, Shapes};
 use crate::device::Device;
 use crate::dtype::DType;
@@ -40,6 +40,13 @@ pub struct FormulaCall<'a, 'v> {
 }
 
 impl Spec {
+    pub(crate) fn is_differentiable(&self, dtype: TypeRef) -> bool {
+        match dtype {
+            TypeRef::Param(0) => self.types[0].allowed.iter().any(|dtype| dtype.is_inexact()),
+            _ => matches!(dtype, TypeRef::Real | TypeRef::Complex),
+        }
+    }
+
     pub(crate) fn root(&self) -> &Self {
         self.derivation.map_or(self, |derivation| derivation.parent.root())
     }

@@ -116,6 +116,12 @@ impl Parameter {
         self.host
     }
 
+    /// Whether the op's derivatives have a tangent and a gradient for it. A host argument that is `f64` whatever the
+    /// op's dtype is a setting, and is held constant as attributes are.
+    pub fn is_differentiable(&self) -> bool {
+        self.spec.is_differentiable(self.dtype)
+    }
+
     /// The number of axes of one item.
     pub fn core_rank(&self) -> usize {
         self.core.len()

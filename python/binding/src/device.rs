@@ -49,8 +49,8 @@ impl<'a, 'py> Queue<'a, 'py> {
 }
 
 pub fn stream(ordinal: u32, handle: usize) -> opsmith::Result<Stream> {
-    // SAFETY: the package names the legacy stream, which lives for ever, or PyTorch's current one, on which our memory
-    // is only scratch that ends with the call, or one that a consumer names to `__dlpack__`, which only waits.
+    // SAFETY: the package names the legacy stream, which lives for ever, or PyTorch's or XLA's current one, on which our
+    // memory is only scratch that ends with the call, or one that a consumer names to `__dlpack__`, which only waits.
     unsafe { Stream::from_raw(Cuda(ordinal), std::ptr::with_exposed_provenance_mut(handle)) }
 }
 

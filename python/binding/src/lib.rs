@@ -1,8 +1,8 @@
 //! Turns a [`Registry`] into a Python extension module.
 //!
-//! This crate runs ops on NumPy arrays that it can read as they are, and on arrays on a GPU. The Python package
-//! `opsmith`, which every bound module therefore depends on, does the rest: signatures, conversions, other array
-//! libraries and Dask.
+//! This crate runs ops on NumPy arrays that it can read as they are, on arrays on a GPU, and for XLA. The Python
+//! package `opsmith`, which every bound module therefore depends on, does the rest: signatures, conversions, other
+//! array libraries and Dask.
 
 mod arguments;
 mod array;
@@ -16,6 +16,7 @@ mod signals;
 mod signature;
 mod stream;
 mod threads;
+mod xla;
 
 use opsmith::registry::Registry;
 use pyo3::prelude::*;
@@ -68,6 +69,7 @@ pub fn bind(module: &Bound<'_, PyModule>, registry: &Registry) -> PyResult<()> {
     let ops = registry.ops().map(|op| Ok((op::NativeOp(op), signature::describe(module.py(), op)?)));
     let ops = ops.collect::<PyResult<Vec<_>>>()?;
     module.setattr("_available_threads", wrap_pyfunction!(threads::available, module)?)?;
+    module.setattr("_limit_threads", wrap_pyfunction!(threads::limit, module)?)?;
     module.setattr("_has_default_float_mode", wrap_pyfunction!(float_mode::is_default, module)?)?;
     module.setattr("_in_default_float_mode", wrap_pyfunction!(float_mode::call_in_default, module)?)?;
     module.setattr("_NativeStream", module.py().get_type::<stream::NativeStream>())?;

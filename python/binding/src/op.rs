@@ -3,7 +3,7 @@
 use crate::arguments::Arguments;
 use crate::device::{Queue, Strided};
 use crate::signature::{Signature, describe};
-use crate::{array, dtype, error, signals, threads};
+use crate::{array, dtype, error, signals, threads, xla};
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
 use opsmith::registry::{Call, Op, Placeholder, Route};
@@ -33,7 +33,7 @@ impl NativeOp {
         let outcome = if is_brief {
             run(call.context(&SERIAL), with_status)
         } else {
-            signals::detached(py, threads::context(py)?, |context| run(call.context(context), with_status))?
+            signals::detached(py, threads::attached(py)?, |context| run(call.context(context), with_status))?
         };
         let outputs = outcome.map_err(|why| exception(arguments, &why))?;
         let arrays = PyList::empty(py);
@@ -65,7 +65,7 @@ impl NativeOp {
         let mut views = views.collect::<PyResult<Vec<_>>>()?;
 
         // The threads are for a call that goes through the host.
-        let context = queue.direct(threads::context(py)?.with_strict(is_strict))?;
+        let context = queue.direct(threads::attached(py)?.with_strict(is_strict))?;
         let Some(call) = arguments.call_on(queue.ordinal)? else { return Ok(None) };
         let outcome = signals::detached(py, context, |context| match views.pop_if(|_| with_status) {
             Some(statuses) => call.context(context).run_into_with_status(&mut views, statuses),
@@ -86,6 +86,11 @@ impl NativeOp {
         let derived = if is_pull_back { self.0.pull_back() } else { self.0.push_forward() };
         let op = derived.map_err(|why| error::to_python(py, &why))?;
         Ok((Self(op), describe(py, op)?))
+    }
+
+    /// Lets XLA call it by this name, and gives the handler for that.
+    fn offer<'py>(&self, py: Python<'py>, name: String) -> PyResult<Bound<'py, PyAny>> {
+        xla::offer(py, name, self.0)
     }
 
     /// The dtype and shape of each output.

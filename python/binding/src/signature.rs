@@ -28,6 +28,7 @@ enum Axis {
 struct Operand {
     name: &'static str,
     is_host: bool,
+    is_differentiable: bool,
     core_rank: usize,
     type_name: Option<&'static str>,
     dtypes: Vec<&'static str>,
@@ -62,6 +63,7 @@ fn operand(parameter: Parameter) -> Operand {
     Operand {
         name: parameter.name(),
         is_host: parameter.is_host(),
+        is_differentiable: parameter.is_differentiable(),
         core_rank: parameter.core_rank(),
         type_name: parameter.type_name(),
         dtypes: names(parameter.dtypes()),

@@ -6,10 +6,13 @@ use opsmith_float_mode::DefaultMode;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// The pool, and the process that has its threads. It is locked only under the GIL, so never while Python forks.
+/// The pool, and the process that has its threads. It is locked only under the GIL, so never while Python forks, or for
+/// XLA, which does not survive a fork itself.
 static POOL: Mutex<Option<(Arc<ThreadPool>, u32)>> = Mutex::new(None);
+static LIMIT: AtomicUsize = AtomicUsize::new(1);
 
 /// The cores that this process may use, given its affinity and quota.
 #[pyfunction]
@@ -17,14 +20,25 @@ pub fn available() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The context for a long call.
-pub fn context(py: Python<'_>) -> PyResult<Context> {
+/// Sets the limit for calls that cannot ask the package for it.
+#[pyfunction]
+pub fn limit(threads: usize) {
+    LIMIT.store(threads, Ordering::Relaxed);
+}
+
+/// The context for a long call from Python.
+pub fn attached(py: Python<'_>) -> PyResult<Context> {
     static GET_NUM_THREADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let threads: usize = GET_NUM_THREADS.import(py, "opsmith._threads", "get_num_threads")?.call0()?.extract()?;
+    limit(GET_NUM_THREADS.import(py, "opsmith._threads", "get_num_threads")?.call0()?.extract()?);
+    context().map_err(|why| error::to_python(py, &why))
+}
+
+pub fn context() -> opsmith::Result<Context> {
+    let threads = LIMIT.load(Ordering::Relaxed);
     if threads <= 1 {
         return Ok(Context::serial());
     }
-    let refused = |why| error::to_python(py, &Error::exhausted(format_args!("cannot start {threads} threads: {why}")));
+    let refused = |why| Error::exhausted(format_args!("cannot start {threads} threads: {why}"));
     Ok(Context::new().with_pool(pool(threads).map_err(refused)?))
 }
 

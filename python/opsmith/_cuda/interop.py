@@ -9,6 +9,9 @@ from .._imported import is_instance
 from .queue import OwnQueue
 from .view import DeviceView
 
+# JAX's name for each platform, and the one under which XLA keeps its foreign functions.
+XLA_PLATFORMS = {"cpu": "cpu", "cuda": "CUDA"}
+
 
 def is_device_tensor(value: Any) -> bool:
     return getattr(value, "is_cuda", False) is True and is_instance(value, "torch", "Tensor")

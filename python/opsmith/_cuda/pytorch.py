@@ -9,20 +9,14 @@ from typing import Any, cast
 
 import torch
 
-from .. import _dtypes, _torch
+from .. import _torch
 from .._dtypes import DType
+from .._torch import FROM_TORCH, TO_TORCH
 from ..errors import ResourceExhaustedError
 from .array import DeviceArray
 from .dlpack import Borrowed
 from .queue import LEGACY, own_queue
 from .view import DeviceView, Queue, Shape, row_major
-
-_FROM_TORCH = {
-    getattr(torch, long): _dtypes.from_name(short)
-    for short, long in _dtypes.NUMPY_NAMES.items()
-    if hasattr(torch, long)
-}
-_TO_TORCH = {ours: theirs for theirs, ours in _FROM_TORCH.items()}
 
 
 class TorchQueue(Queue):
@@ -34,7 +28,7 @@ class TorchQueue(Queue):
 
     def empty(self, shape: Shape, dtype: DType) -> DeviceView:
         try:
-            tensor = torch.empty(shape, dtype=_TO_TORCH[dtype], device=self._torch_device)
+            tensor = torch.empty(shape, dtype=TO_TORCH[dtype], device=self._torch_device)
         except torch.cuda.OutOfMemoryError as why:
             raise ResourceExhaustedError(str(why)) from why
         return DeviceView(self, tensor, tensor.data_ptr(), dtype, shape, row_major(shape))
@@ -47,7 +41,7 @@ def borrow(tensor: Any) -> DeviceView:
     if torch.compiler.is_dynamo_compiling():
         return cast(DeviceView, torch.compiler.disable(borrow)(tensor))
     tensor = _torch.stored(tensor)
-    if (dtype := _FROM_TORCH.get(tensor.dtype)) is None:
+    if (dtype := FROM_TORCH.get(tensor.dtype)) is None:
         raise ValueError(f"opsmith has no dtype {tensor.dtype}")
     ordinal = tensor.get_device()
     # Triton and PyTorch's compiler ask this way. `torch.cuda.current_stream` takes microseconds.
@@ -65,7 +59,7 @@ def attempt(launch: Callable[..., Any], inputs: tuple[Any, ...], *options: objec
             try:
                 if not x.is_cuda or x.requires_grad or _torch.has_gradient(x):
                     return None
-                x = borrow(x)
+                x = borrow(_torch.checked(x))
             except (RuntimeError, ValueError):
                 return None
             if queue not in (None, x.queue):
@@ -87,7 +81,7 @@ def as_tensor(view: DeviceView) -> Any:
     if type(view.queue) is not TorchQueue:
         return torch.from_dlpack(DeviceArray(view))
     tensor = view.owner
-    if tensor.dtype is not _TO_TORCH[view.dtype]:
+    if tensor.dtype is not TO_TORCH[view.dtype]:
         return view.copy().owner
     if tensor.shape == view.shape and view.strides == row_major(view.shape):
         return tensor

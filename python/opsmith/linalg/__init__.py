@@ -1,38 +1,37 @@
 """`numpy.linalg`, with opsmith's kernels behind the solvers and factorisations, and some of `scipy.linalg`.
 
-The last two axes of an array are a matrix, and the others, written `...`, are a batch. Other names, such as
-`norm`, are NumPy's own functions.
+The last two axes of an array are a matrix, and the others, written `...`, are a batch. Results are arrays
+of the library that the arguments are from.
 """
 
-from numpy.linalg import (
-    LinAlgError,
-    cond,
+from numpy.linalg import LinAlgError
+
+from .._matmul import matmul
+from ._factored import cho_factor, cho_solve, lu_factor, lu_solve
+from ._factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
+from ._functions import expm, logm, powm, sqrtm
+from ._least_squares import lstsq, pinv
+from ._norms import cond, matrix_norm, matrix_rank, norm, vector_norm
+from ._polar import nearest_rotation, polar
+from ._solvers import det, inv, slogdet, solve, solve_triangular, solve_tridiagonal
+from ._tensors import (
     cross,
     diagonal,
-    matrix_norm,
     matrix_power,
-    matrix_rank,
     matrix_transpose,
     multi_dot,
-    norm,
     outer,
     tensordot,
     tensorinv,
     tensorsolve,
     trace,
     vecdot,
-    vector_norm,
 )
-
-from .._matmul import matmul
-from ._factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
-from ._functions import expm, logm, powm, sqrtm
-from ._least_squares import lstsq, pinv
-from ._polar import nearest_rotation, polar
-from ._solvers import det, inv, slogdet, solve, solve_triangular, solve_tridiagonal
 
 __all__ = [
     "LinAlgError",
+    "cho_factor",
+    "cho_solve",
     "cholesky",
     "cond",
     "cross",
@@ -46,6 +45,8 @@ __all__ = [
     "inv",
     "logm",
     "lstsq",
+    "lu_factor",
+    "lu_solve",
     "matmul",
     "matrix_norm",
     "matrix_power",

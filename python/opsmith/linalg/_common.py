@@ -1,18 +1,21 @@
 """Checks and conversions that the functions share."""
 
 import functools
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._blame import raise_if_exhausted
 from .._detour import through_host
 from .._device import DeviceView
 from .._dtypes import DType
-from .._foreign import Array, Restore, adopt, as_is
+from .._foreign import Array, Restore, as_is, broadcast_shapes, is_lazy
+from .._frameworks import adopt
 from .._matrix_call import Precision
+from .._traced import Traced
 from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
 from . import _on_device
+
+R = TypeVar("R")
 
 
 def matrices(function: str, a: Any, square: bool, name: str = "a") -> tuple[Array, DType, Restore]:
@@ -40,6 +43,38 @@ def promoted(function: str, **dtypes: DType) -> DType:
     return np.result_type(*(dtype.char if dtype.kind in "fc" else "d" for dtype in dtypes.values()))
 
 
+def at_least_single(function: str, **arrays: Array) -> DType:
+    """The dtype in which SciPy calls LAPACK."""
+    for name, array in arrays.items():
+        check_dtype(function, name, array.dtype)
+    return np.result_type(*(array.dtype for array in arrays.values()), np.float32)
+
+
+def finite(x: Array, function: str, argument: str) -> Array:
+    """SciPy's `check_finite`. As in JAX, it does nothing in a trace that has no values."""
+    if is_lazy(x):
+        return x.map_blocks(finite, function, argument, meta=x._meta)
+    if type(x) is Traced:
+        unfit: Array = ~np.isfinite(x)
+        if x.framework.has_any(unfit.tensor):
+            raise InvalidArgumentError(f"{function}: `{argument}` must be finite, but has NaN or infinity")
+        return x
+    seen = np.array(_on_device.extremes(x)) if type(x) is DeviceView else x
+    if not np.isfinite(seen).all():
+        raise InvalidArgumentError(
+            f"{function}: `{argument}` must be finite, but has {seen[~np.isfinite(seen)][0]}"
+        )
+    return x
+
+
+def with_unit_diagonal(a: Array) -> Array:
+    if type(a) is not DeviceView:
+        return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
+    copy = a.copy()
+    copy.diagonals()[...] = _on_device.constant(a.queue, 1, a.dtype)
+    return copy
+
+
 def right_hand_sides(function: str, b: Array, rows: int, subject: str, error: type[Exception]) -> Array:
     """`b` as matrices."""
     if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != rows:
@@ -49,17 +84,23 @@ def right_hand_sides(function: str, b: Array, rows: int, subject: str, error: ty
 
 
 def joint_batch(function: str, **batches: tuple[int, ...]) -> tuple[int, ...]:
-    try:
-        return np.broadcast_shapes(*batches.values())
-    except ValueError as error:
-        raise_if_exhausted(function, error)
+    if (batch := broadcast_shapes(*batches.values())) is None:
         *others, last = (f"`{name}`" for name in batches)
         names, shapes = f"{', '.join(others)} and {last}", ", ".join(map(str, batches.values()))
-        raise InvalidArgumentError(f"{function}: {names} do not broadcast: their batches are {shapes}") from None
+        raise InvalidArgumentError(f"{function}: {names} do not broadcast: their batches are {shapes}")
+    return batch
 
 
-def with_status(result: Any, status: list[Array], restore: Restore) -> Any:
-    return (result, restore(status[0])) if status else result
+def may_hold(condition: Array) -> bool:
+    """Whether it is true for some element, or has no values yet."""
+    if type(condition) is Traced:
+        return condition.framework.has_any(condition.tensor) is not False
+    return is_lazy(condition) or bool(condition.any())
+
+
+def with_status(result: R, status: list[Array], restore: Restore) -> R:
+    """A function's annotation is that of its plain result. The stubs add the form with a status."""
+    return cast(R, (result, restore(status[0]))) if status else result
 
 
 def real_part(x: Array) -> Array:
@@ -78,7 +119,17 @@ def mirrored(function: str, a: Array) -> Array:
         return a
     (a,), back = through_host(function, "`hermitian=True`", [a], as_is)
     rows, columns = np.indices(a.shape[-2:], sparse=True)
-    return back(np.where(rows > columns, a, np.where(rows < columns, conjugate(a).swapaxes(-1, -2), a.real)))
+    adjoint = conjugate(a).swapaxes(-1, -2)
+    whole: Array = np.where(rows > columns, a, np.where(rows < columns, adjoint, a.real))
+    if type(a) is not Traced:
+        return back(whole)
+    # Its gradient is Hermitian, as that of an op which reads one triangle is.
+    mean = a / 2 + adjoint / 2
+    return whole.detached() + np.where(np.isfinite(mean), mean - mean.detached(), 0)
+
+
+def working_dtype(dtype: DType, precision: Precision) -> DType:
+    return np.result_type(dtype, np.float64) if precision == "double" else dtype
 
 
 def already_double(precision: Precision) -> Precision:

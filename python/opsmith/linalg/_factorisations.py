@@ -1,17 +1,34 @@
 """Cholesky, QR, eigenvalues and singular values."""
 
-from typing import Any, Literal, NamedTuple, overload
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._built_in import OPS
 from .._detour import through_host
+from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
-from .._foreign import Array, Restore, is_lazy
-from .._matrix_call import MatrixCall, Precision, is_not_finite_below
-from ._common import conjugate, matrices, mirrored, real_part, with_status
+from .._failures import NOT_FINITE_BELOW
+from .._foreign import Array, Restore
+from .._frameworks import adopt
+from .._matrix_call import MatrixCall, Precision
+from ..errors import InvalidArgumentError
+from ._common import (
+    check_matrices,
+    conjugate,
+    joint_batch,
+    matrices,
+    may_hold,
+    mirrored,
+    promoted,
+    real_part,
+    with_status,
+    working_dtype,
+)
 
 _QR, _EIG, _EIGH, _SVD = OPS["Qr"], OPS["Eig"], OPS["SelfAdjointEigV2"], OPS["Svd"]
+_TRIANGULAR = OPS["MatrixTriangularSolve"]
 
 
 class EigResult(NamedTuple):
@@ -59,17 +76,13 @@ def cholesky(
     """
     upper = as_flag("cholesky", "upper", upper)
     a, dtype, restore = matrices("cholesky", a, square=True)
-    call = MatrixCall("cholesky", OPS["Cholesky"], (), precision, return_status, is_not_finite_below)
+    call = MatrixCall("cholesky", OPS["Cholesky"], (), precision, return_status, NOT_FINITE_BELOW)
     factor, *status = call.apply(dtype, a.swapaxes(-1, -2) if upper else a)
     return with_status(restore(factor.swapaxes(-1, -2) if upper else factor), status, restore)
 
 
-@overload
-def qr(a: Any, mode: Literal["reduced", "complete"] = ..., *, precision: Precision = ...) -> QRResult: ...
-@overload
-def qr(a: Any, mode: Literal["r"], *, precision: Precision = ...) -> Array: ...
 @numpy_face
-def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> Any:
+def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> QRResult | Array:
     """The factorisation `a = Q @ R` of each matrix. The signs of the columns of `Q` may differ from NumPy's.
 
     Parameters
@@ -95,15 +108,11 @@ def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> Any:
     return restore(r) if mode == "r" else QRResult(restore(q), restore(r))
 
 
-@overload
-def eig(a: Any, *, precision: Precision = ..., return_status: Literal[False] = ...) -> EigResult: ...
-@overload
-def eig(a: Any, *, precision: Precision = ..., return_status: bool) -> Any: ...
 @numpy_face
-def eig(a: Any, *, precision: Precision = "input", return_status: bool = False) -> Any:
+def eig(a: Any, *, precision: Precision = "input", return_status: bool = False) -> EigResult:
     """The eigenvalues and right eigenvectors of each square matrix.
 
-    They are real if `a` is real and so are all the eigenvalues of the batch, unless `a` is a Dask array.
+    They are real if `a` is real and so are all the eigenvalues of the batch, unless those have no values yet.
 
     Parameters
     ----------
@@ -145,26 +154,25 @@ def eigvals(a: Any, *, precision: Precision = "input", return_status: bool = Fal
     return with_status(restore(values), status, restore)
 
 
-@overload
-def eigh(
-    a: Any, UPLO: str = ..., *, precision: Precision = ..., return_status: Literal[False] = ...
-) -> EighResult: ...
-@overload
-def eigh(a: Any, UPLO: str = ..., *, precision: Precision = ..., return_status: bool) -> Any: ...
 @numpy_face
-def eigh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_status: bool = False) -> Any:
+def eigh(
+    a: Any, UPLO: str = "L", *, b: Any = None, precision: Precision = "input", return_status: bool = False
+) -> EighResult:
     """The eigenvalues and eigenvectors of each Hermitian, or real symmetric, matrix.
 
     Parameters
     ----------
     a : (..., n, n) array
     UPLO : {"L", "U"}
-        The triangle of `a` that is read: lower or upper.
+        The triangle of `a`, and of `b`, that is read: lower or upper.
+    b : (..., n, n) array of Hermitian positive definite matrices, optional
+        Solve `a @ v = value * b @ v`, as SciPy does. The batches broadcast.
 
     Returns
     -------
     eigenvalues : (..., n) real array, ascending
-    eigenvectors : (..., n, n) array, with an orthonormal column for each eigenvalue
+    eigenvectors : (..., n, n) array, with a column for each eigenvalue
+        They are orthonormal, or with `b` such that `v.conj().mT @ b @ v` is the identity.
 
     Examples
     --------
@@ -172,21 +180,25 @@ def eigh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_stat
     >>> values, vectors.shape
     (array([1., 3.]), (2, 2))
     """
-    (values, vectors, *status), restore = _eigh("eigh", a, UPLO, True, precision, return_status)
+    (values, vectors, *status), restore = _eigh("eigh", a, b, UPLO, True, precision, return_status)
     # The upper triangle was read as the lower one of the transpose, which is the conjugate.
     vectors = conjugate(vectors) if UPLO in "Uu" else vectors
     return with_status(EighResult(restore(real_part(values)), restore(vectors)), status, restore)
 
 
 @numpy_face
-def eigvalsh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_status: bool = False) -> Array:
+def eigvalsh(
+    a: Any, UPLO: str = "L", *, b: Any = None, precision: Precision = "input", return_status: bool = False
+) -> Array:
     """The eigenvalues of each Hermitian, or real symmetric, matrix.
 
     Parameters
     ----------
     a : (..., n, n) array
     UPLO : {"L", "U"}
-        The triangle of `a` that is read: lower or upper.
+        The triangle of `a`, and of `b`, that is read: lower or upper.
+    b : (..., n, n) array of Hermitian positive definite matrices, optional
+        Solve the generalised problem, as `eigh` does.
 
     Returns
     -------
@@ -197,30 +209,10 @@ def eigvalsh(a: Any, UPLO: str = "L", *, precision: Precision = "input", return_
     >>> opsmith.linalg.eigvalsh([[2, 1], [1, 2]])
     array([1., 3.])
     """
-    (values, _, *status), restore = _eigh("eigvalsh", a, UPLO, False, precision, return_status)
+    (values, _, *status), restore = _eigh("eigvalsh", a, b, UPLO, False, precision, return_status)
     return with_status(restore(real_part(values)), status, restore)
 
 
-@overload
-def svd(
-    a: Any,
-    full_matrices: bool = ...,
-    compute_uv: Literal[True] = ...,
-    hermitian: bool = ...,
-    *,
-    precision: Precision = ...,
-    return_status: Literal[False] = ...,
-) -> SVDResult: ...
-@overload
-def svd(
-    a: Any,
-    full_matrices: bool = ...,
-    compute_uv: bool = ...,
-    hermitian: bool = ...,
-    *,
-    precision: Precision = ...,
-    return_status: bool = ...,
-) -> Any: ...
 @numpy_face
 def svd(
     a: Any,
@@ -230,7 +222,7 @@ def svd(
     *,
     precision: Precision = "input",
     return_status: bool = False,
-) -> Any:
+) -> SVDResult | Array:
     """The singular value decomposition of each matrix: `a = U[..., :k] * S[..., None, :] @ Vh[..., :k, :]`.
 
     Parameters
@@ -297,16 +289,46 @@ def _eig(
     call = MatrixCall(function, _EIG, attrs, precision, return_status)
     values, vectors, *status = call.apply(dtype, a)
     # A matrix that failed has NaN, which is not positive.
-    if dtype.kind == "f" and not is_lazy(values) and not (values.imag > 0).any():
+    if dtype.kind == "f" and not may_hold(values.imag > 0):
         values, vectors = real_part(values), real_part(vectors)
     return [values, vectors, *status], restore
 
 
 def _eigh(
-    function: str, a: Any, triangle: str, with_vectors: bool, precision: Precision, return_status: bool
+    function: str, a: Any, b: Any, triangle: str, with_vectors: bool, precision: Precision, return_status: bool
 ) -> tuple[list[Array], Restore]:
+    def as_lower(x: Array) -> Array:
+        return x.swapaxes(-1, -2) if triangle in "Uu" else x
+
     check_choice(function, "UPLO", triangle, ("L", "U", "l", "u"))
-    a, dtype, restore = matrices(function, a, square=True)
     attrs = _EIGH.attrs(compute_v=with_vectors)
-    call = MatrixCall(function, _EIGH, attrs, precision, return_status, is_not_finite_below)
-    return call.apply(dtype, a.swapaxes(-1, -2) if triangle in "Uu" else a), restore
+    call = MatrixCall(function, _EIGH, attrs, precision, return_status, NOT_FINITE_BELOW)
+    if b is None:
+        a, dtype, restore = matrices(function, a, square=True)
+        return call.apply(dtype, as_lower(a)), restore
+    (a, b), restore = adopt(function, {"a": a, "b": b})
+    check_matrices(function, a, square=True)
+    if b.shape[-2:] != a.shape[-2:]:
+        raise InvalidArgumentError(
+            f"{function}: `b` must have the order of `a`, {a.shape[-1]}, but has shape {b.shape}"
+        )
+    joint_batch(function, a=a.shape[:-2], b=b.shape[:-2])
+    (a, b), restore = through_host(function, "`b`", [a, b], restore)
+    return _generalised(call, promoted(function, a=a.dtype, b=b.dtype), as_lower(a), as_lower(b)), restore
+
+
+@np.errstate(all="ignore")
+def _generalised(call: MatrixCall, dtype: DType, a: Array, b: Array) -> list[Array]:
+    """With `b = L Lᴴ`, it is the ordinary problem of `L⁻¹ a L⁻ᴴ` (Golub and Van Loan, section 8.7.2)."""
+    working = working_dtype(dtype, call.precision)
+    factor, *failed = replace(call, op=OPS["Cholesky"], attrs=(), subject="`b`").apply(working, b)
+
+    def solved(x: Array, adjoint: bool = False) -> Array:
+        attrs = _TRIANGULAR.attrs(lower=True, adjoint=adjoint)
+        return replace(call, op=_TRIANGULAR, attrs=attrs, return_status=True).apply(working, factor, x)[0]
+
+    half = solved(mirrored(call.function, a.astype(working)))
+    values, vectors, *status = call.apply(working, solved(conjugate(half).swapaxes(-1, -2)))
+    vectors = solved(vectors, adjoint=True) if vectors.ndim > 1 else vectors
+    status = [np.where(first != 0, first, second) for first, second in zip(failed, status, strict=True)]
+    return [values.astype(dtype, copy=False), vectors.astype(dtype, copy=False), *status]

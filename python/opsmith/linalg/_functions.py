@@ -10,11 +10,14 @@ from .._built_in import OPS
 from .._detour import through_host
 from .._dtypes import DType
 from .._face import as_flag, numpy_face
-from .._foreign import Array, Restore, adopt, is_lazy, on_host
-from .._matrix_call import MatrixCall, Precision, is_not_finite, is_not_finite_below
+from .._failures import NOT_FINITE, NOT_FINITE_BELOW
+from .._foreign import Array, Restore, is_lazy, on_host
+from .._frameworks import adopt
+from .._matrix_call import MatrixCall, Precision
 from .._status import Status
+from .._traced import Traced
 from ..errors import InvalidArgumentError
-from ._common import already_double, check_dtype, check_matrices, real_part, with_status
+from ._common import already_double, check_dtype, check_matrices, may_hold, real_part, with_status
 
 _HERMITIAN = OPS["HermitianFunction"]
 
@@ -41,7 +44,7 @@ def expm(A: Any, *, hermitian: bool = False, precision: Precision = "input", ret
     if as_flag("expm", "hermitian", hermitian):
         return _of_hermitian("expm", A, "exp", 1.0, precision, return_status)
     a, dtype, restore = _squares("expm", A)
-    call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, is_not_finite, "`A`")
+    call = MatrixCall("expm", OPS["MatrixExponential"], (), precision, return_status, NOT_FINITE, "`A`")
     exponential, *status = call.apply(dtype, a)
     return with_status(restore(exponential), status, restore)
 
@@ -62,7 +65,7 @@ def logm(A: Any, *, hermitian: bool = False, precision: Precision = "input", ret
     Returns
     -------
     logarithm : (..., n, n) array of float64 or complex128
-        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` has no values yet.
 
     Examples
     --------
@@ -73,9 +76,9 @@ def logm(A: Any, *, hermitian: bool = False, precision: Precision = "input", ret
         return _of_hermitian("logm", A, "log", 1.0, precision, return_status)
     a, dtype, restore = _squares("logm", A)
     (a,), restore = through_host("logm", "it", [a], restore)
-    call = MatrixCall("logm", OPS["MatrixLogarithm"], (), already_double(precision), return_status, None, "`A`")
+    call = MatrixCall("logm", OPS["MatrixLogarithm"], (), already_double(precision), return_status, "", "`A`")
     logarithm, *status = call.apply(np.dtype(np.complex128), a)
-    if dtype.kind == "f" and not is_lazy(a) and not _had_negative_eigenvalue(logarithm):
+    if dtype.kind == "f" and not _may_have_had_negative_eigenvalue(logarithm):
         logarithm = real_part(logarithm)
     return with_status(restore(logarithm), status, restore)
 
@@ -97,7 +100,7 @@ def sqrtm(
     Returns
     -------
     root : (..., n, n) array
-        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` is a Dask array.
+        It is real if `A` is real and no eigenvalue in the batch is negative, unless `A` has no values yet.
 
     Examples
     --------
@@ -108,18 +111,21 @@ def sqrtm(
         return _of_hermitian("sqrtm", A, "sqrt", 1.0, precision, return_status)
     a, dtype, restore = _squares("sqrtm", A)
     (a,), restore = through_host("sqrtm", "it", [a], restore)
-    call = MatrixCall("sqrtm", OPS["MatrixSquareRoot"], (), already_double(precision), True, is_not_finite, "`A`")
+    call = MatrixCall("sqrtm", OPS["MatrixSquareRoot"], (), already_double(precision), True, NOT_FINITE, "`A`")
     complex_dtype = np.result_type(dtype, np.complex64)
-    if is_lazy(a) or a.size == 0:
+    if is_lazy(a) or type(a) is Traced or a.size == 0:
+        is_complex = is_lazy(a)
+        if type(a) is Traced:
+            is_complex = dtype.kind == "c" or may_hold(call.apply(dtype, a)[1] == int(Status.NEGATIVE_EIGENVALUE))
         call.return_status = return_status
-        root, *statuses = call.apply(complex_dtype if is_lazy(a) else dtype, a)
+        root, *statuses = call.apply(complex_dtype if is_complex else dtype, a)
         return with_status(restore(root), statuses, restore)
     root, status = call.apply(dtype, a)
     if (negative := status == Status.NEGATIVE_EIGENVALUE).any():
         root = root.astype(complex_dtype)
         root[negative], status[negative] = call.apply(complex_dtype, a[negative])
     if not return_status:
-        call.raise_unless_excused(a, status)
+        call.blame.raise_unless_excused(a, status)
     return with_status(restore(root), [status] if return_status else [], restore)
 
 
@@ -154,15 +160,17 @@ def _of_hermitian(
 ) -> Array:
     a, dtype, restore = _squares(function, a)
     attrs = _HERMITIAN.attrs(function=of, exponent=exponent)
-    call = MatrixCall(function, _HERMITIAN, attrs, precision, return_status, is_not_finite_below, "`A`")
+    call = MatrixCall(function, _HERMITIAN, attrs, precision, return_status, NOT_FINITE_BELOW, "`A`")
     result, *status = call.apply(dtype, a)
     return with_status(restore(result), status, restore)
 
 
-def _had_negative_eigenvalue(logarithms: Array) -> bool:
+def _may_have_had_negative_eigenvalue(logarithms: Array) -> bool:
     """Conjugate pairs cancel in the trace, and each negative eigenvalue adds pi. NaN adds nothing."""
     with np.errstate(all="ignore"):
-        return bool(logarithms.size and (logarithms.imag.trace(0, -2, -1) > np.pi / 2).any())
+        return is_lazy(logarithms) or (
+            logarithms.size != 0 and may_hold(np.diagonal(logarithms.imag, 0, -2, -1).sum(-1) > np.pi / 2)
+        )
 
 
 def _squares(function: str, a: Any) -> tuple[Array, DType, Restore]:

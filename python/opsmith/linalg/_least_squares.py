@@ -8,24 +8,29 @@ from .._blame import shown
 from .._built_in import OPS
 from .._detour import through_host
 from .._device import DeviceView
-from .._dtypes import DType
 from .._face import as_flag, numpy_face
-from .._foreign import Array, adopt, is_lazy, scalar_if_0d
+from .._foreign import Array, in_memory, is_lazy, scalar_if_0d
+from .._frameworks import adopt
 from .._matmul import matmul
 from .._matrix_call import MatrixCall, Precision
+from .._traced import Traced
 from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
 from ._common import (
     check_matrices,
     conjugate,
     joint_batch,
     matrices,
+    may_hold,
     mirrored,
     promoted,
     right_hand_sides,
     with_status,
+    working_dtype,
 )
 
 _SVD, _PINV = OPS["Svd"], OPS["MatrixPseudoInverse"]
+_ANY_RANK = OPS["MatrixSolveLs"]
+_NOT_FAST = _ANY_RANK.attrs(fast=False)
 _THIN = _SVD.attrs(compute_uv=True, full_matrices=False)
 # NumPy's own mark for an argument that was left out, so that the signatures are equal.
 _NOT_GIVEN: Any = np._NoValue
@@ -37,7 +42,7 @@ _ENTRY_NOISE = 4
 @np.errstate(all="ignore")
 def lstsq(
     a: Any, b: Any, rcond: float | None = None, *, precision: Precision = "input", return_status: bool = False
-) -> Any:
+) -> tuple[Array, Array, Array, Array]:
     """The shortest `x` that minimises the norm of `a @ x - b`. Unlike NumPy's it takes batches, which broadcast.
 
     Parameters
@@ -54,7 +59,7 @@ def lstsq(
     -------
     x : (..., n) or (..., n, k) array
     residuals : (..., k) array of squared norms, with `k = 1` for a vector `b`
-        It is empty unless `m > n`. For a single matrix that is not a Dask array, the rank must also be `n`.
+        It is empty unless `m > n`. For a single matrix that has values, the rank must also be `n`.
     rank : int32 array with the batch shape of `a`
     s : (..., min(m, n)) array of the singular values of `a`, descending
 
@@ -72,24 +77,32 @@ def lstsq(
     batch, dtype = joint_batch("lstsq", a=a.shape[:-2], b=b.shape[:-2]), promoted("lstsq", a=a.dtype, b=b.dtype)
     if is_lazy(b) and not is_lazy(a):
         a = np.asarray(a, like=b)
-    working, eps = _working_dtype(dtype, "double"), float(np.finfo(np.float64).eps)
+    working, eps = working_dtype(dtype, "double"), float(np.finfo(np.float64).eps)
     cutoff = eps * max(m, n) if rcond is None else _cutoffs("lstsq", "rcond", rcond)
-    a, sides = a.astype(working, copy=False), sides.astype(working, copy=False)
+    given, a, sides = (a, sides), a.astype(working, copy=False), sides.astype(working, copy=False)
 
     s, u, v, *status = MatrixCall("lstsq", _SVD, _THIN, precision, return_status).apply(working, a)
-    least = (eps / 2 if cutoff < 0 else cutoff) * s.real[..., :1]
+    least = s.real[..., :1] * (eps / 2 if cutoff < 0 else cutoff)
     if rcond is None:
-        noise = _ENTRY_NOISE * float(np.finfo(_working_dtype(dtype, precision)).eps)
-        least = np.maximum(least, (abs(u) * matmul(abs(a), noise * abs(v))).sum(-2))
+        noise = _ENTRY_NOISE * float(np.finfo(working_dtype(dtype, precision)).eps)
+        least = np.maximum(least, (abs(u) * matmul(abs(a), abs(v) * noise)).sum(-2))
     divisors, rank = _significant(s.real, least)
-    along = matmul(conjugate(u).swapaxes(-1, -2), sides)
-    x = matmul(v, along / divisors[..., None])
+    if type(a) is not Traced:
+        x = matmul(v, matmul(conjugate(u).swapaxes(-1, -2), sides) / divisors[..., None])
+    # These have derivatives where singular values repeat, as the vectors do not.
+    elif rcond is None:
+        typed = (array.astype(working_dtype(dtype, precision)) for array in given)
+        x = _ANY_RANK.apply((*typed, 0.0), _NOT_FAST, True)[0]
+    else:
+        attrs = _PINV.attrs(rcond=eps / 2 if cutoff < 0 else float(cutoff))
+        x = matmul(MatrixCall("lstsq", _PINV, attrs, precision, True).apply(working, a)[0], sides)
 
     real = np.finfo(dtype).dtype
-    if m > n and (batch or is_lazy(x) or rank == n):
-        residuals = (abs(sides - matmul(a, x)) ** 2).sum(-2).astype(real)
+    if m > n and (batch or is_lazy(x) or may_hold(rank == n)):
+        miss = sides - matmul(a, x)
+        residuals = (miss * conjugate(miss)).real.sum(-2).astype(real)
     else:
-        residuals = np.zeros((*batch, 0), real)
+        residuals = np.broadcast_to(s.real[..., :0], (*batch, 0)).astype(real)
     x = (x[..., 0] if b.ndim == 1 else x).astype(dtype, copy=False)
     result = tuple(map(restore, (x, residuals, scalar_if_0d(rank), s.real.astype(real))))
     return with_status(result, [np.broadcast_to(each, batch).copy() for each in status], restore)
@@ -132,7 +145,7 @@ def pinv(
     a, dtype, restore = matrices("pinv", a, square=hermitian)
     if rcond is not None and rtol is not _NOT_GIVEN:
         raise InvalidArgumentError("pinv: give `rcond` or `rtol`, not both")
-    working, name = _working_dtype(dtype, precision), "rtol" if rcond is None else "rcond"
+    working, name = working_dtype(dtype, precision), "rtol" if rcond is None else "rcond"
     if rcond is None and rtol is _NOT_GIVEN:
         cutoff = np.array(-1.0)
     else:
@@ -156,12 +169,8 @@ def pinv(
     return with_status(restore(inverse), status, restore)
 
 
-def _working_dtype(dtype: DType, precision: Precision) -> DType:
-    return np.result_type(dtype, np.float64) if precision == "double" else dtype
-
-
 def _cutoffs(function: str, name: str, value: Any) -> Array:
-    (cutoffs,), _ = adopt(function, {name: value})
+    (cutoffs,), _ = in_memory(function, {name: value})
     cutoffs = cutoffs.numpy() if type(cutoffs) is DeviceView else np.asarray(cutoffs)
     if cutoffs.dtype.kind not in "biuf" or np.isnan(cutoffs).any() or (function == "lstsq" and cutoffs.ndim):
         raise InvalidArgumentError(f"{function}: `{name}` must be a number, but is {shown(value)}")
@@ -171,4 +180,4 @@ def _cutoffs(function: str, name: str, value: Any) -> Array:
 def _significant(s: Array, least: Array) -> tuple[Array, Array]:
     """Singular values with infinity for those up to `least`, and the number of the others."""
     kept = s > least
-    return np.where(kept, s, np.array(np.inf, s.dtype)), kept.sum(-1, dtype=np.int32)
+    return np.where(kept, s, np.array(np.inf, s.dtype)), kept.sum(-1).astype(np.int32)

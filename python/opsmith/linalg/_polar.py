@@ -16,7 +16,7 @@ def polar(
     *,
     precision: Precision = "input",
     return_status: bool = False,
-) -> Any:
+) -> tuple[Array, Array]:
     """The polar decomposition of each matrix: `a = u @ p`, or `a = p @ u` for the left side.
 
     Parameters

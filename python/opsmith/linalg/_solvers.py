@@ -5,22 +5,26 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._built_in import OPS
-from .._device import DeviceView, queue_of
+from .._device import queue_of
 from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
-from .._foreign import Array, Restore, adopt, is_lazy, reshaped, scalar_if_0d
-from .._matrix_call import MatrixCall, Precision, is_not_finite
+from .._failures import NO_ZERO_PIVOT, NOT_FINITE
+from .._foreign import Array, Restore, reshaped, scalar_if_0d
+from .._frameworks import adopt
+from .._matrix_call import MatrixCall, Precision
 from ..errors import InvalidArgumentError
 from . import _on_device
 from ._common import (
-    check_dtype,
+    at_least_single,
     check_matrices,
+    finite,
     joint_batch,
     matrices,
     promoted,
     real_part,
     right_hand_sides,
     with_status,
+    with_unit_diagonal,
 )
 
 _SOLVE, _INVERSE = OPS["MatrixSolve"], OPS["MatrixInverse"]
@@ -54,7 +58,7 @@ def solve(a: Any, b: Any, *, precision: Precision = "input", return_status: bool
     """
     (a, b), restore = adopt("solve", {"a": a, "b": b})
     check_matrices("solve", a, square=True)
-    call = MatrixCall("solve", _SOLVE, _SOLVE_ATTRS, precision, return_status, is_not_finite)
+    call = MatrixCall("solve", _SOLVE, _SOLVE_ATTRS, precision, return_status, NOT_FINITE)
     return _solution(call, promoted("solve", a=a.dtype, b=b.dtype), a, b, restore)
 
 
@@ -84,8 +88,6 @@ def solve_triangular(
     unit_diagonal : bool
         Take the diagonal of `a` as ones.
     overwrite_b : bool, ignored
-    check_finite : bool
-        Raise `InvalidArgumentError` if `a` or `b` holds NaN or infinity, even with `return_status`.
 
     Returns
     -------
@@ -100,16 +102,16 @@ def solve_triangular(
     (a, b), restore = adopt(name, {"a": a, "b": b})
     check_choice(name, "trans", trans, (0, 1, 2, "N", "T", "C"))
     check_matrices(name, a, square=True)
-    dtype = _at_least_single(name, a=a, b=b)
+    dtype = at_least_single(name, a=a, b=b)
     lower = as_flag(name, "lower", lower)
     if as_flag(name, "check_finite", check_finite):
-        a, b = _finite(a, "a"), _finite(b, "b")
+        a, b = finite(a, name, "a"), finite(b, name, "b")
     if as_flag(name, "unit_diagonal", unit_diagonal) and a.size:
-        a = _with_unit_diagonal(a)
+        a = with_unit_diagonal(a)
     if trans in (1, "T"):
         a, lower = a.swapaxes(-1, -2), not lower
     attrs = _TRIANGULAR.attrs(lower=lower, adjoint=trans in (2, "C"))
-    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, _has_no_zero_pivot)
+    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, NO_ZERO_PIVOT)
     return _solution(call, dtype, a, b, restore)
 
 
@@ -137,9 +139,9 @@ def solve_tridiagonal(
     """
     name = "solve_tridiagonal"
     (dl, d, du, b), restore = adopt(name, {"dl": dl, "d": d, "du": du, "b": b})
-    dtype = _at_least_single(name, dl=dl, d=d, du=du, b=b)
+    dtype = at_least_single(name, dl=dl, d=d, du=du, b=b)
     attrs = _TRIDIAGONAL.attrs(partial_pivoting=True, perturb_singular=False)
-    call = MatrixCall(name, _TRIDIAGONAL, attrs, precision, return_status, is_not_finite, "the matrix")
+    call = MatrixCall(name, _TRIDIAGONAL, attrs, precision, return_status, NOT_FINITE, "the matrix")
     return _solution(call, dtype, _stacked_diagonals(dl, d, du, dtype), b, restore)
 
 
@@ -162,7 +164,7 @@ def inv(a: Any, *, precision: Precision = "input", return_status: bool = False) 
     ([[[0.25]], [[nan]]], 'SINGULAR')
     """
     a, dtype, restore = matrices("inv", a, square=True)
-    call = MatrixCall("inv", _INVERSE, _INVERSE_ATTRS, precision, return_status, is_not_finite)
+    call = MatrixCall("inv", _INVERSE, _INVERSE_ATTRS, precision, return_status, NOT_FINITE)
     inverse, *status = call.apply(dtype, a)
     return with_status(restore(inverse), status, restore)
 
@@ -211,13 +213,6 @@ def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
     return SlogdetResult(restore(scalar_if_0d(sign)), restore(scalar_if_0d(real_part(logarithm))))
 
 
-def _at_least_single(function: str, **arrays: Array) -> DType:
-    """The dtype in which SciPy calls LAPACK."""
-    for name, array in arrays.items():
-        check_dtype(function, name, array.dtype)
-    return np.result_type(*(array.dtype for array in arrays.values()), np.float32)
-
-
 def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
     """The input of `TridiagonalSolve`, with zeros in the two places that lie outside the matrix."""
     if d.ndim == 0:
@@ -243,26 +238,3 @@ def _solution(call: MatrixCall, dtype: DType, a: Array, b: Array, restore: Resto
     sides = right_hand_sides(call.function, b, a.shape[-1], call.subject, InvalidArgumentError)
     x, *status = call.apply(dtype, a, sides)
     return with_status(restore(x[..., 0] if b.ndim == 1 else x), status, restore)
-
-
-def _with_unit_diagonal(a: Array) -> Array:
-    if type(a) is not DeviceView:
-        return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
-    copy = a.copy()
-    copy.diagonals()[...] = _on_device.constant(a.queue, 1, a.dtype)
-    return copy
-
-
-def _finite(x: Array, argument: str) -> Array:
-    if is_lazy(x):
-        return x.map_blocks(_finite, argument, meta=x._meta)
-    seen = np.array(_on_device.extremes(x)) if type(x) is DeviceView else x
-    if not np.isfinite(seen).all():
-        raise InvalidArgumentError(
-            f"solve_triangular: `{argument}` must be finite, but has {seen[~np.isfinite(seen)][0]}"
-        )
-    return x
-
-
-def _has_no_zero_pivot(triangles: Array) -> Array:
-    return (triangles.diagonal(0, -2, -1) != 0).all(-1)

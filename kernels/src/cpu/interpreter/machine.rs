@@ -17,7 +17,10 @@ use std::ops::Range;
 
 /// Those of eight of the widest registers.
 const MOST_LANES: usize = 128;
-const MOST_BYTES_PREFETCHED: isize = 32 << 10;
+const MOST_BYTES_PREFETCHED: isize = 128 << 10;
+/// A processor drops a burst of prefetches, so a few are made after every so many instructions.
+const PREFETCH_INTERVAL: usize = 8;
+const MOST_TURNS: usize = 64;
 
 /// Its registers are `V`, and it runs with the instructions of `I`.
 pub(super) struct Machine<'a, V: Register, I> {
@@ -35,6 +38,8 @@ pub(super) struct Machine<'a, V: Register, I> {
     /// For each access, its place at the first row, and the distance between rows.
     places: Vec<(usize, usize)>,
     spare: Vec<Lanes<V>>,
+    /// For each operand, where the next group starts, and the bytes of that to ask for at a time.
+    ahead: Vec<(*const u8, usize)>,
     marker: PhantomData<I>,
 }
 
@@ -95,6 +100,7 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
             outputs,
             places,
             spare,
+            ahead: Vec::new(),
             marker: PhantomData,
         };
         machine.fill(len, &fixed);
@@ -119,8 +125,8 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
             if operand.packing::<V::Word>() == Packing::ByColumns {
                 transpose(lanes, &mut self.spare, (operand.cols, operand.rows, operand.parts()));
             }
-            prefetch_next::<V>(operand, start);
         }
+        self.look_ahead(group.start);
         if !self.execute(&group) {
             return false;
         }
@@ -139,9 +145,24 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
                     false => transfer::store(operand, &items::<V>(nest, operand, &group), Lanes::registers(lanes)),
                 }
             };
-            prefetch_next::<V>(operand, start);
         }
         true
+    }
+
+    fn look_ahead(&mut self, first: usize) {
+        let (nest, turns) = (self.nest, self.turns().max(1));
+        self.ahead.clear();
+        for operand in self.inputs.iter().chain(&self.outputs).map(|(slot, _)| &nest.operands[*slot]) {
+            if let bytes @ 1..=MOST_BYTES_PREFETCHED = operand.strides[0].wrapping_mul(V::LANES as isize) {
+                let start = nest.locate(operand, first).wrapping_offset(bytes);
+                self.ahead.push((start, (bytes as usize).div_ceil(turns).next_multiple_of(64)));
+            }
+        }
+    }
+
+    /// How often a run of the program prefetches.
+    fn turns(&self) -> usize {
+        (self.program.instructions.len() / PREFETCH_INTERVAL).min(MOST_TURNS)
     }
 
     /// Runs a program that loads one slot and stores another on numbers of the caller's.
@@ -174,12 +195,18 @@ impl<V: Register, I: Tiles> Machine<'_, V, I> {
     }
 
     fn follow_instructions(&mut self, group: &Range<usize>) -> bool {
+        let (turns, mut steps) = (if V::LANES > 1 { self.turns() } else { 0 }, 0);
         let (Program { instructions, factors, counters: counts, .. }, nest) = (self.program, self.nest);
         let (reals, masks, counters) = (&mut self.reals[..], &mut self.masks[..], &mut self.counters[..]);
         let (mut next, mut causes) = (0, None);
         while let Some(&Instruction { code, to, from: [a, b, c], other }) = instructions.get(next) {
             let (to, a, b, c) = (to as usize, a as usize, b as usize, c as usize);
-            next += 1;
+            if steps % PREFETCH_INTERVAL == 0 && steps / PREFETCH_INTERVAL < turns {
+                for &(start, bytes) in &self.ahead {
+                    prefetch(start.wrapping_add(steps / PREFETCH_INTERVAL * bytes), bytes);
+                }
+            }
+            (next, steps) = (next + 1, steps + 1);
             macro_rules! int {
                 ($register:expr) => {
                     reals[$register].to_bits()
@@ -317,13 +344,6 @@ fn items<V: Register>(nest: &LoopNest<'_>, operand: &Operand, group: &Range<usiz
         }
     }
     items
-}
-
-/// Asks for the next group's items, which arrive while the program runs.
-fn prefetch_next<V: Register>(operand: &Operand, start: *mut u8) {
-    if let bytes @ 1..=MOST_BYTES_PREFETCHED = operand.strides[0].wrapping_mul(V::LANES as isize) {
-        prefetch(start.wrapping_offset(bytes), bytes as usize);
-    }
 }
 
 /// For a matrix that is stored by rows, with so many `parts` to an element.

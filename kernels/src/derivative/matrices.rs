@@ -2,7 +2,7 @@
 
 use crate::call::transfer;
 use crate::device::Device;
-use crate::dtype::DType;
+use crate::dtype::{DType, Element, c64, c128};
 use crate::error::Result;
 use crate::op::Context;
 use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Layout};
@@ -45,6 +45,20 @@ pub fn embedded(view: AnyView<'_>, corner: [usize; 2], shape: [usize; 2], contex
 
 pub fn copy(view: AnyView<'_>, dtype: DType, device: Device, context: &Context) -> Result<AnyTensor> {
     transfer::copied(&view, dtype, device, context)
+}
+
+/// For a tensor on the host, in a dtype that ops compute in.
+pub fn has_nan(tensor: &AnyTensor) -> bool {
+    fn any<T: Element>(tensor: &AnyTensor, is_nan: impl Fn(T) -> bool) -> bool {
+        // It has no early exit, so that it runs on vectors.
+        tensor.as_slice().iter().fold(false, |found, &entry| found | is_nan(entry))
+    }
+    match tensor.dtype() {
+        DType::F32 => any(tensor, f32::is_nan),
+        DType::F64 => any(tensor, f64::is_nan),
+        DType::C64 => any(tensor, |entry: c64| entry.re.is_nan() | entry.im.is_nan()),
+        _ => any(tensor, |entry: c128| entry.re.is_nan() | entry.im.is_nan()),
+    }
 }
 
 /// `from` is broadcast and converted.

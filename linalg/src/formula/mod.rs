@@ -152,7 +152,7 @@ impl Formula {
     }
 
     /// The same, by way of only so many of each step's first operands.
-    fn reached(&self, results: impl IntoIterator<Item = usize>, followed: fn(&Step) -> usize) -> Vec<usize> {
+    pub fn reached(&self, results: impl IntoIterator<Item = usize>, followed: impl Fn(&Step) -> usize) -> Vec<usize> {
         let (steps, mut needed) = (self.steps.borrow(), std::collections::BTreeSet::new());
         let mut waiting = Vec::from_iter(results);
         while let Some(id) = waiting.pop() {

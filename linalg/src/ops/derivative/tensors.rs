@@ -25,14 +25,43 @@ impl Value<'_> {
             Self::Transposed(value) => matrices::transposed(value.view()),
         }
     }
+
+    fn has_new_nan(&self) -> bool {
+        match self {
+            Self::Given(_) => false,
+            Self::Made(tensor) => matrices::has_nan(tensor),
+            Self::Transposed(value) => value.has_new_nan(),
+        }
+    }
 }
 
-/// Writes the call's outputs. Each step's results are dropped after their last use.
+/// Writes the call's outputs.
 pub(super) fn evaluate(call: &mut FormulaCall<'_, '_>, formula: &Formula, outputs: &Matrices<'_>) -> Result<()> {
+    // Mending changes only NaN, and can take longer than the rest. The host can see whether it is needed.
+    let hasty = (call.device == Device::Cpu).then(|| results(call, formula, outputs, false)).transpose()?;
+    let results = match hasty.filter(|results| !results.iter().any(Value::has_new_nan)) {
+        Some(results) => results,
+        None => results(call, formula, outputs, true)?,
+    };
+    let first = call.inputs.len();
+    outputs.keys().zip(results).try_for_each(|(slot, result)| {
+        matrices::fill(call.outputs[slot - first].as_mut().expect("it is wanted"), result.view(), call.context)
+    })
+}
+
+/// Each step's results are dropped after their last use.
+fn results<'a>(
+    call: &FormulaCall<'a, '_>,
+    formula: &Formula,
+    outputs: &Matrices<'_>,
+    mends: bool,
+) -> Result<Vec<Value<'a>>> {
     let FormulaCall { context, device, dtype, .. } = *call;
     let runner =
         Runner { context, device, dtype, is_real: call.inputs[0].is_some_and(|input| !input.dtype().is_complex()) };
-    let needed = formula.needed(outputs.values().map(|output| output.id));
+    let is_skipped = |kind| !mends && kind == Kind::Entrywise(Operator::Mend);
+    let followed = |step: &Step| if is_skipped(step.kind) { 1 } else { step.operands.len() };
+    let needed = formula.reached(outputs.values().map(|output| output.id), followed);
     let mut last_uses = BTreeMap::from_iter(
         needed.iter().flat_map(|&id| formula.step(id).operands.into_iter().map(move |it| (it, id))),
     );
@@ -42,8 +71,9 @@ pub(super) fn evaluate(call: &mut FormulaCall<'_, '_>, formula: &Formula, output
     for id in needed {
         let Step { kind, operands, shape } = formula.step(id);
         let operand = |nth: usize| values[&operands[nth]][0].clone();
-        let views = Vec::from_iter(operands.iter().map(|operand| values[operand][0].view()));
+        let views = Vec::from_iter(operands.iter().filter(|_| !is_skipped(kind)).map(|own| values[own][0].view()));
         let results = match kind {
+            _ if is_skipped(kind) => vec![operand(0)],
             Kind::Argument(slot) => match call.inputs[slot] {
                 Some(view) if view.dtype() == dtype => vec![Value::Given(view)],
                 Some(view) => made([runner.cast(view, dtype)?]),
@@ -59,14 +89,7 @@ pub(super) fn evaluate(call: &mut FormulaCall<'_, '_>, formula: &Formula, output
         values.retain(|own, _| last_uses.get(own) != Some(&id));
         values.insert(id, results);
     }
-    let first = call.inputs.len();
-    outputs.iter().try_for_each(|(slot, output)| {
-        matrices::fill(
-            call.outputs[slot - first].as_mut().expect("it is wanted"),
-            values[&output.id][0].view(),
-            context,
-        )
-    })
+    Ok(outputs.values().map(|output| values[&output.id][0].clone()).collect())
 }
 
 fn made<'a>(tensors: impl IntoIterator<Item = AnyTensor>) -> Vec<Value<'a>> {

@@ -41,4 +41,6 @@ if __name__ == "__main__":
         truth = truth @ f.T + 0.1 * random.normal(size=(TRACKS, 6))
         measurements.append(truth @ h.T + 0.7 * random.normal(size=(TRACKS, 3)))
     start = [np.zeros((TRACKS, 6)), spreads[..., None] ** 2 * np.eye(6)]
-    compare(loss, stock, ours, [np.zeros(6), np.full(3, -2.0)], [*start, f, h, np.array(measurements), truth], rate=1)
+    compare(
+        loss, stock, ours, [np.zeros(6), np.full(3, -2.0)], [*start, f, h, np.array(measurements), truth], rate=1
+    )

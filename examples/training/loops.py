@@ -53,7 +53,12 @@ def train(step: Step, parameters: Sequence[Array], rate: float, steps: int) -> t
 
 
 def compare(
-    loss: Callable[..., Array], stock: Any, ours: Any, parameters: Sequence[Array], data: Sequence[Array], rate: float
+    loss: Callable[..., Array],
+    stock: Any,
+    ours: Any,
+    parameters: Sequence[Array],
+    data: Sequence[Array],
+    rate: float,
 ) -> None:
     """`loss` takes `stock` or `ours` first. The number of steps may be given on the command line."""
     steps = int(sys.argv[1]) if sys.argv[1:] else 100

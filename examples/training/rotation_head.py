@@ -1,6 +1,6 @@
 """A network that finds an object's rotation from four noisy landmarks: `python rotation_head.py [STEPS]`.
 
-Its nine outputs become a rotation as in Levinson and others, "An analysis of SVD for deep rotation estimation" (2020).
+Its nine outputs become the nearest rotation, which the stock version finds by an SVD.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +26,9 @@ def ours(xp: Any, matrices: Array) -> Array:
 def loss(head: Callable[[Any, Array], Array], xp: Any, weights: Sequence[Array], data: Sequence[Array]) -> Array:
     landmarks, rotations = data
     # Untrained, the network would give matrices that are about as near to one rotation as to another.
-    matrices = landmarks[..., :3] + (xp.tanh(landmarks.reshape(-1, 12) @ weights[0]) @ weights[1]).reshape(-1, 3, 3)
+    matrices = landmarks[..., :3] + (xp.tanh(landmarks.reshape(-1, 12) @ weights[0]) @ weights[1]).reshape(
+        -1, 3, 3
+    )
     return ((head(xp, matrices) - rotations) ** 2).sum((1, 2)).mean()
 
 

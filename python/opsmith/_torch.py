@@ -68,7 +68,7 @@ def _bytes_reached(tensor: Any) -> Any:
 
 
 def is_usual(tensor: Any) -> bool:
-    """A short cut for small calls: whether it is nothing but values in the host's memory, in a dtype of NumPy's."""
+    """A short cut for small calls: whether it is only values in the host's memory, in a dtype of NumPy's."""
     return bool(
         type(tensor) in PLAIN_TYPES
         and torch._C._dispatch_keys(tensor).raw_repr() in _USUAL_KEYS
@@ -128,14 +128,14 @@ def as_numpy(tensor: Any) -> Any:
 
 
 class _Exporter:
-    """A tensor's own `__dlpack__` repeats our checks, and its `numpy` would stop FSDP from resizing the storage."""
+    """A tensor's own `__dlpack__` repeats our checks, and its `numpy` stops FSDP from resizing the storage."""
 
     __slots__ = ("_tensor",)
 
     def __init__(self, tensor: Any) -> None:
         self._tensor = tensor
 
-    def __dlpack__(self, *, max_version: object = None, dl_device: object = None, copy: object = None) -> Any:
+    def __dlpack__(self, **_: object) -> Any:
         return torch._C._to_dlpack_versioned(self._tensor)
 
 

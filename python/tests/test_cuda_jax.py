@@ -1,4 +1,4 @@
-"""JAX's path on a GPU: the program that it would compile, and a call with a frame that was made for the purpose."""
+"""JAX's path on a GPU: the program that it would compile, and a call with a frame made for the purpose."""
 
 import ctypes
 import subprocess

@@ -111,6 +111,10 @@ TRANSFORMS = {
     "reverse over forward": lambda f: jacrev(jacfwd(f)),
     "third": lambda f: jacfwd(jacrev(jacfwd(f))),
     "each item's gradient": lambda f: vmap(grad(f)),
+    "nested maps": lambda f: lambda a: vmap(vmap(grad(f)), 1)(torch.stack([a, 2 * a], 1)),
+    "more axes than a tensor may have": lambda f: (
+        lambda a: vmap(vmap(f))(a[:, None, None, None, None, None, None])
+    ),
     "functionalize": torch.func.functionalize,
 }
 

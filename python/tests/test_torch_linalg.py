@@ -255,7 +255,7 @@ def test_a_compiled_call_reports_failures():
 
 @pytest.mark.parametrize("call", CALLS + OLD_SPELLINGS)
 def test_accelerate_routes_a_batch(call):
-    inputs = inputs_for(1000, torch.float64)
+    inputs = inputs_for(1500, torch.float64)
     with accelerate(), Kernels() as seen:
         got = evaluated(call, theirs, *inputs)
     assert "opsmith" in seen.namespaces

@@ -193,7 +193,9 @@ def _mapped(operands: Sequence[Any], axes: Sequence[int | None], *, form: _Form)
         return _bind(form.call, form.filled([inputs[at] for at in form.operands], _wrapped))
 
     inputs, all_axes = form.filled(operands, lambda x, _: x), spread(axes, form.operands, len(form.inputs))
-    if found := mapping.as_one_call(jnp, form.call, inputs, form.described(operands), all_axes, bind):
+    if found := mapping.as_one_call(
+        jnp.moveaxis, jnp.broadcast_to, form.call, inputs, form.described(operands), all_axes, bind
+    ):
         return found
     mapped = {at: jnp.moveaxis(inputs[at], axis, 0) for at, axis in enumerate(all_axes) if axis is not None}
     outputs = jax.lax.map(lambda item: bind([item.get(at, x) for at, x in enumerate(inputs)]), mapped)

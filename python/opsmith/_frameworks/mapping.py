@@ -12,7 +12,8 @@ from .shapes import Abstract, infer
 
 
 def as_one_call(
-    namespace: Any,
+    moveaxis: Callable[..., Any],
+    broadcast_to: Callable[..., Any],
     call: Call,
     inputs: Values,
     described: Values,
@@ -49,9 +50,9 @@ def as_one_call(
         if axis is None and not must_expand:
             continue
         ones = rank + signature.inputs[at].core_rank - len(shape)
-        moved = inputs[at] if axis is None else namespace.moveaxis(inputs[at], axis, -1 if is_last else 0)
+        moved = inputs[at] if axis is None else moveaxis(inputs[at], axis, -1 if is_last else 0)
         moved = moved.reshape(lifted(shape, 1 if axis is None else size, ones))
-        arranged[at] = namespace.broadcast_to(moved, lifted(shape, size, ones))
+        arranged[at] = broadcast_to(moved, lifted(shape, size, ones))
         whole[at] = Abstract(singles[at].dtype, lifted(shape, size, ones))
 
     # An op may limit its rank, or look at the batch.

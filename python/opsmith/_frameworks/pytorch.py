@@ -27,7 +27,7 @@ _RENAMED: dict[str, Callable[..., Any]] = {
     # The lazy conjugate would reach callers, who could not take it to NumPy.
     "conj": lambda x: x.conj().resolve_conj(),
     "copy": lambda x: x.contiguous(),
-    # Only this spelling has a rule for the `vmap` of `torch.autograd`.
+    # Only this spelling has a rule for `vmap`.
     "moveaxis": torch.movedim,
     "take_along_axis": lambda x, indices, axis: x.gather(axis, indices.long()),
 }

@@ -249,7 +249,11 @@ def _for_autograd(defined: Any, keys: Any, call: Call, inputs: Values) -> Any:
 
 def _mapped(info: Any, axes: Sequence[int | None], call: Call, inputs: Values) -> tuple[Any, Any]:
     axes, compute = axes[: len(inputs)], functools.partial(run, call)
-    if not (found := mapping.as_one_call(torch, call, inputs, _described(inputs), axes, compute)):
+    if not (
+        found := mapping.as_one_call(
+            torch.movedim, torch.broadcast_to, call, inputs, _described(inputs), axes, compute
+        )
+    ):
         pairs = list(zip(inputs, axes, strict=True))
         items = (
             tuple(x if axis is None else x.select(axis, at) for x, axis in pairs) for at in range(info.batch_size)

@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from . import _native, _overrides
+from . import _dtypes, _native, _overrides
 from ._blame import raise_if_exhausted, shown
 from ._frameworks import in_graph, is_compiled
 from .errors import InvalidArgumentError, OpError
@@ -90,6 +90,14 @@ def as_flag(function: str, name: str, value: object) -> bool:
     if value is None or isinstance(value, Integral | np.bool_):
         return bool(value)
     raise TypeError(f"{function}: `{name}` must be a bool, but is {shown(value)}")
+
+
+def as_dtype(function: str, value: object) -> _dtypes.DType | None:
+    if value is None:
+        return None
+    if (dtype := _dtypes.parse(value)) is None:
+        raise TypeError(f"{function}: `dtype` must be a dtype, but is {shown(value)}")
+    return dtype
 
 
 def check_choice(function: str, name: str, value: object, choices: tuple[str | int, ...]) -> None:

@@ -101,20 +101,16 @@ class Operator:
         first = first_traced(inputs)
         assert first is not None
         if not all(type(x) is Traced and x.ndim <= _foreign.MAX_RANK for x in inputs):
-            typed, count = (
-                _convert.typed_inputs(self.signature, self.with_empty_seeds(inputs)),
-                len(self.root._names),
-            )
-            inputs = tuple(
-                None
-                if at >= count and x.shape == (0,)
-                else x
-                if self.signature.inputs[at].is_host
-                else first.beside(x)
-                for at, x in enumerate(typed)
-            )
+            typed = _convert.typed_inputs(self.signature, self.with_empty_seeds(inputs))
+            inputs = tuple(self._beside(first, at, array) for at, array in enumerate(typed))
         outputs = first.framework.apply(self, inputs, _convert.attrs(self.signature, attrs), with_status, blame)
         return [Traced(first.framework, output) for output in outputs]
+
+    def _beside(self, first: Traced, at: int, array: Array) -> Array:
+        """An input as a framework takes it."""
+        if at >= len(self.root.signature.inputs) and array.shape == (0,):
+            return None
+        return array if self.signature.inputs[at].is_host else first.beside(array)
 
     def run(self, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same, for NumPy inputs of the right dtypes and converted attributes."""

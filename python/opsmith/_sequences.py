@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _dtypes
-from ._blame import left_to_numpy, shown
+from ._blame import left_to_numpy
 from ._built_in import OPS
 from ._detour import from_host
 from ._device import Queue, named_queue, queue_of
 from ._dtypes import DType
-from ._face import as_flag, numpy_face
+from ._face import as_dtype, as_flag, numpy_face
 from ._foreign import Array, Restore, as_axis, as_index, as_is, in_memory, is_on_gpu
 from ._frameworks import adopt, follower
 from .errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
@@ -57,7 +56,7 @@ def arange(
         start, stop = None, start
     if stop is None:
         raise TypeError("arange: `stop` is required")
-    start, dtype = 0 if start is None else start, _as_dtype("arange", dtype)
+    start, dtype = 0 if start is None else start, as_dtype("arange", dtype)
     numbers = (start, stop, 1 if step is None else step)
     (queue, restore), are_plain = _ON_CPU, all(map(_is_plain, numbers))
     if not are_plain and follower(numbers, True):
@@ -120,7 +119,7 @@ def linspace(
     """
     num, axis = as_index("linspace", "num", num), as_index("linspace", "axis", axis)
     endpoint, retstep = as_flag("linspace", "endpoint", endpoint), as_flag("linspace", "retstep", retstep)
-    dtype = _as_dtype("linspace", dtype)
+    dtype = as_dtype("linspace", dtype)
     if num < 0:
         raise InvalidArgumentError(f"linspace: `num` must not be negative, but is {num}")
     _check_length("linspace", num)
@@ -191,14 +190,6 @@ def _check_length(function: str, length: float) -> None:
     """NumPy makes an empty array for a length near 2**63."""
     if length >= 2**62:
         raise ResourceExhaustedError(f"{function}: a sequence of {length:.3g} numbers does not fit in memory")
-
-
-def _as_dtype(function: str, value: object) -> DType | None:
-    if value is None:
-        return None
-    if (dtype := _dtypes.parse(value)) is None:
-        raise TypeError(f"{function}: `dtype` must be a dtype, but is {shown(value)}")
-    return dtype
 
 
 def _exact_dtype(numbers: tuple[Any, ...], dtype: DType | None) -> DType | None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch._C import _functorch
-from torch.autograd import forward_ad
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from . import _dtypes
 from ._imported import is_instance
@@ -15,7 +16,8 @@ from ._imported import is_instance
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 FROM_TORCH = {getattr(torch, long): _dtypes.from_name(short) for short, long in _dtypes.NUMPY_NAMES.items()}
 TO_TORCH = {ours: theirs for theirs, ours in FROM_TORCH.items()}
-PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES, ABSTRACT_TYPES = (torch.Tensor, torch.nn.Parameter), (FakeTensor, FunctionalTensor)
+TRACEABLE_TYPES = (*PLAIN_TYPES, *ABSTRACT_TYPES)
 _USUAL_DTYPES = FROM_TORCH.keys() - {torch.bfloat16}
 # This module may be imported in any mode, so no tensor that it made could be trusted to be usual.
 _KEY, _KEYS = torch._C.DispatchKey, torch._C.DispatchKeySet
@@ -28,11 +30,17 @@ _USUAL_KEYS = (
 
 def has_gradient(tensor: Any) -> bool:
     """Whether autograd follows it, backwards or forwards."""
-    if tensor.requires_grad and torch.is_grad_enabled():
-        return True
-    if forward_ad._current_level < 0 or _functorch.is_batchedtensor(tensor):
+    return (tensor.requires_grad and torch.is_grad_enabled()) or has_tangent(tensor)
+
+
+def has_tangent(tensor: Any) -> bool:
+    """`forward_ad.unpack_dual` would not know that a compiled graph has entered forward mode."""
+    if _functorch.is_legacy_batchedtensor(tensor):
         return False
-    return forward_ad.unpack_dual(tensor).tangent is not None
+    # It makes a view, which a subclass may refuse.
+    if type(tensor) not in TRACEABLE_TYPES and torch.autograd.forward_ad._current_level < 0:
+        return False
+    return is_dense(tensor) and torch._unpack_dual(tensor, 0)[1] is not None
 
 
 def unwrapped(tensor: Any) -> Any:

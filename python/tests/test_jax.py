@@ -124,8 +124,10 @@ def test_bad_calls_are_refused_while_they_are_traced():
         jax.jit(linalg.solve)(A, A[:2])
     with pytest.raises(InvalidArgumentError, match=r"top_k: `k` .*static argument"):
         jax.jit(opsmith.top_k)(A, 1)
-    with pytest.raises(UnimplementedError, match="arange: its results cannot be known"):
+    with pytest.raises(UnimplementedError, match="arange: its length cannot be known"):
         jax.jit(opsmith.arange)(5.0)
+    with pytest.raises(UnimplementedError, match="Range: its length cannot be known"):
+        jax.jit(lambda limit: raw_ops.Range(0, limit, 1))(5.0)
     with pytest.raises(UnimplementedError, match="cannot be transposed in `rhs`"):
         jax.linear_transpose(lambda b: linalg.solve(A, b), A)(A)
     with pytest.raises(jax.errors.JaxRuntimeError, match="only a first derivative"):

@@ -10,7 +10,7 @@ from differentiable import CASES, RANGES, RAW, assert_close, function_of, inputs
 from opsmith import linalg, raw_ops
 from opsmith.errors import InvalidArgumentError, InvalidArgumentLinAlgError, UnimplementedError
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -132,6 +132,16 @@ def test_transforms_nest_as_for_pytorchs_own_op(name, compiled):
         torch.testing.assert_close(compiled(ours)(A), wanted)
 
 
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_dual_tensors_keep_their_tangents_in_a_compiled_function(backend, compiled):
+    def tangent(a, library):
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(a, a.mT)
+            return forward_ad.unpack_dual(library.inv(dual) + dual).tangent
+
+    torch.testing.assert_close(compiled(lambda a: tangent(a, linalg), backend)(A), tangent(A, torch.linalg))
+
+
 class Inverting(torch.nn.Module):
     def forward(self, a):
         return linalg.inv(a) * linalg.svdvals(a)[..., None]
@@ -238,7 +248,7 @@ def test_index_ops_under_vmap():
 def test_a_range_needs_its_values():
     start, step = torch.tensor(1.0, requires_grad=True), torch.tensor(0.5, requires_grad=True)
     assert torch.autograd.grad(opsmith.arange(start, 3, step).sum(), (start, step)) == (4, 6)
-    with FakeTensorMode() as mode, pytest.raises(UnimplementedError, match="arange: its results cannot be known"):
+    with FakeTensorMode() as mode, pytest.raises(UnimplementedError, match="arange: its length cannot be known"):
         opsmith.arange(mode.from_tensor(start), 3)
 
 

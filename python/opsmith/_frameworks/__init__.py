@@ -5,7 +5,8 @@
 | `call` | A call of an op, and the calls that are its derivatives |
 | `shapes`, `mapping` | Its results' shapes; how to run it under `vmap` |
 | `jax`, `xla` | JAX's primitive; its foreign call |
-| `pytorch`, `torch_ops`, `dynamo` | PyTorch's tensors; its ops and autograd; the way into a compiled graph |
+| `pytorch`, `dynamo` | PyTorch's tensors; the way into a compiled graph |
+| `torch_ops`, `torch_schema`, `torch_autograd` | Its ops; their arguments; their derivatives |
 """
 
 import functools

@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch._C import _functorch
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
 
 from .. import _torch
 from .._device import is_device_tensor
@@ -22,7 +20,6 @@ from ..errors import InvalidArgumentError
 from .call import Call
 from .torch_ops import is_plain, is_watched, run
 
-_ABSTRACT = (FakeTensor, FunctionalTensor)
 _RENAMED: dict[str, Callable[..., Any]] = {
     # The lazy conjugate would reach callers, who could not take it to NumPy.
     "conj": lambda x: x.conj().resolve_conj(),
@@ -35,13 +32,11 @@ _RENAMED: dict[str, Callable[..., Any]] = {
 
 class PyTorch(Framework):
     def follows(self, tensor: Any, has_gradient: bool) -> bool:
-        if has_gradient and (_torch.has_gradient(tensor) or torch._C._is_any_autocast_enabled()):
+        if has_gradient and tensor.requires_grad and torch.is_grad_enabled():
             return True
-        return (
-            is_watched()
-            or isinstance(tensor, _ABSTRACT)
-            or (type(tensor) is torch.Tensor and not is_plain(tensor))
-        )
+        if is_watched() or not has_memory(tensor):
+            return True
+        return has_gradient and (torch._C._is_any_autocast_enabled() or _torch.has_tangent(tensor))
 
     def traced(self, op: str, name: str, tensor: Any, autocast: str | None) -> Traced:
         # PyTorch's own views and casts would read past the end of a storage that was shrunk.
@@ -86,13 +81,13 @@ class PyTorch(Framework):
 
 def is_ordinary(value: object) -> bool:
     """Whether it is a dense tensor, of no class with rules of its own, on a device that has our kernels."""
-    is_usual = type(value) in (torch.Tensor, torch.nn.Parameter, *_ABSTRACT) and _torch.is_dense(value)
+    is_usual = type(value) in _torch.TRACEABLE_TYPES and _torch.is_dense(value)
     return is_usual and (cast(Any, value).is_cpu or (is_device_tensor(value) and not torch.version.hip))
 
 
 def has_memory(tensor: Any) -> bool:
     """False if it only stands for a tensor, in a transform or a trace."""
-    return not isinstance(tensor, _ABSTRACT) and (type(tensor) is not torch.Tensor or is_plain(tensor))
+    return not isinstance(tensor, _torch.ABSTRACT_TYPES) and (type(tensor) is not torch.Tensor or is_plain(tensor))
 
 
 def has_any(tensor: Any) -> bool | None:

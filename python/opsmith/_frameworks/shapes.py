@@ -8,9 +8,11 @@ import numpy as np
 from .._convert import placeholder
 from .._dtypes import DType
 from .._foreign import broadcast_shapes
-from .._signature import Signature, Values
+from .._signature import Inferred, Values
 from ..errors import InvalidArgumentError, UnimplementedError
 from .call import Call
+
+_GUESSES = (1, 0.5, 2, 100, 0.01, 0)
 
 
 class Abstract(NamedTuple):
@@ -47,30 +49,23 @@ def infer(call: Call, inputs: Values) -> list[Abstract]:
         lengths = [own.get(axis, n) if n > 1 else n for axis, n in enumerate(shape)]
         results.append(Abstract(dtype, tuple(lengths)))
     if call.with_status:
-        results.append(Abstract(np.dtype(np.uint8), batch or () if tensors else results[0].shape))
+        results.append(Abstract(np.dtype(np.uint8), (batch or ()) if tensors else results[0].shape))
     return results
 
 
-def _by_the_op(call: Call, inputs: list[Any]) -> list[tuple[DType, Sequence[int]]]:
-    """A host argument whose value is unknown is tried with two, which must not change a shape."""
-    signature = call.op.signature
-
-    def attempt(power: int) -> list[tuple[DType, Sequence[int]]]:
-        # The ends and the step of a range would give it 1 element, and then 7.
-        guesses = iter([1, 2**power, 1, *[1] * len(inputs)])
-        guessed = (np.full(x.shape, next(guesses), x.dtype) if type(x) is Abstract else x for x in inputs)
-        return call.op.infer(tuple([] if x is None else x for x in guessed), call.attrs)
-
-    if not (unknown := _unknown(signature, inputs)):
-        return attempt(1)
-    try:
-        if (first := attempt(1)) == attempt(3):
-            return first
-    except InvalidArgumentError as error:
-        if not any(f"`{name}`" in str(error) for name in unknown):
-            raise
-    raise UnimplementedError(f"{signature.name}: its results cannot be known without the value of `{unknown[-1]}`")
-
-
-def _unknown(signature: Signature, inputs: list[Any]) -> list[str]:
-    return [operand.name for operand, x in zip(signature.inputs, inputs, strict=True) if type(x) is Abstract]
+def _by_the_op(call: Call, inputs: list[Any]) -> Inferred:
+    """Host arguments whose values are unknown get the first guess that the op takes. It checks them as it runs."""
+    signature = call.op.root.signature
+    is_unknown = any(type(x) is Abstract for x in inputs)
+    if is_unknown and signature.is_sequence and all(operand.is_differentiable for operand in signature.inputs):
+        raise UnimplementedError(
+            f"{signature.name}: its length cannot be known without the values of its arguments"
+        )
+    errors = []
+    for guess in _GUESSES if is_unknown else _GUESSES[:1]:
+        guessed = (np.full(x.shape, guess, x.dtype) if type(x) is Abstract else x for x in inputs)
+        try:
+            return call.op.infer(tuple([] if x is None else x for x in guessed), call.attrs)
+        except InvalidArgumentError as error:
+            errors.append(error)
+    raise errors[0]

@@ -17,26 +17,36 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def extends_numpy(arrays: int, has_kernel: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def extends_numpy(
+    arrays: int | None, has_kernel: bool = False, autocast: str | None = None
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """The function gets its first so many arguments as `Traced` or as Dask arrays. NumPy's gets any other call.
 
-    With `has_kernel`, it is tried on NumPy's matrices too. It gives `NotImplemented` where it has no kernel.
+    `None` means that its first argument is a list of arrays. With `has_kernel`, the function is tried on NumPy's
+    matrices too, and gives `NotImplemented` where it has no kernel.
     """
 
     def extend(function: Callable[P, R]) -> Callable[P, R]:
         name, signature = function.__name__, inspect.signature(function)
-        namesake, names = getattr(np.linalg, name), list(signature.parameters)[:arrays]
+        namesake, names = getattr(np.linalg, name), list(signature.parameters)[: arrays or 1]
+
+        def in_kind(call: inspect.BoundArguments, given: list[Any]) -> Any:
+            named = dict(zip(names if arrays else map("arrays[{}]".format, range(len(given))), given, strict=True))
+            framework = next(filter(None, map(framework_of, given)), None)
+            adopted, _ = all_traced(framework, name, named, autocast) if framework else in_memory(name, named)
+            call.arguments.update(zip(names, adopted if arrays else [adopted], strict=True))
+            return untraced(function(*call.args, **call.kwargs))
 
         @functools.wraps(function)
         def extended(*arguments: P.args, **options: P.kwargs) -> R:
-            given = [*arguments[:arrays], *(options[key] for key in names if key in options)]
-            if name == "multi_dot" and given and isinstance(given[0], (list, tuple)):
+            given = [*arguments[: len(names)], *(options[key] for key in names if key in options)]
+            if not arrays and given and isinstance(given[0], (list, tuple)):
                 given = list(given[0])
             if is_compiled(tuple(given)):
                 return cast(R, in_graph(function, arguments, options))
             if any(type(x) is not np.ndarray and (is_lazy(x) or framework_of(x)) for x in given):
                 with errors_of(function):
-                    return cast(R, _in_kind(function, signature.bind(*arguments, **options), names, given))
+                    return cast(R, in_kind(signature.bind(*arguments, **options), given))
             if has_kernel and given and _are_matrices(given[0]):
                 try:
                     if (result := function(*arguments, **options)) is not NotImplemented:
@@ -55,27 +65,8 @@ def extends_numpy(arrays: int, has_kernel: bool = False) -> Callable[[Callable[P
 
 
 def _are_matrices(x: object) -> bool:
-    return (
-        type(x) is np.ndarray and x.ndim >= 2 and x.size > 0 and (x.dtype.kind in "biu" or x.dtype.char in "fdFD")
-    )
-
-
-def _in_kind(
-    function: Callable[..., Any], call: inspect.BoundArguments, names: list[str], given: list[Any]
-) -> Any:
-    name = function.__name__
-    labels = [f"arrays[{at}]" for at in range(len(given))] if name == "multi_dot" else names
-    named = dict(zip(labels, given, strict=True))
-    if framework := next(filter(None, map(framework_of, given)), None):
-        adopted, _ = all_traced(framework, name, named, "widen" if name in _SOLVE else None)
-    else:
-        adopted, _ = in_memory(name, named)
-    call.arguments.update({names[0]: adopted} if name == "multi_dot" else zip(names, adopted, strict=True))
-    return untraced(function(*call.args, **call.kwargs))
+    return type(x) is np.ndarray and x.ndim >= 2 and x.size > 0 and x.dtype.char in "?bBhHiIlLqQfdFD"
 
 
 def is_numpy(x: Array) -> bool:
     return type(x) is not Traced and not is_lazy(x)
-
-
-_SOLVE = ("cond", "matrix_rank", "tensorinv", "tensorsolve")

@@ -50,7 +50,7 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
     )
 
 
-@extends_numpy(1, has_kernel=True)
+@extends_numpy(1, has_kernel=True, autocast="widen")
 def cond(x: Any, p: Any = None) -> Array:
     """The condition number of each matrix, on opsmith's kernels. That of a singular one is infinite."""
     is_by_values = p is None or (_is_spectral(p) and p != "nuc")
@@ -75,7 +75,7 @@ def cond(x: Any, p: Any = None) -> Array:
         return scalar_if_0d(ratio.astype(real))
 
 
-@extends_numpy(1, has_kernel=True)
+@extends_numpy(1, has_kernel=True, autocast="widen")
 def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Array:
     """The number of singular values of each matrix that pass a threshold, on opsmith's kernels."""
     if tol is not None and rtol is not None:

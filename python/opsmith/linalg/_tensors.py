@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
+from .._face import as_dtype
 from .._foreign import Array, as_index, is_lazy
 from .._matmul import matmul
 from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
@@ -29,14 +29,14 @@ def matrix_power(a: Any, n: int) -> Array:
     return power
 
 
-@extends_numpy(1)
+@extends_numpy(None)
 def multi_dot(arrays: Any, *, out: Any = None) -> Array:
     """The product of several matrices."""
     if len(arrays) < 2 or out is not None:
         raise InvalidArgumentError("multi_dot: it needs two arrays or more, and with these no `out`")
-    return (
-        functools.reduce(np.matmul, arrays) if any(map(is_lazy, arrays)) else np.linalg.multi_dot(_alike(*arrays))
-    )
+    if any(map(is_lazy, arrays)):
+        return functools.reduce(np.matmul, arrays)
+    return np.linalg.multi_dot(_alike(*arrays))
 
 
 @extends_numpy(2)
@@ -72,7 +72,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
 @extends_numpy(2)
 def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Array:
     """The sum of products over some axes."""
-    pairs = axes if np.ndim(axes[0] if isinstance(axes, list | tuple) else [axes]) else [[axis] for axis in axes]
+    pairs = [np.ravel(own).tolist() for own in axes] if isinstance(axes, list | tuple) else axes
     return np.tensordot(*_alike(x1, x2), pairs)  # type: ignore[call-overload]
 
 
@@ -86,11 +86,10 @@ def diagonal(x: Any, /, *, offset: int = 0) -> Array:
 def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Array:
     """The sum of a diagonal of each matrix."""
     entries = np.diagonal(x, offset, -2, -1)
-    return (
-        entries.sum(-1)
-        if dtype is None
-        else entries.astype(_dtypes.parse(dtype)).sum(-1).astype(_dtypes.parse(dtype))
-    )
+    if dtype is None:
+        return entries.sum(-1)
+    wanted = as_dtype("trace", dtype)
+    return entries.astype(wanted).sum(-1).astype(wanted)
 
 
 @extends_numpy(1)
@@ -100,7 +99,7 @@ def matrix_transpose(x: Any, /) -> Array:
     return x.swapaxes(-1, -2)
 
 
-@extends_numpy(1)
+@extends_numpy(1, autocast="widen")
 def tensorinv(a: Any, ind: int = 2) -> Array:
     """The inverse of an array, taken as the matrix whose rows are its first `ind` axes."""
     if ind <= 0:
@@ -109,7 +108,7 @@ def tensorinv(a: Any, ind: int = 2) -> Array:
     return inv(a.reshape((math.prod(rows), math.prod(columns)))).reshape((*columns, *rows))
 
 
-@extends_numpy(2)
+@extends_numpy(2, autocast="widen")
 def tensorsolve(a: Any, b: Any, axes: Any = None) -> Array:
     """Solves `tensordot(a, x, x.ndim) = b`."""
     a = a if axes is None else np.moveaxis(a, tuple(axes), tuple(range(-len(axes), 0)))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks and races a built wheel on a GPU, in under eight minutes and with no network. See README.md.
+# Checks and races a built wheel on a GPU, in under nine and a half minutes and with no network. See README.md.
 set -uo pipefail
 
 if [ $# -lt 1 ] || [ $# -gt 2 ]; then
@@ -12,7 +12,7 @@ out=${2:-gpu-results}
 python=${PYTHON:-python3}
 workloads=${WORKLOADS:-$race/cuda.jsonl}
 # Each stage is cut off at this many seconds from the start.
-checks_end=120 hardware_end=150 race_end=465
+checks_end=120 hardware_end=150 race_end=465 frameworks_end=560
 
 work=$(mktemp -d) && mkdir -p "$out" || exit
 trap 'rm -rf "$work"' EXIT
@@ -52,6 +52,8 @@ wait $tests || failed+=(tests)
 stage hardware $hardware_end "$python" "$race/hardware.py" --workloads "$workloads" || failed+=(hardware)
 stage race $((race_end + 10)) "$python" "$race/race.py" --device cuda --workloads "$workloads" --budget 0.1 \
     --limit "$(left $race_end)" --json "$out/race.json" || failed+=(race)
+XLA_PYTHON_CLIENT_PREALLOCATE=false stage frameworks $frameworks_end \
+    "$python" "$race/frameworks.py" --device cuda --budget 0.05 || failed+=(frameworks)
 
 echo
 echo "failed: ${failed[*]:-nothing} (in $SECONDS s)"

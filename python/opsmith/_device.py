@@ -2,9 +2,10 @@
 
 from ._cuda.array import DeviceArray
 from ._cuda.dlpack import GPU_DEVICES, Borrowed, borrow, importer
-from ._cuda.interop import XLA_PLATFORMS, is_device_tensor, on_own_queue, pytorch
+from ._cuda.interop import XLA_PLATFORMS, check_not_hidden, is_device_tensor, on_own_queue, pytorch
 from ._cuda.queue import OwnQueue, named_queue, queue_of
 from ._cuda.view import DeviceView, Queue, Shape
 
 __all__ = ["GPU_DEVICES", "XLA_PLATFORMS", "Borrowed", "DeviceArray", "DeviceView", "OwnQueue", "Queue", "Shape"]
-__all__ += ["borrow", "importer", "is_device_tensor", "named_queue", "on_own_queue", "pytorch", "queue_of"]
+__all__ += ["borrow", "check_not_hidden", "importer", "is_device_tensor", "named_queue", "on_own_queue"]
+__all__ += ["pytorch", "queue_of"]

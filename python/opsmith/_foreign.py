@@ -198,6 +198,8 @@ def _from_other(op: str, name: str, value: Any) -> Array:
         if np.isnan(value.shape).any():
             advice = "call its `compute_chunk_sizes()`"
             raise InvalidArgumentError(f"{op}: `{name}` has the unknown shape {value.shape}; {advice}")
+        if is_on_gpu(op, name, value._meta):
+            raise InvalidArgumentError(f"{op}: `{name}` has chunks on a GPU, but they must be on the CPU")
         # Its chunks need not be what it says they are, and Dask's own steps could drop a mask before ours saw it.
         meta = np.empty((0,) * value.ndim, value.dtype)
         return value.map_blocks(functools.partial(_from_chunk, op, name), meta=meta)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._device import GPU_DEVICES, DeviceView, borrow
+from ._device import GPU_DEVICES, DeviceView, borrow, check_not_hidden
 from ._dtypes import NUMPY_NAMES
 from ._imported import is_instance
 
@@ -18,6 +18,8 @@ def read(value: Any) -> NDArray[Any] | DeviceView:
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if (device := dlpack_device(value)) is None:
+        if not hasattr(value, "__dlpack__"):
+            check_not_hidden(value)
         return _from_pandas(value) if _is_pandas(value) else _by_array_protocol(value)
     kind, ordinal = device
     if kind in GPU_DEVICES:

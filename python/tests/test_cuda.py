@@ -1,5 +1,6 @@
 """Ops on opsmith's own device arrays give what they give on the CPU."""
 
+import ctypes
 import os
 import pickle
 
@@ -232,7 +233,12 @@ def test_without_a_device_the_cpu_works_and_cuda_says_why(fresh_python):
     ],
 )
 def test_nvrtc_is_one_that_the_driver_can_run(installed, driver, chosen):
-    assert nvrtc.choose(installed, driver) == chosen
+    assert nvrtc.choose(installed, driver, (9, 0)) == chosen
+
+
+def test_nvrtc_is_one_that_knows_the_oldest_gpu(simulator):
+    assert nvrtc.choose([(12, 4), (13, 0)], (13, 0), (7, 0)) == (12, 4)
+    assert nvrtc._oldest(ctypes.CDLL("libcuda.so.1")) == (9, 0)
 
 
 def test_the_nvrtc_of_pip_is_found(simulator, fresh_python, tmp_path):

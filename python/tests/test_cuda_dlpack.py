@@ -2,6 +2,8 @@
 
 import gc
 import os
+import sys
+import threading
 import time
 import types
 from pathlib import Path
@@ -115,6 +117,56 @@ def test_an_input_is_held_until_its_kernel_is_done(monkeypatch):
     finally:
         event.has_ended = True
     eventually(lambda: x.returned == 1)
+
+
+def test_a_call_waits_while_too_much_is_held(monkeypatch):
+    own, has_ended, calls = queue.own_queue(0), threading.Event(), []
+    slow = types.SimpleNamespace(**{name: getattr(own.native, name) for name in ("borrow", "allocate")})
+    slow.record = lambda: types.SimpleNamespace(is_done=has_ended.is_set)
+    monkeypatch.setattr(own, "native", slow)
+    monkeypatch.setattr("opsmith._cuda.holder._LIMIT", 3 << 20)
+    x = Exported(ROWS)
+    loop = threading.Thread(target=lambda: [calls.append(raw_ops.ArgMax(x, 1)) for _ in range(10)])
+    loop.start()
+    try:
+        eventually(lambda: len(x.streams) >= 5)
+        loop.join(0.1)
+        assert len(calls) == 4
+    finally:
+        has_ended.set()
+    loop.join()
+    eventually(lambda: x.returned == 10)
+
+
+def test_tensorflow_is_given_no_stream_and_is_waited_for(monkeypatch):
+    class Tensor(Exported):
+        dtype = ROWS.dtype
+
+        def __dlpack__(self, *, stream=None, max_version=None):
+            if stream is not None:
+                raise RuntimeError("it takes no stream")
+            return super().__dlpack__(stream=None)
+
+    x, waits = Tensor(ROWS, versioned=False), []
+    monkeypatch.setitem(sys.modules, "tensorflow", types.SimpleNamespace(Tensor=Tensor))
+    monkeypatch.setattr(queue.own_queue(0), "synchronize", lambda: waits.append(len(x.streams)))
+    assert_same(raw_ops.ArgMax(x, 1).numpy(), ROWS.argmax(1))
+    assert waits == [1]
+
+
+def test_arrays_on_a_gpu_that_cannot_be_borrowed_are_refused_at_once():
+    class OfNumba:
+        __cuda_array_interface__ = None
+
+        def __array__(self, dtype=None, copy=None):
+            return SQUARES
+
+    with pytest.raises(errors.InvalidArgumentError, match=r"inv: `a` .*is on a GPU, but has no DLPack"):
+        linalg.inv(OfNumba())
+    lazy = pytest.importorskip("dask.array").from_array(SQUARES)
+    lazy._meta = Exported(SQUARES[:0])
+    with pytest.raises(errors.InvalidArgumentError, match="inv: `a` has chunks on a GPU"):
+        linalg.inv(lazy)
 
 
 def test_the_options_of_an_export():

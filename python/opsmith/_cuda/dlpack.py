@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from .._imported import is_instance
 from ..errors import OpError
 from .array import DeviceArray
+from .holder import Holder
 from .queue import OwnQueue, own_queue
 from .view import DeviceView, row_major
 
@@ -19,34 +22,40 @@ _LEGACY_STREAM = 1
 class Borrowed:
     """Holds another library's memory until the work that was queued while it lived is done."""
 
-    def __init__(self, queue: OwnQueue, loan: object) -> None:
-        self._queue, self._loans, self._hold = queue, [loan], _holder()
+    def __init__(self, queue: OwnQueue, loan: object, size: int) -> None:
+        self._queue, self._loans, self._size, self._holder = queue, [loan], size, _holder()
+        self._holder.wait_for_room()
 
     def __del__(self) -> None:
         # After a fault, nothing runs any more.
         with contextlib.suppress(OpError):
             if not (event := self._queue.native.record()).is_done():
-                self._hold(event, self._loans.pop())
+                self._holder.hold(event, self._loans.pop(), self._size)
         self._loans.clear()
 
 
 @functools.cache
-def _holder() -> Callable[[Any, object], None]:
-    from .holder import Holder
-
-    return Holder().hold
+def _holder() -> Holder:
+    return Holder()
 
 
 def borrow(array: Any, ordinal: int) -> DeviceView:
-    """The producer makes our stream wait for whatever writes the array."""
     queue = own_queue(ordinal)
+    loan, address, dtype, lengths, strides = queue.native.borrow(_capsule(array, queue))
+    shape, owner = tuple(lengths), Borrowed(queue, loan, math.prod(lengths) * dtype.itemsize)
+    return DeviceView(queue, owner, address, dtype, shape, tuple(strides or row_major(shape)))
+
+
+def _capsule(array: Any, queue: OwnQueue) -> Any:
+    """The producer makes our stream wait for whatever writes the array. TensorFlow cannot, so we wait for it."""
+    if is_instance(array, "tensorflow", "Tensor"):
+        capsule = array.__dlpack__()
+        queue.synchronize()
+        return capsule
     try:
-        capsule = array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
+        return array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
     except TypeError:
-        capsule = array.__dlpack__(stream=_LEGACY_STREAM)
-    loan, address, dtype, lengths, strides = queue.native.borrow(capsule)
-    shape = tuple(lengths)
-    return DeviceView(queue, Borrowed(queue, loan), address, dtype, shape, tuple(strides or row_major(shape)))
+        return array.__dlpack__(stream=_LEGACY_STREAM)
 
 
 def importer(array: Any) -> Callable[[DeviceArray], Any] | None:

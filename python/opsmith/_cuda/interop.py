@@ -17,6 +17,12 @@ def is_device_tensor(value: Any) -> bool:
     return getattr(value, "is_cuda", False) is True and is_instance(value, "torch", "Tensor")
 
 
+def check_not_hidden(value: Any) -> None:
+    """For an array without DLPack. NumPy would download Numba's in silence, and we would compute on the host."""
+    if hasattr(value, "__cuda_array_interface__"):
+        raise ValueError("it is on a GPU, but has no DLPack; wrap it with `cupy.asarray` or `torch.as_tensor`")
+
+
 @functools.cache
 def pytorch() -> ModuleType:
     return importlib.import_module(".pytorch", __package__)

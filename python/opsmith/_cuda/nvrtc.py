@@ -10,6 +10,8 @@ Version = tuple[int, int]
 # Where the wheels for CUDA 13 and 12 put it.
 _FOLDERS = ("nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib")
 _BUILTINS = "libnvrtc-builtins.so."
+# The attributes that make up a compute capability, and the lowest one that NVRTC 13 compiles for.
+_MAJOR, _MINOR, _OLDEST_FOR_13 = 75, 76, (7, 5)
 
 
 @functools.cache
@@ -19,8 +21,9 @@ def preload() -> None:
         return
     folders, number = _installed(), ctypes.c_int()
     try:
-        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(number))
-        if version := choose(list(folders), (number.value // 1000, number.value % 1000 // 10)):
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuDriverGetVersion(ctypes.byref(number))
+        if version := choose(list(folders), (number.value // 1000, number.value % 1000 // 10), _oldest(driver)):
             ctypes.CDLL(f"{folders[version]}/{_BUILTINS}{version[0]}.{version[1]}")
             ctypes.CDLL(f"{folders[version]}/libnvrtc.so.{version[0]}")
     except OSError:
@@ -28,10 +31,24 @@ def preload() -> None:
         return
 
 
-def choose(versions: list[Version], driver: Version) -> Version | None:
+def choose(versions: list[Version], driver: Version, capability: Version) -> Version | None:
     """A driver runs all the output of an NVRTC up to its own version, and the machine code of later minor ones."""
+    versions = [version for version in versions if version < (13, 0) or capability >= _OLDEST_FOR_13]
     same_major = [version for version in versions if version[0] == driver[0]]
     return max((version for version in versions if version <= driver), default=min(same_major, default=None))
+
+
+def _oldest(driver: ctypes.CDLL) -> Version:
+    """The lowest compute capability among the GPUs."""
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        getattr(driver, function)(ctypes.byref(answer), *arguments)
+        return answer.value
+
+    devices = (ask("cuDeviceGet", ordinal) for ordinal in range(ask("cuDeviceGetCount")))
+    found = ((ask("cuDeviceGetAttribute", _MAJOR, x), ask("cuDeviceGetAttribute", _MINOR, x)) for x in devices)
+    return min(found, default=_OLDEST_FOR_13)
 
 
 def _installed() -> dict[Version, str]:

@@ -74,7 +74,8 @@ def on_own_queue(view: DeviceView) -> DeviceView:
     """The same array, for a call that has those of other libraries too."""
     queue = own_queue(view.queue.ordinal)
     view.queue.native.precede(LEGACY)
-    return DeviceView(queue, Borrowed(queue, view.owner), view.address, view.dtype, view.shape, view.strides)
+    owner = Borrowed(queue, view.owner, view.size * view.dtype.itemsize)
+    return DeviceView(queue, owner, view.address, view.dtype, view.shape, view.strides)
 
 
 def as_tensor(view: DeviceView) -> Any:

@@ -61,7 +61,7 @@ fn has_poison(tensor: &AnyTensor) -> bool {
 fn a_failed_call_changes_no_input_and_shows_no_fresh_memory() {
     for op in ops().into_iter().filter(|op| op.is_fallible()) {
         for sample in SIZES.map(|(count, order)| Sample::new(op, count, order)) {
-            let fault = if is_on_matrices(op) { f64::NAN } else { 99.0 };
+            let fault = if is_on_matrices(op) { f64::NAN } else { 9999.0 };
             let inputs = sample.inputs_with(|item, entry| if item == 1 { fault } else { entry });
             let bits = || Vec::from_iter(inputs.iter().flat_map(values).map(|z| [z.re, z.im].map(f64::to_bits)));
             let before = bits();

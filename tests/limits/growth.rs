@@ -1,7 +1,7 @@
 //! Memory grows with the job, and with nothing else.
 
 use crate::ledger::Ledger;
-use crate::sample::{Sample, is_on_matrices, ops};
+use crate::sample::{Sample, is_on_matrices, is_on_pivots, ops};
 use opsmith::AnyTensor;
 
 /// The most bytes held during a call, and how many of those are its outputs.
@@ -28,7 +28,11 @@ fn ten_times_the_batch_takes_no_more_scratch() {
 #[test]
 fn an_item_of_ten_times_the_size_takes_ten_times_the_memory() {
     for op in ops() {
-        let orders = if is_on_matrices(op) { [130, 411] } else { [100_000, 1_000_000] };
+        let orders = match op {
+            _ if is_on_matrices(op) => [130, 411],
+            _ if is_on_pivots(op) => [400, 4000],
+            _ => [100_000, 1_000_000],
+        };
         let [small, large] = orders.map(|order| footprint(Sample::new(op, 1, order)).0);
         // Scratch that grows by doubling can be that much too long.
         let slack = if is_on_matrices(op) { 1 } else { 2 };

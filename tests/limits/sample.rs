@@ -13,6 +13,10 @@ pub fn is_on_matrices(op: &'static Op) -> bool {
     op.inputs().any(|input| input.core_rank() == 2)
 }
 
+pub fn is_on_pivots(op: &'static Op) -> bool {
+    op.name().contains("Pivots")
+}
+
 pub fn values(tensor: &AnyTensor) -> Vec<c128> {
     Tensor::<c128>::try_from(tensor.view().cast(DType::C128).unwrap()).unwrap().into_vec()
 }
@@ -34,7 +38,7 @@ impl Sample {
         Self { op, dtype, count, order }
     }
 
-    /// Matrices are positive definite.
+    /// Matrices are positive definite, and pivots are permutations.
     pub fn inputs(self) -> Vec<AnyTensor> {
         self.inputs_with(|_, entry| entry)
     }
@@ -46,7 +50,8 @@ impl Sample {
             let side = |axis: usize| shape.get(axis).copied().unwrap_or(1);
             let entries = Tensor::from_fn([side(0), side(1), side(2)], |[item, i, j]| {
                 let weight = if i == j && shape.len() == 3 { 2.0 * self.order as f64 } else { 0.0 };
-                change(item, weight + 1.0 + ((item + i + j + i * j) as f64).sin() / 2.0)
+                let entry = weight + 1.0 + ((item + i + j + i * j) as f64).sin() / 2.0;
+                change(item, if is_on_pivots(self.op) { ((item + i) % self.order) as f64 } else { entry })
             });
             AnyTensor::from(entries.unwrap().reshape(shape).unwrap()).view().cast(dtype).unwrap()
         };

@@ -25,14 +25,31 @@ fn factorised<T: Field>(
     #[sample(heavy)] a: Mat<T, N, N>,
     b: Mat<T, N, 2>,
 ) -> Checked<(Mat<T, N, 2>, Vector<Real<T>, N>, T)> {
-    let (gram, qr, svd) = (a.adjoint() * &a, a.clone().qr(), a.clone().svd()?);
-    let solved = a.clone().lu()?.solve(b.clone()) + qr.solve(b.clone())? + gram.clone().cholesky()?.solve(b.clone());
-    let mapped = a.clone().pseudo_inverse((-1.0).into())? + (&a * 0.2).exp()? + qr.q(N) * 2.0 + qr.r(N);
-    let functions =
-        gram.clone().hermitian_powf(b[(0, 0)].re())? + a.clone().polar()?.u + gram.clone().hermitian_ln()?;
-    let values = gram.clone().eigh_with(false)?.0 + a.clone().svd_with(None::<(N, N)>)?.0.segment(0, N);
-    let numbers = a.clone().determinant() + T::from_real(a.clone().log_determinant().1 + b.norm() + b[(1, 1)].abs());
-    (solved + svd.solve(b.clone()) + gram.eigh()?.solve(b.clone())? + (mapped + functions) * b, values, numbers)
+    let (gram, qr, svd) = (a.adjoint() * &a, apart::<T, _>(|| a.clone().qr()), apart::<T, _>(|| a.clone().svd())?);
+    let solved = apart::<T, _>(|| a.clone().lu())?.solve(b.clone())
+        + apart::<T, _>(|| qr.solve(b.clone()))?
+        + apart::<T, _>(|| gram.clone().cholesky())?.solve(b.clone())
+        + apart::<T, _>(|| svd.solve(b.clone()))
+        + apart::<T, _>(|| gram.clone().eigh())?.solve(b.clone())?;
+    let mapped = apart::<T, _>(|| a.clone().pseudo_inverse((-1.0).into()))?
+        + apart::<T, _>(|| (&a * 0.2).exp())?
+        + apart::<T, _>(|| qr.q(N) * 2.0 + qr.r(N));
+    let functions = apart::<T, _>(|| gram.clone().hermitian_powf(b[(0, 0)].re()))?
+        + apart::<T, _>(|| a.clone().polar())?.u
+        + apart::<T, _>(|| gram.clone().hermitian_ln())?;
+    let values = apart::<T, _>(|| gram.clone().eigh_with(false))?.0
+        + apart::<T, _>(|| a.clone().svd_with(None::<(N, N)>))?.0.segment(0, N);
+    let numbers = apart::<T, _>(|| a.clone().determinant())
+        + T::from_real(apart::<T, _>(|| a.clone().log_determinant()).1 + b.norm() + b[(1, 1)].abs());
+    (solved + (mapped + functions) * b, values, numbers)
+}
+
+/// Inlined into one function, so many factorisations take minutes to compile.
+#[lanewise]
+fn apart<T: Field, R>(work: impl FnOnce() -> R) -> R {
+    let mut result = None;
+    T::Real::outlined(|| result = Some(work()));
+    result.expect("it was called")
 }
 
 fn is_small(order: usize) -> opsmith::Result<()> {

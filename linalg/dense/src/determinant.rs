@@ -1,20 +1,43 @@
-//! Determinants, as the product of LU pivots with the exponent kept apart.
+//! Determinants and adjugates, from the product of LU pivots with the exponent kept apart.
 
 use std::f64::consts::LN_2;
 
-use faer::{MatRef, Par};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{MatMut, MatRef, Par};
 
 use crate::fault::Fault;
 use crate::lu::Lu;
 use crate::number::{Number, c128};
-use crate::scaling::{are_well_scaled, exponent, largest_part, ldexp, split};
+use crate::scaling::{apply_shift, are_well_scaled, exponent, largest_part, ldexp, split};
 use crate::scratch::Scratch;
+use crate::solve::invert;
 use crate::triangular::is_pivot;
+use crate::views::update;
+
+const BEYOND_ANY_FLOAT: i64 = 4096;
 
 pub(crate) fn determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<T, Fault> {
-    let Unbounded { mantissa, exponent } = unbounded_determinant(s, par, a)?;
-    let beyond_any_float = 4096;
-    Ok(T::narrow(ldexp(mantissa, exponent.clamp(-beyond_any_float, beyond_any_float) as i32)))
+    let determinant = unbounded_determinant(s, par, a)?;
+    Ok(T::narrow(ldexp(determinant.mantissa, determinant.shift())))
+}
+
+/// The determinant times the inverse is accurate however ill conditioned `a` is, if both come from the same factors:
+/// Stewart, "On the adjugate matrix" (1998).
+pub(crate) fn adjugate<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+    let mut lu = Lu::new(&mut s.lu, a.nrows())?;
+    lu.eliminate_scaled(par, a, false, 0)?;
+    if !are_well_scaled(lu.pivots()) {
+        return Err(Fault::Singular);
+    }
+    invert(&mut s.pool, par, &lu, 0, out.rb_mut())?;
+    let determinant = Unbounded::of_factors(&lu, 0);
+    let mantissa = T::narrow(determinant.mantissa);
+    update(out.rb_mut(), |x| x * mantissa);
+    if !largest_part(out.rb()).is_finite() {
+        return Err(Fault::Singular);
+    }
+    apply_shift(out, determinant.shift());
+    Ok(())
 }
 
 pub(crate) fn log_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> Result<(T, T), Fault> {
@@ -35,6 +58,16 @@ struct Unbounded {
 }
 
 impl Unbounded {
+    /// The determinant of the factors, times `2^exponent`.
+    fn of_factors<T: Number>(lu: &Lu<T>, exponent: i64) -> Self {
+        let sign = if lu.is_odd() { -c128::ONE } else { c128::ONE };
+        lu.pivots().fold(Self { mantissa: sign, exponent }, Self::times)
+    }
+
+    fn shift(&self) -> i32 {
+        self.exponent.clamp(-BEYOND_ANY_FLOAT, BEYOND_ANY_FLOAT) as i32
+    }
+
     fn times<T: Number>(self, factor: T) -> Self {
         let (factor, factor_exponent) = split(factor.widen());
         // A complex product would make NaN of a real infinity.
@@ -70,8 +103,7 @@ fn unbounded_determinant<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>) -> 
     if lu.has_lost_pivot() {
         return exactly(c128::ZERO);
     }
-    let sign = if lu.is_odd() { -c128::ONE } else { c128::ONE };
-    Ok(lu.pivots().fold(Unbounded { mantissa: sign, exponent }, Unbounded::times))
+    Ok(Unbounded::of_factors(&lu, exponent))
 }
 
 /// Finds the exponents to take out of the rows, and then the columns, so that each has a largest element near one.

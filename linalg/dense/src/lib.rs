@@ -139,6 +139,9 @@ operations! {
     /// The sign of the determinant and the logarithm of its modulus: `(0, -inf)` if `a` is singular.
     fn log_determinant(a: MatRef<Self>) -> (Self, Self) = determinant::log_determinant;
 
+    /// Writes the transpose of the cofactors. It is `Singular` where pivots vanish, or differ too much to divide by.
+    fn adjugate(a: MatRef<Self>, out: MatMut<Self>) -> () = determinant::adjugate;
+
     /// Writes the inverse of `a`, or of `aᴴ`.
     fn inverse(a: MatRef<Self>, adjoint: bool, out: MatMut<Self>) -> () = solve::inverse;
 

@@ -70,7 +70,6 @@ fn solve_in_strips<T: Number>(
     Ok(())
 }
 
-/// Solves `U X = L⁻¹`, which costs the same as multiplying two inverses and has the smaller residual.
 pub(crate) fn inverse<T: Number>(
     s: &mut Scratch,
     par: Par,
@@ -78,16 +77,27 @@ pub(crate) fn inverse<T: Number>(
     adjoint: bool,
     out: MatMut<T>,
 ) -> Result<(), Fault> {
-    let (n, (width, threads)) = (a.nrows(), strips::<T>(par, a.shape()));
-    let mut lu = Lu::new(&mut s.lu, n)?;
+    let mut lu = Lu::new(&mut s.lu, a.nrows())?;
     let shift = lu.factor(par, a, adjoint)?;
-    let [memory] = s.pool.matrices([Panels::<T>::shape(n, width)])?;
+    invert(&mut s.pool, par, &lu, shift, out)
+}
+
+/// Solves `U X = L⁻¹`, which costs the same as multiplying two inverses and has the smaller residual.
+pub(crate) fn invert<T: Number>(
+    pool: &mut Pool,
+    par: Par,
+    lu: &Lu<T>,
+    shift: i32,
+    out: MatMut<T>,
+) -> Result<(), Fault> {
+    let (n, (width, threads)) = (out.nrows(), strips::<T>(par, out.shape()));
+    let [memory] = pool.matrices([Panels::<T>::shape(n, width)])?;
     let mut x = Panels::new(memory, n, width);
     // In the order of the pivots, a column of the identity meets no multiplier before its own step.
     share(0..threads, x.blocks_mut(), |_, (cols, mut strip)| {
         clear(strip.rb_mut());
         lu.rows[cols.clone()].iter().enumerate().for_each(|(j, &row)| strip[(row, j)] = one());
-        substitute(&lu, strip.rb_mut(), |steps| steps.saturating_sub(cols.start));
+        substitute(lu, strip.rb_mut(), |steps| steps.saturating_sub(cols.start));
         apply_shift(strip, shift);
     });
     share(0..threads, column_blocks(out.transpose_mut(), 8), |_, (rows, mut out)| {

@@ -81,6 +81,23 @@ fn the_gradient_of_a_singular_determinant_is_its_cofactors() {
 }
 
 #[test]
+fn the_gradient_of_a_large_determinant_is_its_cofactors() {
+    for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [72, 81, 130].map(|n| (dtype, n))) {
+        let all = entries(&moved(&diagonal(dtype, [n, n], |_| 1.0), 0.1 / n as f64, &random(dtype, &[n, n], 1)));
+        let change = |entry: &dyn Fn(usize, usize) -> c128| tensor(dtype, &[n, n], |at| entry(at / n, at % n));
+        let matrices = [
+            change(&|i, j| all[(i + 1) % n * n + j]),
+            change(&|i, j| all[i * n + j] * c128::from(if j == 0 { 1e-200 } else { 1.0 })),
+            change(&|i, j| if j == 0 { 0.0.into() } else { all[i * n + j] }),
+            change(&|i, j| if j == 1 { all[i * n] * c128::from(3.0) } else { all[i * n + j] }),
+        ];
+        for matrix in matrices {
+            assert_differentiable(Determinant::op(), &[], &[matrix], &[random(dtype, &[n, n], 2)]);
+        }
+    }
+}
+
+#[test]
 fn functions_of_a_matrix_have_derivatives_where_its_values_repeat() {
     for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [2, 3, 9, 17, 62].map(|n| (dtype, n))) {
         for gap in [0.0, 1e-15, 1e-9, 1e-4] {

@@ -1,8 +1,8 @@
 //! The ops that only the steps of formulas need.
 
 use crate::formula::{Function, Operator};
-use crate::mat::Mat;
-use opsmith_macros::op;
+use crate::ops::determinant::THRESHOLD;
+use crate::ops::prelude::*;
 
 #[op(name = "Entrywise")]
 pub(super) fn entrywise<T: Field>(a: T, b: T, #[attr] operator: &str) -> T {
@@ -16,7 +16,26 @@ pub(super) fn divided_difference<T: Float>(a: T, b: T, #[attr] function: &str, #
     Function::named(function).divided_difference(a, b, exponent)
 }
 
-#[op(name = "Adjugate", cost = 2 * N * N * (N + 6), devices(cpu))]
-pub(super) fn adjugate<T: Field>(input: Mat<T, N, N>) -> Mat<T, N, N> {
+#[op(
+    name = "Adjugate",
+    cost = 2 * N * N * (N + 6),
+    large(when = may_divide && THRESHOLD.is_past::<T>(N), run = one_at_a_time),
+    devices(cpu)
+)]
+pub(super) fn adjugate<T: Field>(input: Mat<T, N, N>, #[attr(default = true)] may_divide: bool) -> Mat<T, N, N> {
     input.adjugate()
+}
+
+/// Blocked substitution divides by the pivots. The body does not, so it takes the matrices where that fails.
+fn one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    input: In<'_, T>,
+    _may_divide: bool,
+    mut output: Out<'_, T>,
+) -> Result<Status> {
+    let status = run(large, |scratch, par| Dense::adjugate(scratch, par, read(input), write(output.view_mut())))?;
+    if status != Status::OK {
+        Adjugate::op().call().input(input).attr("may_divide", false).run_into(&mut [output.into()])?;
+    }
+    Ok(Status::OK)
 }

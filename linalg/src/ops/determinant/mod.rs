@@ -6,7 +6,7 @@ mod cuda;
 use super::prelude::*;
 use opsmith_kernels::dtype::c128;
 
-const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
+pub(super) const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
 /// The determinant, from LU with partial pivoting, or for a 3 x 3 matrix from minors that are free of cancellation.
 ///

@@ -12,7 +12,11 @@ pub(crate) struct Threshold(pub [usize; 4]);
 
 impl Threshold {
     fn last<T: Element>(&self) -> usize {
-        self.0[match T::DTYPE {
+        self.last_for(T::DTYPE)
+    }
+
+    pub fn last_for(&self, dtype: DType) -> usize {
+        self.0[match dtype {
             DType::C128 => 3,
             DType::C64 => 2,
             DType::F64 | DType::I64 => 1,

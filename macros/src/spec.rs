@@ -230,9 +230,11 @@ impl Spec {
         self.once.iter().chain(&self.body).any(|statement| mentions(statement, &arg.name))
     }
 
-    /// Whether the `#[once]` statements read an argument.
+    /// Whether the `#[once]` statements read an argument. With no body, `Large::repeats` is about the first.
     pub fn is_shared(&self, arg: &Arg) -> bool {
-        self.once.iter().any(|statement| mentions(statement, &arg.name))
+        let is_bare = self.body.is_empty() && self.options.large.is_some();
+        let is_first_matrix = arg.name == self.args[0].name && matches!(arg.role, Role::Tensor(_));
+        (is_bare && is_first_matrix) || self.once.iter().any(|statement| mentions(statement, &arg.name))
     }
 }
 

@@ -127,7 +127,8 @@ impl<State> Large<'_, State> {
         self.threads
     }
 
-    /// Whether the inputs that `#[once]` statements read are those of this thread's previous matrix.
+    /// Whether the inputs that `#[once]` statements read are those of this thread's previous matrix. In an op with no
+    /// body, the first input stands for them.
     pub fn repeats(&self) -> bool {
         self.repeats
     }

@@ -148,7 +148,7 @@ operations! {
     /// Solves `a x = rhs`, or `aᴴ x = rhs`.
     ///
     /// `same_matrix` promises that `a` is the matrix of the previous `solve` on `s`. Its factors, or its fault, are
-    /// then reused if `s` still holds them.
+    /// then reused if `s` still holds them, even if `adjoint` has changed.
     fn solve(a: MatRef<Self>, rhs: MatRef<Self>, adjoint: bool, same_matrix: bool, x: MatMut<Self>) -> ()
         = solve::solve;
 

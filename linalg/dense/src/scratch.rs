@@ -56,7 +56,9 @@ pub(crate) struct LuScratch {
 
 /// What the last `solve` factored, and how that went.
 pub(crate) struct Solved {
-    /// The element type, the order, and whether the adjoint was taken.
-    pub problem: (TypeId, usize, bool),
+    /// The element type and the order.
+    pub problem: (TypeId, usize),
+    /// Whether the factors are those of the adjoint.
+    pub of_adjoint: bool,
     pub shift: Result<i32, Fault>,
 }

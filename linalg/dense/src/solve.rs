@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::solve_unit_upper_triangular_in_place_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::math_utils::one;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
@@ -15,10 +16,11 @@ use crate::lu::panels::Panels;
 use crate::number::Number;
 use crate::pipeline::panel_width;
 use crate::pool::Pool;
+use crate::product::{adjoint_if, subtract_product};
 use crate::scaling::{apply_shift, make_safe};
 use crate::scratch::{Scratch, Solved};
 use crate::threads::share;
-use crate::triangular::solve_upper;
+use crate::triangular::{solve_lower, solve_upper};
 use crate::views::{clear, column, column_blocks};
 
 /// A strip of right-hand sides should stay in the second-level cache.
@@ -35,13 +37,14 @@ pub(crate) fn solve<T: Number>(
     same_matrix: bool,
     x: MatMut<T>,
 ) -> Result<(), Fault> {
-    let problem = (TypeId::of::<T>(), a.nrows(), adjoint);
+    let problem = (TypeId::of::<T>(), a.nrows());
     let previous = s.lu.solved.take().filter(|solved| same_matrix && solved.problem == problem);
     let mut lu = Lu::new(&mut s.lu, a.nrows())?;
-    let shift = previous.map_or_else(|| lu.factor(par, a, adjoint), |solved| solved.shift);
-    let result = shift.and_then(|shift| solve_in_strips(&mut s.pool, par, &lu, shift, rhs, x));
-    if shift != Err(Fault::OutOfMemory) {
-        s.lu.solved = Some(Solved { problem, shift });
+    let solved = previous.unwrap_or_else(|| Solved { problem, of_adjoint: adjoint, shift: lu.factor(par, a, adjoint) });
+    let is_mirrored = adjoint != solved.of_adjoint;
+    let result = solved.shift.and_then(|shift| solve_in_strips(&mut s.pool, par, &lu, shift, is_mirrored, rhs, x));
+    if solved.shift != Err(Fault::OutOfMemory) {
+        s.lu.solved = Some(solved);
     }
     result
 }
@@ -52,6 +55,7 @@ fn solve_in_strips<T: Number>(
     par: Par,
     lu: &Lu<T>,
     matrix_shift: i32,
+    adjoint: bool,
     rhs: MatRef<T>,
     x: MatMut<T>,
 ) -> Result<(), Fault> {
@@ -63,7 +67,11 @@ fn solve_in_strips<T: Number>(
         let mut strip = own.rb_mut().subcols_mut(0, cols.len());
         copy(strip.rb_mut(), rhs.get(.., cols));
         let rhs_shift = make_safe(strip.rb_mut());
-        substitute(lu, strip.rb_mut(), |_| usize::MAX);
+        if adjoint {
+            substitute_adjoint(lu, strip.rb_mut());
+        } else {
+            substitute(lu, strip.rb_mut(), |_| usize::MAX);
+        }
         apply_shift(strip.rb_mut(), matrix_shift - rhs_shift);
         copy(x, strip.rb());
     });
@@ -130,5 +138,21 @@ fn substitute<T: Number>(lu: &Lu<T>, mut x: MatMut<T>, reached: impl Fn(usize) -
         let (above, mut own) = x.rb_mut().get_mut(..steps.end, ..).split_at_row_mut(steps.start);
         solve_upper(Par::Seq, panel.get(steps.clone(), ..), Conj::No, own.rb_mut());
         matmul(above, Accum::Add, panel.get(..steps.start, ..), own.rb(), -one::<T>(), Par::Seq);
+    }
+}
+
+/// The same for the adjoint of the matrix: the adjoints of those steps, from the last to the first.
+fn substitute_adjoint<T: Number>(lu: &Lu<T>, mut x: MatMut<T>) {
+    for (steps, panel) in lu.panels.blocks() {
+        let (above, mut own) = x.rb_mut().get_mut(..steps.end, ..).split_at_row_mut(steps.start);
+        subtract_product(Par::Seq, own.rb_mut(), adjoint_if(true, panel.get(..steps.start, ..)), above.rb());
+        solve_lower(Par::Seq, panel.get(steps, ..).transpose(), Conj::Yes, own);
+    }
+    for (steps, panel) in lu.panels.blocks().rev() {
+        let (mut own, below) = x.rb_mut().get_mut(steps.start.., ..).split_at_row_mut(steps.len());
+        subtract_product(Par::Seq, own.rb_mut(), adjoint_if(true, panel.get(steps.end.., ..)), below.rb());
+        let triangle = panel.get(steps.clone(), ..).transpose();
+        solve_unit_upper_triangular_in_place_with_conj(triangle, Conj::Yes, own, Par::Seq);
+        steps.rev().for_each(|step| swap_rows(x.rb_mut(), step, &lu.swaps[step..=step]));
     }
 }

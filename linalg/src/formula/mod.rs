@@ -146,6 +146,13 @@ impl Formula {
         self.steps.borrow()[id].clone()
     }
 
+    /// The step that this one is the adjoint of.
+    pub fn adjoint_of(&self, id: usize) -> Option<usize> {
+        let under = |kind, id| Some(self.step(id)).filter(|step| step.kind == kind).map(|step| step.operands[0]);
+        let transposed = under(Kind::Transpose, id)?;
+        if self.is_complex { under(Kind::Entrywise(Operator::Conj), transposed) } else { Some(transposed) }
+    }
+
     /// The steps that `results` come from, in order.
     pub fn needed(&self, results: impl IntoIterator<Item = usize>) -> Vec<usize> {
         self.reached(results, |step| step.operands.len())

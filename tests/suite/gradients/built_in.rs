@@ -98,6 +98,19 @@ fn the_gradient_of_a_large_determinant_is_its_cofactors() {
 }
 
 #[test]
+fn a_large_solve_has_gradients_whether_or_not_its_matrix_is_shared() {
+    for (dtype, adjoint) in DOUBLES.into_iter().flat_map(|dtype| [(dtype, false), (dtype, true)]) {
+        let (n, all) = (97, entries(&spaced(dtype, [97, 97])));
+        for count in [1, 3] {
+            let rolled = |at: usize| all[(at + (1 + at / (n * n)) * n) % (n * n)];
+            let inputs = [tensor(dtype, &[count, n, n], rolled), random(dtype, &[3, n, 2], 1)];
+            let tangents = [random(dtype, &[count, n, n], 2), random(dtype, &[3, n, 2], 3)];
+            assert_differentiable(Solve::op(), &[("adjoint", adjoint.into())], &inputs, &tangents);
+        }
+    }
+}
+
+#[test]
 fn functions_of_a_matrix_have_derivatives_where_its_values_repeat() {
     for (dtype, n) in DOUBLES.into_iter().flat_map(|dtype| [2, 3, 9, 17, 62].map(|n| (dtype, n))) {
         for gap in [0.0, 1e-15, 1e-9, 1e-4] {

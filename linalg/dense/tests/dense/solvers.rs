@@ -18,6 +18,7 @@ test_dtypes!(
     bad_pivots_are_faults,
     broadcast_inputs_work,
     factors_are_reused_only_when_valid,
+    factors_serve_the_adjoint_too,
     determinants_match_known_values,
     only_the_final_determinant_overflows,
     layout_changes_no_bit,
@@ -272,6 +273,18 @@ fn factors_are_reused_only_when_valid<T: Number>() {
     assert_solves::<T>(&adjoint(&a), &caller.solve::<T>(&a, &b, true, true).unwrap(), &b, "adjoint");
     assert_eq!(caller.solve::<T>(&scaled(&a, 0.0), &b, false, false).err(), Some(Fault::Singular));
     assert_eq!(caller.solve::<T>(&a, &b, false, true).err(), Some(Fault::Singular));
+}
+
+fn factors_serve_the_adjoint_too<T: Number>() {
+    for_each_case::<T>(|caller, random, n, scale, case| {
+        let (a, adjoint) = (rounded::<T>(&scaled(&random.matrix::<T>(n, n), scale)), n % 2 == 0);
+        for sides in [1, 9] {
+            let b = rounded::<T>(&scaled(&random.matrix::<T>(n, sides), scale));
+            caller.solve::<T>(&a, &b, !adjoint, false).unwrap();
+            let x = caller.solve::<T>(&scaled(&a, 0.0), &b, adjoint, true).unwrap();
+            assert_solves::<T>(&adjoint_if(adjoint, &a), &x, &b, case);
+        }
+    });
 }
 
 fn determinants_match_known_values<T: Number>() {

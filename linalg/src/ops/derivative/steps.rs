@@ -19,7 +19,7 @@ pub(super) fn divided_difference<T: Float>(a: T, b: T, #[attr] function: &str, #
 #[op(
     name = "Adjugate",
     cost = 2 * N * N * (N + 6),
-    large(when = may_divide && THRESHOLD.is_past::<T>(N), run = one_at_a_time),
+    large(when = may_divide && THRESHOLD.is_past::<T>(N), run = adjugate_one_at_a_time),
     devices(cpu)
 )]
 pub(super) fn adjugate<T: Field>(input: Mat<T, N, N>, #[attr(default = true)] may_divide: bool) -> Mat<T, N, N> {
@@ -27,7 +27,7 @@ pub(super) fn adjugate<T: Field>(input: Mat<T, N, N>, #[attr(default = true)] ma
 }
 
 /// Blocked substitution divides by the pivots. The body does not, so it takes the matrices where that fails.
-fn one_at_a_time<T: Faer<Entry: Dense>>(
+fn adjugate_one_at_a_time<T: Faer<Entry: Dense>>(
     large: &mut Worker<'_>,
     input: In<'_, T>,
     _may_divide: bool,
@@ -38,4 +38,27 @@ fn one_at_a_time<T: Faer<Entry: Dense>>(
         Adjugate::op().call().input(input).attr("may_divide", false).run_into(&mut [output.into()])?;
     }
     Ok(Status::OK)
+}
+
+/// Solves `matrix * x = rhs` and `matrixᴴ * y = adjoint_rhs`, from one factorisation of a large matrix.
+#[op(name = "SolveBothWays", outputs(x, y), cost = N * N * (N + 8 + 2 * (K + L)), run = solve_one_at_a_time)]
+pub(super) fn solve_both_ways<T: Field>(
+    matrix: Mat<T, N, N>,
+    rhs: Mat<T, N, K>,
+    adjoint_rhs: Mat<T, N, L>,
+) -> Checked<(Mat<T, N, K>, Mat<T, N, L>)>;
+
+fn solve_one_at_a_time<T: Faer<Entry: Dense>>(
+    large: &mut Worker<'_>,
+    matrix: In<'_, T>,
+    rhs: In<'_, T>,
+    adjoint_rhs: In<'_, T>,
+    x: Out<'_, T>,
+    y: Out<'_, T>,
+) -> Result<Status> {
+    let same_matrix = large.repeats();
+    run(large, |scratch, par| {
+        Dense::solve(scratch, par, read(matrix), read(rhs), false, same_matrix, write(x))?;
+        Dense::solve(scratch, par, read(matrix), read(adjoint_rhs), true, true, write(y))
+    })
 }

@@ -1,6 +1,6 @@
 //! Runs a formula on batches of matrices.
 
-use super::steps::{Adjugate, DividedDifference, Entrywise};
+use super::steps::{Adjugate, DividedDifference, Entrywise, SolveBothWays};
 use crate::formula::derivative::Matrices;
 use crate::formula::{Formula, Function, Kind, Operator, Part, Pattern, Routine, Shape, Step};
 use crate::ops;
@@ -61,7 +61,8 @@ fn results<'a>(
         Runner { context, device, dtype, is_real: call.inputs[0].is_some_and(|input| !input.dtype().is_complex()) };
     let is_skipped = |kind| !mends && kind == Kind::Entrywise(Operator::Mend);
     let followed = |step: &Step| if is_skipped(step.kind) { 1 } else { step.operands.len() };
-    let needed = formula.reached(outputs.values().map(|output| output.id), followed);
+    let mut needed = formula.reached(outputs.values().map(|output| output.id), followed);
+    let pair = (device == Device::Cpu).then(|| pair_large_solves(formula, &mut needed, dtype)).flatten();
     let mut last_uses = BTreeMap::from_iter(
         needed.iter().flat_map(|&id| formula.step(id).operands.into_iter().map(move |it| (it, id))),
     );
@@ -83,6 +84,14 @@ fn results<'a>(
             Kind::Frechet(_) => vec![operand(2)],
             Kind::Call(Routine::Rotation) => vec![operand(4)],
             Kind::Result(nth) => vec![values[&operands[0]][nth].clone()],
+            _ if pair.is_some_and(|[_, second]| id == second) => values.remove(&id).expect("the first has solved it"),
+            _ if pair.is_some_and(|[first, _]| id == first) => {
+                let second = pair.expect("it is the first of them")[1];
+                let operands = [views[0], views[1], values[&formula.step(second).operands[1]][0].view()];
+                let mut both = made(runner.call(SolveBothWays::op(), &operands).run_with_status()?.0);
+                values.insert(second, both.split_off(1));
+                both
+            }
             Kind::Call(routine) => made(runner.routine(routine, &views)?),
             _ => made([runner.step(kind, &views, shape)?]),
         };
@@ -90,6 +99,20 @@ fn results<'a>(
         values.insert(id, results);
     }
     Ok(outputs.values().map(|output| values[&output.id][0].clone()).collect())
+}
+
+/// A pull-back solves with a matrix and later with its adjoint. If nothing between the two needs the first, this moves
+/// it up to the second, so that they can share their factors.
+fn pair_large_solves(formula: &Formula, needed: &mut [usize], dtype: DType) -> Option<[usize; 2]> {
+    let mut solves = (0..needed.len()).filter(|&at| formula.step(needed[at]).kind == Kind::Call(Routine::Solve(None)));
+    let (from, to) = (solves.next()?, solves.next()?);
+    let [first, second] = [from, to].map(|at| formula.step(needed[at]));
+    let is_large = first.shape[0] > ops::solve::THRESHOLD.last_for(dtype);
+    let can_wait = needed[from..=to].iter().all(|&id| !formula.step(id).operands.contains(&needed[from]));
+    (is_large && can_wait && formula.adjoint_of(second.operands[0]) == Some(first.operands[0])).then(|| {
+        needed[from..to].rotate_left(1);
+        [needed[to - 1], needed[to]]
+    })
 }
 
 fn made<'a>(tensors: impl IntoIterator<Item = AnyTensor>) -> Vec<Value<'a>> {

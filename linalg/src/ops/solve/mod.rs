@@ -5,7 +5,7 @@ mod cuda;
 
 use super::prelude::*;
 
-const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
+pub(super) const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
 /// Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, by LU with partial pivoting.
 ///

@@ -1,7 +1,9 @@
 //! Compiles CUDA C++ with NVRTC.
 #![expect(unsafe_code)]
 
-use crate::ffi::{self, Handle, nvrtc};
+use crate::ffi::{Handle, nvrtc};
+use crate::library::Library;
+use crate::nvrtc::Nvrtc;
 use crate::{Error, Result};
 use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};
@@ -35,31 +37,34 @@ pub fn reports() -> Vec<Report> {
     REPORTS.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-struct Program(Handle);
+struct Program<'a> {
+    library: &'a Library,
+    handle: Handle,
+}
 
 /// Reads something that NVRTC gives as a size and then as bytes.
 macro_rules! fetch {
     ($program:expr, $size:ident, $get:ident) => {{
         let mut size = 0;
-        nvrtc!($size($program.0.get(), &mut size))?;
+        nvrtc!($program.library, $size($program.handle.get(), &mut size))?;
         let mut bytes = vec![0_u8; size];
         if size > 0 {
-            nvrtc!($get($program.0.get(), bytes.as_mut_ptr().cast()))?;
+            nvrtc!($program.library, $get($program.handle.get(), bytes.as_mut_ptr().cast()))?;
         }
         bytes
     }};
 }
 
 pub(crate) fn compile(name: &str, source: &str, architecture: u32) -> Result<Binary> {
-    let options = OPTIONS.map(String::from).into_iter().chain([target(architecture)?]);
-    let options = options.map(|option| terminated(&option)).collect::<Result<Vec<_>>>()?;
+    let Nvrtc { library, target, .. } = &Nvrtc::choose(architecture)?;
+    let options = OPTIONS.into_iter().chain([target.as_str()]).map(terminated).collect::<Result<Vec<_>>>()?;
     let (pointers, source) = (Vec::from_iter(options.iter().map(|option| option.as_ptr())), terminated(source)?);
     let (mut handle, none) = (Handle::default(), std::ptr::null::<*const std::ffi::c_char>());
-    // SAFETY: NVRTC is loaded, the texts outlive the program, and each buffer has the size that NVRTC gave.
+    // SAFETY: the texts outlive the program, and each buffer has the size that NVRTC gave.
     unsafe {
-        nvrtc!(nvrtcCreateProgram(handle.out(), source.as_ptr(), c"opsmith.cu".as_ptr(), 0, none, none))?;
-        let program = Program(handle);
-        let outcome = nvrtc!(nvrtcCompileProgram(program.0.get(), pointers.len() as i32, pointers.as_ptr()));
+        nvrtc!(library, nvrtcCreateProgram(handle.out(), source.as_ptr(), c"opsmith.cu".as_ptr(), 0, none, none))?;
+        let program = Program { library, handle };
+        let outcome = nvrtc!(library, nvrtcCompileProgram(handle.get(), pointers.len() as i32, pointers.as_ptr()));
         let log = String::from_utf8_lossy(&fetch!(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog)).into_owned();
         outcome.map_err(|error| {
             error.reworded(|_| format!("NVRTC cannot compile {name}: {}", log.trim_end_matches('\0')))
@@ -74,35 +79,13 @@ pub(crate) fn compile(name: &str, source: &str, architecture: u32) -> Result<Bin
     }
 }
 
-/// The option that names the device, or for a device newer than NVRTC, the latest PTX that it can run.
-fn target(architecture: u32) -> Result<String> {
-    ffi::load_compiler()?;
-    let (mut major, mut minor, mut count) = (0, 0, 0);
-    // SAFETY: NVRTC is loaded, and each call writes integers for which there is room.
-    let known = unsafe {
-        nvrtc!(nvrtcVersion(&mut major, &mut minor))?;
-        if major < 12 {
-            let advice = "install version 12 or 13, and leave no older libnvrtc.so on the loader's path";
-            return Err(Error::Unavailable(format!("NVRTC is version {major}.{minor}; {advice}")));
-        }
-        nvrtc!(nvrtcGetNumSupportedArchs(&mut count))?;
-        let mut known = vec![0_i32; count as usize];
-        nvrtc!(nvrtcGetSupportedArchs(known.as_mut_ptr())).map(|()| known)?
-    };
-    match known.into_iter().map(|known| known as u32).filter(|&known| known <= architecture).max() {
-        Some(known) if known == architecture => Ok(format!("--gpu-architecture=sm_{known}")),
-        Some(known) => Ok(format!("--gpu-architecture=compute_{known}")),
-        None => Err(Error::Unavailable(format!("NVRTC {major}.{minor} is too new for sm_{architecture}; install 12"))),
-    }
-}
-
 pub(crate) fn terminated(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| Error::Failed("a kernel's source holds a zero byte".into()))
 }
 
-impl Drop for Program {
+impl Drop for Program<'_> {
     fn drop(&mut self) {
         // SAFETY: nothing else holds the program.
-        let _ = unsafe { nvrtc!(nvrtcDestroyProgram(self.0.out())) };
+        let _ = unsafe { nvrtc!(self.library, nvrtcDestroyProgram(self.handle.out())) };
     }
 }

@@ -1,17 +1,41 @@
 //! Finds and opens devices.
 #![expect(unsafe_code)]
 
-use crate::ffi::{self, Handle, driver};
+use crate::ffi::{Handle, driver};
+use crate::pool::Pool;
 use crate::{Error, Result, fork};
+use cudarc::driver::sys::CUstreamCaptureMode;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{LazyLock, OnceLock};
 
-/// Every symbol that we call exists from this version on. cudarc would panic on a missing one.
-const OLDEST_DRIVER: i32 = 12_000;
 /// Before 7.0, the threads of a warp cannot wait for each other once they have branched apart, as ours do.
 const OLDEST_ARCHITECTURE: u32 = 70;
-/// The pool keeps up to this fraction of the device's memory when it is free, and hands back the rest.
-const SHARE_KEPT: usize = 8;
+
+/// A version of CUDA.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) struct Version {
+    pub major: i32,
+    pub minor: i32,
+}
+
+impl Version {
+    /// Every function that we call exists from this version on.
+    pub const OLDEST: Self = Self { major: 12, minor: 0 };
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+pub(crate) fn driver_version() -> Result<Version> {
+    let mut number = 0;
+    // SAFETY: it writes one integer.
+    unsafe { driver!(cuDriverGetVersion(&mut number)) }?;
+    Ok(Version { major: number / 1000, minor: number % 1000 / 10 })
+}
 
 /// The number of devices, or why there are none.
 pub fn device_count() -> Result<u32> {
@@ -32,18 +56,13 @@ fn devices() -> Result<&'static [OnceLock<Gpu>]> {
 
 /// Gives the number of devices.
 fn start_driver() -> Result<i32> {
-    ffi::load_driver()?;
-    let (mut version, mut count) = (0, 0);
-    // SAFETY: the library is there, and each call writes one integer.
+    let (version, mut count) = (driver_version()?, 0);
+    if version < Version::OLDEST {
+        return Err(Error::Unavailable(format!("the driver is for CUDA {version}; install one for 12 or 13")));
+    }
+    fork::watch();
+    // SAFETY: the second call writes one integer.
     unsafe {
-        driver!(cuDriverGetVersion(&mut version))?;
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            return Err(Error::Unavailable(format!(
-                "the driver is for CUDA {major}.{minor}; install one for 12 or 13"
-            )));
-        }
-        fork::watch();
         driver!(cuInit(0))?;
         driver!(cuDeviceGetCount(&mut count))?;
     }
@@ -63,12 +82,17 @@ pub struct Gpu {
     pub shared_bytes: usize,
     pub(crate) total_bytes: usize,
     context: Handle,
-    pub(crate) pool: Handle,
+    /// Slices of a virtual GPU have none, nor do devices under Windows' TCC driver.
+    pub(crate) pool: Option<Pool>,
 }
 
 /// Keeps a device's context current on this thread, and then restores the caller's.
+///
+/// It also relaxes the thread's capture mode. Otherwise a query or an allocation of ours would spoil a graph that any
+/// other stream is capturing.
 pub(crate) struct Current {
     pushed: bool,
+    capture_mode: CUstreamCaptureMode,
     thread_bound: PhantomData<*const ()>,
 }
 
@@ -94,12 +118,9 @@ impl Gpu {
                 value as u32
             }};
         }
-        // SAFETY: the driver is loaded, and each call writes to a place of the right type. Zeros are a pool's defaults.
+        // SAFETY: each call writes to a place of the right type.
         unsafe {
             driver!(cuDeviceGet(&mut device, ordinal as i32))?;
-            if attribute!(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0 {
-                return Err(Error::Unavailable(format!("cuda:{ordinal} has no stream-ordered memory pools")));
-            }
             gpu.architecture = 10 * attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
                 + attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
             if gpu.architecture < OLDEST_ARCHITECTURE {
@@ -112,21 +133,14 @@ impl Gpu {
             gpu.shared_bytes = attribute!(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) as usize;
             driver!(cuDeviceTotalMem_v2(&mut gpu.total_bytes, device))?;
             driver!(cuDevicePrimaryCtxRetain(gpu.context.out(), device))?;
-
-            // A pool of our own leaves the settings of the default one to its other users.
-            let (_current, mut kept) = (gpu.enter()?, (gpu.total_bytes / SHARE_KEPT) as u64);
-            driver!(cuMemPoolCreate(gpu.pool.out(), &{
-                let mut properties: CUmemPoolProps = std::mem::zeroed();
-                properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-                properties.location =
-                    CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device };
-                properties
-            }))?;
-            driver!(cuMemPoolSetAttribute(
-                gpu.pool.get(),
-                CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                (&raw mut kept).cast()
-            ))?;
+            if attribute!(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0 {
+                let _current = gpu.enter()?;
+                let pool = gpu.pool.insert(Pool::new(device, gpu.total_bytes)?);
+                for peer in (0..device_count()? as i32).filter(|&peer| peer != device) {
+                    // A device has room for only so many peers, and we need none of them.
+                    let _ = pool.open_to(peer, device);
+                }
+            }
         }
         Ok(gpu)
     }
@@ -141,21 +155,16 @@ impl Gpu {
                 driver!(cuCtxPushCurrent_v2(self.context.get()))?;
             }
         }
-        Ok(Current { pushed: before != self.context, thread_bound: PhantomData })
+        let capture_mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mut current = Current { pushed: before != self.context, capture_mode, thread_bound: PhantomData };
+        current.exchange_capture_mode();
+        Ok(current)
     }
 
-    /// The bytes of our pool that tensors and scratch hold now.
-    pub fn bytes_in_use(&self) -> Result<u64> {
-        let (_current, mut bytes) = (self.enter()?, 0_u64);
-        // SAFETY: this attribute is 64 bits wide.
-        unsafe {
-            driver!(cuMemPoolGetAttribute(
-                self.pool.get(),
-                CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
-                (&raw mut bytes).cast()
-            ))?;
-        }
-        Ok(bytes)
+    /// The bytes of our pool that tensors and scratch hold now, if the device has one.
+    pub fn bytes_in_use(&self) -> Result<Option<u64>> {
+        let _current = self.enter()?;
+        self.pool.as_ref().map(Pool::bytes_in_use).transpose()
     }
 
     /// Waits for all work on the device, other libraries' too.
@@ -166,8 +175,16 @@ impl Gpu {
     }
 }
 
+impl Current {
+    fn exchange_capture_mode(&mut self) {
+        // SAFETY: it exchanges one mode for another. A driver that cannot has no capture to spoil.
+        let _ = unsafe { driver!(cuThreadExchangeStreamCaptureMode(&mut self.capture_mode)) };
+    }
+}
+
 impl Drop for Current {
     fn drop(&mut self) {
+        self.exchange_capture_mode();
         if self.pushed {
             // SAFETY: this thread pushed it.
             let _ = unsafe { driver!(cuCtxPopCurrent_v2(Handle::default().out())) };

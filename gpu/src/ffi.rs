@@ -1,12 +1,15 @@
 //! Calls into the driver and NVRTC.
-//!
-//! cudarc panics if a library is missing, so nothing may be called before `load_driver` or `load_compiler` succeeds.
 #![expect(unsafe_code)]
 
+use crate::library::{Library, call};
 use crate::{Error, Result};
 use cudarc::driver::sys::{CUresult, cuGetErrorName};
 use cudarc::nvrtc::sys::{nvrtcGetErrorString, nvrtcResult};
 use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
+
+/// Not `libcuda.so`, which may be the toolkit's stub. Once loaded, that would stand for the driver in the whole process.
+const DRIVER_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// A pointer that only the driver follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,19 +28,33 @@ impl Handle {
 }
 
 macro_rules! driver {
-    ($function:ident $arguments:tt) => {{
+    ($function:ident($($argument:expr),*)) => {{
         #[allow(unused_imports)]
         use cudarc::driver::sys::*;
-        $crate::ffi::check_driver(stringify!($function), $function $arguments)
+        static ADDRESS: std::sync::LazyLock<$crate::Result<usize>> =
+            std::sync::LazyLock::new(|| $crate::ffi::in_driver(stringify!($function)));
+        ADDRESS.clone().and_then(|address| {
+            $crate::ffi::check_driver(stringify!($function), $crate::library::call!(address, $function, $($argument),*))
+        })
     }};
 }
 
 macro_rules! nvrtc {
-    ($function:ident $arguments:tt) => {
-        $crate::ffi::check_compiler(stringify!($function), cudarc::nvrtc::sys::$function $arguments)
+    ($library:expr, $function:ident($($argument:expr),*)) => {
+        $library.address(stringify!($function)).and_then(|address| {
+            let outcome = $crate::library::call!(address, cudarc::nvrtc::sys::$function, $($argument),*);
+            $crate::ffi::check_compiler($library, stringify!($function), outcome)
+        })
     };
 }
 pub(crate) use {driver, nvrtc};
+
+pub(crate) fn in_driver(function: &str) -> Result<usize> {
+    // SAFETY: it is NVIDIA's.
+    static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::open(DRIVER_NAME) });
+    let missing = || format!("the NVIDIA driver ({DRIVER_NAME}) was not found; install a driver for CUDA 12 or 13");
+    DRIVER.as_ref().ok_or_else(|| Error::Unavailable(missing()))?.address(function)
+}
 
 pub(crate) fn check_driver(function: &str, outcome: CUresult) -> Result<()> {
     let kind = match outcome {
@@ -54,23 +71,24 @@ pub(crate) fn check_driver(function: &str, outcome: CUresult) -> Result<()> {
         | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => Error::WrongImage,
         _ => Error::Failed,
     };
-    let mut name = std::ptr::null();
-    // SAFETY: the driver is loaded. It leaves a static name, or null.
+    let (address, mut name) = (in_driver("cuGetErrorName")?, std::ptr::null());
+    // SAFETY: it leaves a static name, or null.
     Err(kind(unsafe {
-        cuGetErrorName(outcome, &mut name);
+        call!(address, cuGetErrorName, outcome, &mut name);
         describe(function, outcome as u32, name)
     }))
 }
 
-pub(crate) fn check_compiler(function: &str, outcome: nvrtcResult) -> Result<()> {
+pub(crate) fn check_compiler(library: &Library, function: &str, outcome: nvrtcResult) -> Result<()> {
     let kind = match outcome {
         nvrtcResult::NVRTC_SUCCESS => return Ok(()),
         // Its second library, libnvrtc-builtins, is missing.
         nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE => Error::Unavailable,
         _ => Error::Failed,
     };
-    // SAFETY: NVRTC is loaded, and its names are static.
-    Err(kind(unsafe { describe(function, outcome as u32, nvrtcGetErrorString(outcome)) }))
+    let address = library.address("nvrtcGetErrorString")?;
+    // SAFETY: its names are static.
+    Err(kind(unsafe { describe(function, outcome as u32, call!(address, nvrtcGetErrorString, outcome)) }))
 }
 
 /// The name is the library's own. It may be newer than cudarc, whose `Debug` would crash on a code that it lacks.
@@ -81,17 +99,4 @@ unsafe fn describe(function: &str, code: u32, name: *const c_char) -> String {
     // SAFETY: the caller's promise.
     let name = if name.is_null() { c"an error" } else { unsafe { CStr::from_ptr(name) } };
     format!("{function} gave {} ({code})", name.to_string_lossy())
-}
-
-pub(crate) fn load_driver() -> Result<()> {
-    let advice = "the NVIDIA driver (libcuda) was not found; install a driver for CUDA 12 or 13";
-    // SAFETY: it only opens the driver's library.
-    unsafe { cudarc::driver::sys::is_culib_present() }.then_some(()).ok_or(Error::Unavailable(advice.into()))
-}
-
-pub(crate) fn load_compiler() -> Result<()> {
-    let advice = "NVRTC (libnvrtc), which compiles the kernels, was not found; install the CUDA toolkit 12 or 13 and \
-                  put its libraries on the loader's path, or in Python run `pip install 'opsmith[cuda]'`";
-    // SAFETY: it only opens NVRTC's library.
-    unsafe { cudarc::nvrtc::sys::is_culib_present() }.then_some(()).ok_or(Error::Unavailable(advice.into()))
 }

@@ -9,7 +9,10 @@ mod error;
 mod ffi;
 mod fork;
 mod kernel;
+mod library;
 mod memory;
+mod nvrtc;
+mod pool;
 mod stream;
 
 pub use compiler::{Report, reports};

@@ -1,11 +1,11 @@
-//! Pooled device memory that keeps its uses on different streams in order.
+//! Device memory that keeps its uses on different streams in order.
 #![expect(unsafe_code)]
 
 use crate::ffi::driver;
 use crate::{Error, Result, Stream};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Uninitialised bytes on a device. Dropping it does not wait: the pool takes it back after the work that uses it.
+/// Uninitialised bytes on a device. Dropping it waits only if there is no pool to take it back after the work on it.
 #[derive(Debug)]
 pub struct Memory {
     address: usize,
@@ -24,11 +24,20 @@ impl Memory {
         let _current = gpu.enter()?;
         // SAFETY: it writes one address. An empty allocation would have none.
         let mut allocate = || unsafe {
-            driver!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), gpu.pool.get(), stream.handle.get()))
+            match &gpu.pool {
+                Some(pool) => {
+                    driver!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool.0.get(), stream.handle.get()))
+                }
+                None => stream
+                    .refuse_capture("allocate on a device with no memory pools")
+                    .and_then(|()| driver!(cuMemAlloc_v2(&mut address, bytes.max(1)))),
+            }
         };
         let outcome = match allocate() {
             // Memory that was freed on other streams comes back only when they get that far.
-            Err(Error::OutOfMemory(_)) => gpu.synchronize().and_then(|()| allocate()),
+            Err(Error::OutOfMemory(_)) => {
+                stream.refuse_capture("wait for memory").and_then(|()| gpu.synchronize()).and_then(|()| allocate())
+            }
             outcome => outcome,
         };
         outcome.map_err(|error| if let Error::OutOfMemory(_) = error { full() } else { error })?;
@@ -72,7 +81,12 @@ impl Drop for Memory {
         // After a fault nothing can be freed, and the next call that waits reports it.
         let _ = self.write_on(&stream).and_then(|()| stream.gpu().enter()).and_then(|_current| {
             // SAFETY: it is ours, and the stream now follows every use of it.
-            unsafe { driver!(cuMemFreeAsync(self.address as u64, stream.handle.get())) }
+            unsafe {
+                match stream.gpu().pool {
+                    Some(_) => driver!(cuMemFreeAsync(self.address as u64, stream.handle.get())),
+                    None => stream.synchronize().and_then(|()| driver!(cuMemFree_v2(self.address as u64))),
+                }
+            }
         });
     }
 }

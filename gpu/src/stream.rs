@@ -2,7 +2,8 @@
 #![expect(unsafe_code)]
 
 use crate::ffi::{Handle, driver};
-use crate::{Gpu, Result};
+use crate::{Error, Gpu, Result};
+use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use std::sync::{Arc, Weak};
 
 /// A queue whose work runs in order.
@@ -74,9 +75,19 @@ impl Stream {
         self.gpu
     }
 
+    /// For what a graph cannot replay. The driver's own refusal would spoil the capture.
+    pub(crate) fn refuse_capture(&self, action: &str) -> Result<()> {
+        let (_current, mut status) = (self.gpu.enter()?, CU_STREAM_CAPTURE_STATUS_NONE);
+        // SAFETY: the stream is alive, and it writes one status.
+        unsafe { driver!(cuStreamIsCapturing(self.handle.get(), &mut status)) }?;
+        let why = || format!("the stream is being captured in a CUDA graph, so a call cannot {action}");
+        if status == CU_STREAM_CAPTURE_STATUS_NONE { Ok(()) } else { Err(Error::Unavailable(why())) }
+    }
+
     /// Waits for the work so far.
     pub fn synchronize(&self) -> Result<()> {
         let _current = self.gpu.enter()?;
+        self.refuse_capture("wait for it")?;
         // SAFETY: the stream is alive.
         unsafe { driver!(cuStreamSynchronize(self.handle.get())) }
     }
@@ -96,6 +107,8 @@ impl Stream {
         if self == other {
             return Ok(());
         }
+        self.refuse_capture("wait for another stream")?;
+        other.refuse_capture("make another stream wait for it")?;
         let (event, _current) = (other.record()?, self.gpu.enter()?);
         // SAFETY: both are alive, and the driver keeps what it needs of an event that is destroyed early.
         unsafe { driver!(cuStreamWaitEvent(self.handle.get(), event.handle.get(), 0)) }
@@ -107,6 +120,7 @@ impl Stream {
     /// There is room at `address`, which no other stream is using.
     pub unsafe fn upload(&self, bytes: &[u8], address: usize) -> Result<()> {
         let _current = self.gpu.enter()?;
+        self.refuse_capture("copy from the host")?;
         // SAFETY: the caller's promise.
         unsafe {
             driver!(cuMemcpyHtoDAsync_v2(address as u64, bytes.as_ptr().cast(), bytes.len(), self.handle.get()))
@@ -120,6 +134,7 @@ impl Stream {
     /// Both places have `bytes` bytes, and no other stream is writing the first.
     pub unsafe fn download(&self, address: usize, to: *mut u8, bytes: usize) -> Result<()> {
         let _current = self.gpu.enter()?;
+        self.refuse_capture("copy to the host, as the plain form of an op that can fail does; use the status form")?;
         // SAFETY: the caller's promise.
         unsafe { driver!(cuMemcpyDtoHAsync_v2(to.cast(), address as u64, bytes, self.handle.get())) }?;
         self.synchronize()
@@ -145,7 +160,7 @@ impl Event {
     pub fn is_done(&self) -> bool {
         // SAFETY: the event is alive.
         let query = |_current| unsafe { driver!(cuEventQuery(self.handle.get())) };
-        !matches!(self.gpu.enter().and_then(query), Err(crate::Error::Pending))
+        !matches!(self.gpu.enter().and_then(query), Err(Error::Pending))
     }
 }
 

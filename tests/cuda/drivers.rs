@@ -1,22 +1,9 @@
 //! A driver or compiler that cannot serve gives an error that says why.
 
+use crate::libraries::{build_mock, folder_with, loader_path, new_folder};
 use crate::support::*;
 use opsmith::cuda::Stream;
 use opsmith::*;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-/// The simulator's folder that holds a library.
-fn folder_with(library: &str) -> String {
-    let path = std::env::var("LD_LIBRARY_PATH").unwrap();
-    path.split(':').find(|folder| Path::new(folder).join(library).exists()).unwrap().into()
-}
-
-fn new_folder(name: &str) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id()));
-    std::fs::create_dir_all(&folder).unwrap();
-    folder
-}
 
 #[track_caller]
 fn assert_says(environment: &[(&str, &str)], words: &str) {
@@ -51,11 +38,8 @@ fn a_driver_that_refuses_is_explained() {
     if is_child() {
         return (0..2).for_each(|ordinal| println!("{:?}", Stream::new(Cuda(ordinal)).unwrap_err()));
     }
-    let (folder, source) =
-        (new_folder("mock-driver"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/mock/driver.rs"));
-    let mut build = Command::new("rustc");
-    build.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=cuda", source, "--out-dir"]).arg(&folder);
-    assert!(build.status().unwrap().success());
+    let folder = new_folder("mock-driver");
+    build_mock("driver", &folder.join("libcuda.so.1"), &[]);
     for (function, code, words) in [
         ("cuDriverGetVersion", "34", "Unavailable: libcuda is the toolkit's stub"),
         ("cuInit", "2", "Unavailable: the NVIDIA driver found no usable GPU: cuInit gave an error (2)"),
@@ -67,6 +51,23 @@ fn a_driver_that_refuses_is_explained() {
     ] {
         let library = ("LD_LIBRARY_PATH", folder.to_str().unwrap());
         assert_says(&[library, ("MOCK_FAILS", function), ("MOCK_CODE", code)], words);
+    }
+    std::fs::remove_dir_all(folder).unwrap();
+}
+
+fn a_stub_or_an_unfit_compiler_is_passed_over() {
+    if is_child() {
+        return println!("{:?}", count_to_three());
+    } else if lacks_simulator() {
+        return;
+    }
+    let folder = new_folder("decoys");
+    let path = format!("{}:{}", folder.display(), loader_path());
+    let environment = [("LD_LIBRARY_PATH", &*path), ("MOCK_FAILS", "cuDriverGetVersion"), ("MOCK_CODE", "34")];
+    for decoy in ["libcuda.so", "libnvrtc.so", "libnvrtc.so.13"].map(|name| folder.join(name)) {
+        build_mock("driver", &decoy, &[]);
+        assert_says(&environment, "Ok([0, 1, 2])");
+        std::fs::remove_file(decoy).unwrap();
     }
     std::fs::remove_dir_all(folder).unwrap();
 }
@@ -123,6 +124,7 @@ fn a_tensor_does_not_keep_every_stream_that_read_it() {
 tests! {
     what_is_missing_is_named
     a_driver_that_refuses_is_explained
+    a_stub_or_an_unfit_compiler_is_passed_over
     a_forked_child_is_refused_and_its_parent_goes_on
     a_tensor_does_not_keep_every_stream_that_read_it
 }

@@ -7,12 +7,16 @@ mod calls;
 mod cooperative;
 #[cfg(target_os = "linux")]
 mod drivers;
+#[cfg(target_os = "linux")]
+mod libraries;
 mod memory;
 mod process;
 mod registers;
 mod rows;
 mod support;
 mod traced;
+#[cfg(target_os = "linux")]
+mod variants;
 
 fn main() {
     let modules = [
@@ -25,6 +29,8 @@ fn main() {
         registers::TESTS,
         rows::TESTS,
         traced::TESTS,
+        #[cfg(target_os = "linux")]
+        variants::TESTS,
     ];
     let trials = modules.concat().into_iter().map(support::trial).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit();

@@ -8,7 +8,7 @@ use opsmith::*;
 
 /// A test that reads it needs a process of its own.
 fn bytes_in_use() -> u64 {
-    Gpu::open(0).and_then(|gpu| gpu.synchronize().and_then(|()| gpu.bytes_in_use())).unwrap()
+    Gpu::open(0).and_then(|gpu| gpu.synchronize().and_then(|()| gpu.bytes_in_use())).unwrap().expect("it has a pool")
 }
 
 /// The first is positive definite, and the second singular.

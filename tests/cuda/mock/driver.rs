@@ -1,4 +1,5 @@
 //! A libcuda that gets as far as opening a device. `MOCK_FAILS` names the function that gives the error `MOCK_CODE`.
+//! It is also an NVRTC that is too old.
 #![allow(non_snake_case)]
 
 use std::ffi::c_char;
@@ -54,4 +55,10 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: &mut usize, _device: i32) -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRetain(_context: &mut usize, _device: i32) -> u32 {
     outcome("cuDevicePrimaryCtxRetain")
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvrtcVersion(major: &mut i32, minor: &mut i32) -> u32 {
+    (*major, *minor) = (11, 8);
+    0
 }

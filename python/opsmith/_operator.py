@@ -12,7 +12,7 @@ from ._dtypes import DType, name_of
 from ._foreign import Array, Restore, is_untyped
 from ._signature import Inferred, Signature, Values, identifier
 from ._traced import Traced, first_traced
-from .errors import InvalidArgumentError
+from .errors import InvalidArgumentError, ResourceExhaustedError
 
 
 class NativeOp(Protocol):
@@ -122,6 +122,14 @@ class Operator:
 
     def launch(self, queue: Queue, inputs: Values, attrs: Values, with_status: bool = False) -> list[Array]:
         """The same on a GPU. It uploads the tensors that are on the host."""
+        try:
+            return self._launch(queue, inputs, attrs, with_status)
+        except ResourceExhaustedError:
+            if not queue.release_cache():
+                raise
+        return self._launch(queue, inputs, attrs, with_status)
+
+    def _launch(self, queue: Queue, inputs: Values, attrs: Values, with_status: bool) -> list[Array]:
         outputs = self.native.launch(queue, inputs, attrs, with_status, _detour.is_strict)
         if outputs is None:
             inputs = _convert.for_queue(self.signature, inputs, queue)

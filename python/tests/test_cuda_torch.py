@@ -104,6 +104,23 @@ def test_both_passes_run_on_the_device():
     assert_same(raw_ops.ArgMax(x, 1).read(), a.argmax(1))
 
 
+@pytest.mark.parametrize("function", [linalg.inv, raw_ops.MatrixInverse])
+def test_scratch_is_taken_from_the_cache_of_pytorch_when_that_holds_the_device(function, monkeypatch):
+    op, cache = raw_ops._operators["MatrixInverse"], ["all of the device"]
+    native = op.native
+
+    def launch(*arguments):
+        if cache:
+            raise errors.ResourceExhaustedError("cannot allocate 8 bytes on cuda:0")
+        return native.launch(*arguments)
+
+    monkeypatch.setattr(op, "native", types.SimpleNamespace(launch=launch, run=native.run))
+    with pytest.raises(errors.ResourceExhaustedError):
+        function(OnGpu.of(COMPLEX))
+    monkeypatch.setattr(torch.cuda, "empty_cache", cache.clear)
+    assert_same(function(OnGpu.of(COMPLEX)).read(), function(COMPLEX))
+
+
 def test_with_another_library_the_result_comes_by_dlpack():
     product = opsmith.matmul(OnGpu.of(COMPLEX), to_device(COMPLEX, "cuda"))
     assert_same(product.numpy(), opsmith.matmul(COMPLEX, COMPLEX))

@@ -33,6 +33,10 @@ class TorchQueue(Queue):
             raise ResourceExhaustedError(str(why)) from why
         return DeviceView(self, tensor, tensor.data_ptr(), dtype, shape, row_major(shape))
 
+    def release_cache(self) -> bool:
+        torch.cuda.empty_cache()
+        return True
+
 
 _queue = functools.lru_cache(256)(TorchQueue)
 
@@ -66,7 +70,10 @@ def attempt(launch: Callable[..., Any], inputs: tuple[Any, ...], *options: objec
                 return None
             queue = x.queue
         arguments.append(x)
-    outputs = launch(queue, tuple(arguments), *options)
+    try:
+        outputs = launch(queue, tuple(arguments), *options)
+    except ResourceExhaustedError:
+        return None
     return None if outputs is None else [view.owner for view in outputs]
 
 

@@ -32,6 +32,10 @@ class Queue(ABC):
     def empty(self, shape: Shape, dtype: DType) -> "DeviceView":
         """A row-major array."""
 
+    def release_cache(self) -> bool:
+        """Gives the allocator's idle memory back to the device, for scratch to take. False if it keeps none."""
+        return False
+
     def upload(self, array: NDArray[Any]) -> "DeviceView":
         """Takes an array that the binding can read as it is."""
         view = self.empty(array.shape, array.dtype)

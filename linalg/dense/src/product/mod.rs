@@ -1,6 +1,7 @@
 //! Floating-point matrix products.
 
 pub(crate) mod integer;
+mod thin;
 mod tiles;
 
 use faer::linalg::matmul::matmul_with_conj;
@@ -28,7 +29,10 @@ pub(crate) fn matmul<T: Number>(
     adj_y: bool,
     mut out: MatMut<T>,
 ) -> Result<(), Fault> {
-    if T::IS_REAL && tiles::try_multiply(pool, adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0, out.rb_mut())? {
+    let (left, right) = (adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0);
+    if T::IS_REAL
+        && (thin::try_multiply(par, left, right, out.rb_mut()) || tiles::try_multiply(pool, left, right, out.rb_mut())?)
+    {
         return Ok(());
     }
     claim_packing_buffer(par)?;

@@ -10,7 +10,7 @@ use crate::support::*;
 
 test_dtypes!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
 
-const SHAPES: [[usize; 3]; 18] = [
+const SHAPES: [[usize; 3]; 20] = [
     [4, 1, 8],
     [9, 9, 9],
     [13, 6, 17],
@@ -29,10 +29,12 @@ const SHAPES: [[usize; 3]; 18] = [
     [1, 401, 340],
     [340, 401, 1],
     [30, 200, 25],
+    [300, 3, 3],
+    [4, 4, 300],
 ];
 
 /// Every layout of `x`, of `y` and of the output.
-fn layout_triples() -> impl Iterator<Item = [Layout; 3]> {
+fn layout_triples() -> impl Iterator<Item = [Layout; 3]> + Clone {
     (0..64).map(|i| [i % 4, i / 4 % 4, i / 16].map(|i| LAYOUTS[i]))
 }
 
@@ -87,6 +89,20 @@ fn small_products_are_running_sums<T: Number + PartialEq>(fused: fn(T, T, T) -> 
     }
 }
 
+/// Long enough for several bands and threads, either way round.
+fn thin_products_are_running_sums<T: Number + PartialEq>(fused: fn(T, T, T) -> T) {
+    let (mut random, mut layouts) = (Random(12), layout_triples().cycle().step_by(7));
+    let shapes = (1..=8).flat_map(|k| (1..=8).map(move |n| (if k == n { 9000 } else { 257 + 40 * k }, k, n)));
+    for (m, k, n) in shapes.flat_map(|(m, k, n)| [(m, k, n), (n, k, m)]) {
+        let [of_x, of_y, mut caller] = layouts.next().unwrap().map(|layout| Caller::new(layout, Par::rayon(3)));
+        let (x, y) = (of_x.input::<T>(&random.matrix::<T>(m, k)), of_y.input::<T>(&random.matrix::<T>(k, n)));
+        let (x, y, mut out) = (x.view(), y.view(), caller.output(m, n));
+        T::matmul(&mut caller.scratch, caller.par, x, false, y, false, out.view_mut()).unwrap();
+        let sum = |i, j| (0..k).fold(T::narrow(c128::ZERO), |sum, k| fused(x[(i, k)], y[(k, j)], sum));
+        assert!(out.view() == Mat::from_fn(m, n, sum).as_ref(), "{m}x{k}x{n}");
+    }
+}
+
 #[test]
 fn small_real_products_have_the_bits_of_lanes() {
     if matches!(pulp::Arch::new(), pulp::Arch::Scalar) {
@@ -94,6 +110,8 @@ fn small_real_products_have_the_bits_of_lanes() {
     }
     small_products_are_running_sums(f32::mul_add);
     small_products_are_running_sums(f64::mul_add);
+    thin_products_are_running_sums(f32::mul_add);
+    thin_products_are_running_sums(f64::mul_add);
 }
 
 fn integers_wrap<T: Product + PartialEq + Debug>(truncate: fn(u64) -> T) {

@@ -5,6 +5,7 @@
 //! threads only from [`lend_to_faer`].
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::available_parallelism;
 
 use faer::Par;
 use opsmith_float_mode::DefaultMode;
@@ -69,6 +70,8 @@ pub(crate) fn lend_to_faer<R: Send>(par: Par, cost: usize, routine: impl FnOnce(
     let (mut routine, mut result) = (Some(routine), None);
     let mut run = |par| result = routine.take().map(|routine| routine(par));
     let threads = par.degree().min(cost / WORTH_STARTING);
+    // faer's threads spin at barriers, so with more of them than cores each barrier takes a whole time slice.
+    let threads = if threads > 1 { threads.min(available_parallelism().map_or(1, usize::from)) } else { threads };
     if threads <= 1 || !on_new_threads(threads, &mut run) {
         run(Par::Seq);
     }

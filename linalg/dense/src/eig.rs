@@ -43,7 +43,7 @@ pub(crate) fn eig<T: Number, C: Number>(
     schur.load(a)?;
     schur.balance(true);
     let is_large = n >= if v.is_some() && !schur.balance.is_graded { BLOCKED_ORDER } else { BLOCKED_ORDER_FOR_VALUES };
-    if !(is_large && blocked(&mut schur, &mut s.stack, par, values)?) {
+    if !(is_large && !schur.is_triangular() && blocked(&mut schur, &mut s.stack, par, values)?) {
         schur.reduce(&mut s.stack, par, v.is_some())?;
         values.iter_mut().enumerate().for_each(|(k, value)| *value = schur.t[(k, k)]);
         if v.is_some() {

@@ -27,6 +27,7 @@ pub(crate) fn tolerance(n: usize, norm: f64) -> f64 {
 
 /// Leaves in `spare` the eigenvectors of `z t zᴴ`, but for the second of each pair, by back substitution in `t`.
 pub(crate) fn substitute(schur: &mut Schur) {
+    let is_triangular = schur.is_triangular();
     for k in 0..schur.t.order() {
         let value = schur.t[(k, k)];
         if is_second(schur.is_real, value) {
@@ -51,7 +52,13 @@ pub(crate) fn substitute(schur: &mut Schur) {
             x[j] = solved;
             add_multiple(&mut x[..j], -solved, schur.t.column(j));
         }
-        combine(&schur.z, x, schur.spare.column_mut(k));
+        if is_triangular {
+            let (upper, lower) = schur.spare.column_mut(k).split_at_mut(k + 1);
+            upper.copy_from_slice(x);
+            lower.fill(ZERO);
+        } else {
+            combine(&schur.z, x, schur.spare.column_mut(k));
+        }
     }
 }
 

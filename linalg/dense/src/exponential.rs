@@ -12,9 +12,12 @@ use crate::pool::at_least;
 use crate::product::multiply;
 use crate::scaling::{apply_shift, exponent, largest_part, ldexp};
 use crate::scratch::Scratch;
-use crate::views::{column, column_mut};
+use crate::views::{clear, column, column_mut, prefers_rows};
 
 pub(crate) fn exponential<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+    if is_diagonal(a) {
+        return of_diagonal(a, out);
+    }
     let (n, stride) = (a.nrows(), taylor::stride(T::EPSILON));
     let square = (n, n);
     let [mut x, mut next, mut excess, powers @ ..] =
@@ -68,6 +71,21 @@ pub(crate) fn exponential<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mu
         (0..n).for_each(|j| (0..n).for_each(|i| out[(i, j)] = ldexp(x[(i, j)], shifts[i] - shifts[j])));
     } else {
         copy(out, x.rb());
+    }
+    Ok(())
+}
+
+fn is_diagonal<T: Number>(a: MatRef<T>) -> bool {
+    let a = if prefers_rows(a) { a.transpose() } else { a };
+    (0..a.ncols()).all(|j| largest_part(a.get(..j, j..j + 1)) == 0.0 && largest_part(a.get(j + 1.., j..j + 1)) == 0.0)
+}
+
+fn of_diagonal<T: Number>(a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+    clear(out.rb_mut());
+    for i in 0..a.nrows() {
+        let entry = Some(a[(i, i)].widen()).filter(|entry| entry.is_finite()).ok_or(Fault::NotFinite)?;
+        // A real overflow would otherwise get NaN for its imaginary part.
+        out[(i, i)] = if entry.im == 0.0 { T::from_real(entry.re.exp()) } else { T::narrow(entry.exp()) };
     }
     Ok(())
 }

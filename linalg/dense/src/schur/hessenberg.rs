@@ -38,6 +38,9 @@ pub(crate) fn reduce<'a, W: Double>(
     if let Some(z) = &mut z {
         z.set_identity();
     }
+    if a.columns().enumerate().all(|(j, column)| column[j + 1..].iter().all(|&x| x == W::zeroed())) {
+        return Ok(());
+    }
     if n <= SMALL_ORDER || is_graded || exponent(a.largest_part()).is_none_or(|own| own > MOST_EXPONENT) {
         by_columns(a, z, is_graded, work);
         return Ok(());

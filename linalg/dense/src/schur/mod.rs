@@ -93,6 +93,11 @@ impl<'a> Schur<'a> {
         self.balance.apply(&mut self.t, &mut self.spare, with_scaling);
     }
 
+    /// Whether balancing alone has made `t` so. Then reducing it leaves `z` the identity.
+    pub fn is_triangular(&self) -> bool {
+        self.balance.blocks.count() == self.t.order()
+    }
+
     /// Makes `t` upper triangular. Unless `whole`, only its diagonal means anything afterwards, and `z` nothing.
     pub fn reduce(&mut self, stack: &mut Stack, par: Par, whole: bool) -> Result<(), Fault> {
         let (n, is_graded) = (self.t.order(), self.balance.is_graded);

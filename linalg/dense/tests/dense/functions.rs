@@ -40,6 +40,18 @@ fn assert_each_close<T: Number>(got: &Wide, wanted: &Wide, roundings: f64) {
     }
 }
 
+#[test]
+fn a_diagonal_matrix_has_the_exponentials_of_its_entries() {
+    let entries = [c128::ZERO, c128::from(-1e30), c128::new(1.5, -2.0), c128::from(700.0)];
+    let diagonal = |f: fn(c128) -> c128| Mat::from_fn(4, 4, |i, j| if i == j { f(entries[i]) } else { c128::ZERO });
+    assert_each_close::<c128>(&exponential(&diagonal(|x| x)), &diagonal(c128::exp), 2.0);
+    assert_eq!(exponential(&rows([[800.0, 0.0], [0.0, 0.0]]))[(0, 0)], f64::INFINITY.into());
+    for unfit in [[[f64::NAN, 0.0], [0.0, 1.0]], [[1.0, 0.0], [0.0, f64::NEG_INFINITY]], [[1.0, f64::NAN], [0.0, 1.0]]]
+    {
+        assert_eq!(apply(c128::exponential, &rows(unfit)).err(), Some(Fault::NotFinite));
+    }
+}
+
 /// Entries from -2 to 2, times a factor that makes them inexact. Many are defective at zero or on the negative axis.
 fn small_integers<T: Number>() -> impl Iterator<Item = Wide> {
     let mut random = Random(3);

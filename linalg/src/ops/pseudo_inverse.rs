@@ -4,7 +4,9 @@ use super::prelude::*;
 use opsmith_kernels::Error;
 use opsmith_kernels::lane::Real;
 
-const THRESHOLD: Threshold = Threshold([48, 32, 32, 24]);
+const THRESHOLD: Threshold = Threshold([26, 18, 26, 16]);
+/// A long, thin matrix stays on lanes up to the area of a square of this order.
+const AREA: Threshold = Threshold([48, 32, 32, 24]);
 
 /// The Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
 ///
@@ -20,7 +22,7 @@ const THRESHOLD: Threshold = Threshold([48, 32, 32, 24]);
     name = "MatrixPseudoInverse",
     check = is_a_number(rcond),
     cost = M.min(N) * M.min(N) * (20 * (M + N) + 100),
-    large(when = THRESHOLD.is_past_shape::<T>(M, N), run = one_at_a_time),
+    large(when = THRESHOLD.is_past::<T>(M.min(N)) || AREA.is_past_shape::<T>(M, N), run = one_at_a_time),
     __formula = formula!(|it, [a]| a.call(Routine::PseudoInverse { cutoff: it.named("rcond") }, &[])),
     law = meets_the_penrose_conditions
 )]

@@ -68,6 +68,10 @@ def finite(x: Array, function: str, argument: str) -> Array:
 
 
 def with_unit_diagonal(a: Array) -> Array:
+    if type(a) is np.ndarray:
+        ones = a.copy("K")
+        np.einsum("...ii->...i", ones)[...] = 1
+        return ones
     if type(a) is not DeviceView:
         return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
     copy = a.copy()

@@ -230,7 +230,8 @@ fn main() {
     let stack = MemStack::new(&mut memory);
     let small = [[12; 3], [16; 3], [24; 3], [32; 3], [50; 3], [80; 3]];
     let shared = [[128; 3], [300; 3], [768; 3], [32, 20_000, 32], [2000, 2000, 1], [1, 2000, 2000]];
-    for shape in if threads > 1 { shared } else { small } {
+    let thin = [[1_000_000, 3, 3], [1_000_000, 8, 8], [4, 4, 1_000_000]];
+    for shape in if threads > 1 { [&shared[..], &thin].concat() } else { small.to_vec() } {
         products::<f32>("f32", par, shape);
         products::<f64>("f64", par, shape);
     }

@@ -89,6 +89,6 @@ def test_it_is_an_op_of_jax(tracks: list[Any]) -> None:
 
 def test_it_trains_as_a_layer_to_the_same_loss_all_four_ways() -> None:
     script = Path(__file__).parents[2] / "training/kalman_layer.py"
-    printed = subprocess.check_output([sys.executable, script, "5"], text=True, timeout=600)
+    printed = subprocess.check_output([sys.executable, script, "10"], text=True, timeout=600)
     first, last = zip(*(map(float, pair) for pair in re.findall(r"loss (\S+) to (\S+),", printed)), strict=True)
-    assert last == pytest.approx([last[0]] * 4, rel=1e-3) and last[0] < 0.9 * first[0]
+    assert last == pytest.approx([last[0]] * 4, rel=1e-3) and last[0] < 0.8 * first[0]

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 
 # A module may use those of earlier layers. A crate with no list only has to be free of circles.
 LAYERS = {
-    "kernels": "dtype, error, device, tensor, graph, lane, op, cpu cuda, call, derivative index, conformance",
+    "kernels": "dtype, error, device, tensor, graph, lane, op, codegen, cpu cuda, call, derivative index, conformance",
     "linalg": "mat, formula, factor, cuda large threshold, ops",
     "linalg/dense": "",
     "macros": "",

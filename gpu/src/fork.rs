@@ -1,28 +1,42 @@
-//! Keeps a child of `fork` away from the driver, whose threads, locks and devices stayed with the parent.
+//! Keeps a child of `fork` away from a driver whose threads, locks and devices stayed with the parent.
 
 use crate::{Error, Result};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
-static IS_CHILD: AtomicBool = AtomicBool::new(false);
+/// Sets of drivers: those that this process or an ancestor started, and those that an ancestor did.
+static STARTED: AtomicU8 = AtomicU8::new(0);
+static INHERITED: AtomicU8 = AtomicU8::new(0);
 
-/// Call it once, before the driver starts. Comparing process ids instead would cost a system call each time.
-pub(crate) fn watch() {
-    #[cfg(unix)]
-    #[expect(unsafe_code)]
-    {
-        extern "C" fn mark_child() {
-            IS_CHILD.store(true, Ordering::Relaxed);
-        }
-        // SAFETY: the handler only stores a flag, which is safe straight after `fork`.
-        unsafe { libc::pthread_atfork(None, None, Some(mark_child)) };
-    }
+#[derive(Clone, Copy)]
+pub(crate) struct Driver {
+    name: &'static str,
+    bit: u8,
 }
 
-pub(crate) fn refuse_child() -> Result<()> {
-    if IS_CHILD.load(Ordering::Relaxed) {
-        let why =
-            "CUDA was started before this process was forked, and cannot be used in it; spawn the process instead";
-        return Err(Error::Unavailable(why.into()));
+impl Driver {
+    pub const CUDA: Self = Self { name: "CUDA", bit: 1 };
+
+    /// Call it once, before the driver starts. Comparing process ids instead would cost a system call each time.
+    pub fn watch(self) {
+        STARTED.fetch_or(self.bit, Ordering::Relaxed);
+        #[cfg(unix)]
+        #[expect(unsafe_code)]
+        {
+            extern "C" fn mark_child() {
+                INHERITED.store(STARTED.load(Ordering::Relaxed), Ordering::Relaxed);
+            }
+            // SAFETY: the handler only copies a byte, which is safe straight after `fork`.
+            unsafe { libc::pthread_atfork(None, None, Some(mark_child)) };
+        }
     }
-    Ok(())
+
+    pub fn refuse_child(self) -> Result<()> {
+        if INHERITED.load(Ordering::Relaxed) & self.bit != 0 {
+            return Err(Error::Unavailable(format!(
+                "{} was started before this process was forked, and cannot be used in it; spawn the process instead",
+                self.name
+            )));
+        }
+        Ok(())
+    }
 }

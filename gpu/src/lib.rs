@@ -1,26 +1,12 @@
-//! CUDA for opsmith, and no op: devices, streams, memory, NVRTC and the kernel cache.
+//! The drivers of opsmith's devices, and no op.
 //!
 //! Depend on `opsmith`. This crate's own paths carry no promise.
+// Each driver leaves some of what they share unused.
+#![cfg_attr(not(feature = "cuda"), allow(dead_code))]
 
-mod cache;
-mod compiler;
-mod device;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod error;
-mod ffi;
 mod fork;
-mod kernel;
-mod library;
-mod memory;
-mod nvrtc;
-mod pool;
-mod stream;
 
-pub use compiler::{Report, reports};
-pub use device::{Gpu, device_count};
 pub use error::{Error, Result};
-pub use kernel::{Geometry, Kernel};
-pub use memory::Memory;
-pub use stream::{Event, Stream};
-
-/// The threads in a warp.
-pub const WARP: usize = 32;

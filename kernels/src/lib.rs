@@ -8,6 +8,9 @@
 extern crate self as opsmith;
 
 mod call;
+#[cfg(feature = "cuda")]
+#[doc(hidden)]
+mod codegen;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod cpu;
@@ -46,10 +49,12 @@ pub mod __private {
     pub use crate::call::compiled::{Special, carry_out, first, recording};
     pub use crate::call::transfer::assign;
     pub use crate::call::{Request, typed};
+    #[cfg(feature = "cuda")]
+    pub use crate::codegen::{Constants, Template};
     pub use crate::cpu::choice::MOST_COLUMNS;
     pub use crate::cpu::{Item, run_large};
     #[cfg(feature = "cuda")]
-    pub use crate::cuda::backend::{Constants, Cooperative, Job, Template, gpu};
+    pub use crate::cuda::backend::{Cooperative, Job, gpu};
     #[cfg(feature = "gradients")]
     pub use crate::derivative::matrices;
     pub use crate::dtype::sealed::Stored;

@@ -1,36 +1,24 @@
 //! Copies elements between any two layouts and dtypes on one device.
 #![expect(unsafe_code)]
 
-use super::job::{ELEMENTS, THREADS, covering, cpp_type};
+use super::job::{ELEMENTS, THREADS, covering};
+use crate::codegen::copy::{self, MOST_THREADS};
+use crate::codegen::launcher::{MOST_KERNELS, type_name};
 use crate::error::Result;
 use crate::op::Memo;
-use crate::tensor::MAX_RANK;
 use crate::tensor::raw::Raw;
-use opsmith_gpu::{Kernel, Stream};
+use opsmith_gpu::cuda::{Kernel, Stream};
 
 /// # Safety
 /// Both have one shape, and are on the stream's device and ordered on it.
 pub(super) unsafe fn copy(source: &Raw, target: &Raw, stream: &Stream) -> Result<()> {
-    static KERNELS: Memo<Kernel> = Memo::new(super::job::MOST_KERNELS);
-    /// Each thread takes several elements once there are this many.
-    const MOST_THREADS: usize = 1 << 21;
+    static KERNELS: Memo<Kernel> = Memo::new(MOST_KERNELS);
 
-    let (count, mut axes) = (target.layout.count(), Vec::<[isize; 3]>::new());
-    for (axis, &length) in target.layout.shape.iter().enumerate().rev().filter(|(_, length)| **length > 1) {
-        let (from, to) = (source.layout.strides[axis], target.layout.strides[axis]);
-        match axes.last_mut() {
-            Some([inner, a, b]) if (from, to) == (a.wrapping_mul(*inner), b.wrapping_mul(*inner)) => {
-                *inner *= length as isize
-            }
-            _ => axes.push([length as isize, from, to]),
-        }
-    }
-    let rank = if axes.len() <= 3 { axes.len().max(1) } else { MAX_RANK };
-    axes.resize(rank, [1, 0, 0]);
-
+    let (count, axes) = (target.layout.count(), copy::axes(source, target));
+    let rank = axes.len();
     let key = [stream.gpu().ordinal.into(), source.dtype as u64, target.dtype as u64, rank as u64];
     let kernel = KERNELS.get_or_make(&key, || {
-        let (from, to, code) = (cpp_type(source.dtype), cpp_type(target.dtype), include_str!("source/copy.cu"));
+        let (from, to, code) = (type_name(source.dtype), type_name(target.dtype), include_str!("source/copy.cu"));
         let source =
             format!("{ELEMENTS}\nusing From = {from};\nusing To = {to};\nconstexpr int RANK = {rank}, THREADS = {THREADS};\n{code}");
         Ok(Kernel::new(stream.gpu(), "opsmith_copy", &source)?)

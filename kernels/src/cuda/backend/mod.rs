@@ -3,13 +3,14 @@
 mod axis;
 mod copy;
 mod job;
-mod print;
 mod queue;
+mod tiles;
 mod traced;
 
-pub use job::{Constants, Job, Template};
-pub use opsmith_gpu as gpu;
+pub use job::Job;
+pub use opsmith_gpu::cuda as gpu;
 
+use crate::codegen::Template;
 use crate::error::Result;
 use crate::op::{Accelerator, Backend, LoopNest, RowPlan, TracedBody, Which};
 use crate::tensor::Queue;
@@ -63,13 +64,7 @@ impl Backend for CudaBackend {
     }
 
     fn run_rows(&self, nest: &LoopNest<'_>, plan: RowPlan<'_>) -> Result<()> {
-        Job::of(nest).map_or(Ok(()), |job| match plan {
-            RowPlan::First(keys) => axis::first(job, keys),
-            RowPlan::Top(keys, count) => axis::top(job, keys, count),
-            RowPlan::Count { keys, targets, limit, ties } => axis::count(job, keys, targets, limit, ties),
-            RowPlan::Gather(sources) => axis::gather(job, sources),
-            RowPlan::Reduce { fields, width, trace } => traced::reduce(job, fields, width, trace),
-        })
+        Job::of(nest).map_or(Ok(()), |job| axis::run(job, plan))
     }
 }
 

@@ -2,9 +2,9 @@
 #![expect(unsafe_code)]
 
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::tensor::{Access, AnyView, AnyViewMut, DeviceMemory, Queue};
-use opsmith_gpu::{Memory, Stream};
+use opsmith_gpu::cuda::{Memory, Stream};
 use std::any::Any;
 
 pub(super) fn stream_of(queue: &dyn Queue) -> &Stream {
@@ -68,19 +68,5 @@ impl Queue for Stream {
     unsafe fn fill(&self, address: usize, byte: u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         Ok(unsafe { self.fill(address, byte, bytes) }?)
-    }
-}
-
-#[doc(hidden)]
-impl From<opsmith_gpu::Error> for Error {
-    #[cold]
-    fn from(error: opsmith_gpu::Error) -> Self {
-        use opsmith_gpu::Error::*;
-        match error {
-            Unavailable(message) => Self::new(ErrorKind::Unavailable, message),
-            OutOfMemory(message) => Self::new(ErrorKind::ResourceExhausted, message),
-            WrongImage(message) | Failed(message) => Self::new(ErrorKind::Internal, message),
-            Pending => Self::new(ErrorKind::Internal, "the device is not ready"),
-        }
     }
 }

@@ -1,4 +1,4 @@
-// A call as a kernel sees it. `Job::argument` writes the same layout, and `Job::compile` defines the sizes and `Slot`.
+// A call as a kernel sees it. `Launcher::argument` writes the same layout, and `Job::compile` defines the sizes and `Slot`.
 
 // One input or output as a batch of matrices, a vector being one column. Distances are in bytes.
 struct Operand {
@@ -58,3 +58,20 @@ INLINE void fail(const Call& call, i64 item, int cause) {
 }
 
 INLINE i64 thread_in_grid() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// The spellings of the sources that back ends share.
+#define CALL const Call& call
+#define ITEM_COUNT call.count
+#define WORD(index) call.words[index]
+#define DIM(index) call.dims[index]
+#define BUFFER(index) reinterpret_cast<char*>(call.words[index])
+#define ROWS_OF(slot) call.operands[slot].rows
+#define STORED(slot) Stored<slot>
+#define AT(slot, item, row, col) Item<slot>(call, item)(row, col)
+#define KEY_OF_SLOT(slot) decltype(+Signed<Stored<slot>>())
+#define BITS_IN_SLOT(slot, element) bits_of(element)
+#define GLOBAL
+#define IN_BLOCK __shared__
+#define SYNC_BLOCK() __syncthreads()
+#define BLOCK_INDEX i64(blockIdx.x)
+#define THREAD_INDEX int(threadIdx.x)

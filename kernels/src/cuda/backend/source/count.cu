@@ -10,7 +10,7 @@ struct Tally {
 KERNEL(THREADS) {
   const Task task(call);
   const Item<0> row(call, task.item);
-  const i64 target = Item<TARGETS>(call, task.item)(0), limit = call.words[3];
+  const i64 target = Item<TARGETS>(call, task.item)(0), limit = call.words[4];
   const bool is_class = target >= 0 && target < call.operands[0].rows;
   const Key bar = is_class ? key_of(row(target)) : 0, infinity = INFINITE_BITS;
   Tally tally{0, is_class && !(MASKS && bar == -infinity)};
@@ -29,5 +29,5 @@ KERNEL(THREADS) {
   }
   task.conclude(
       call, tally, [](Tally a, Tally b) { return Tally{a.ahead + b.ahead, a.is_valid && b.is_valid}; },
-      [&](Tally all) { Item<OPERANDS - 1>(call, task.item)(0) = {all.is_valid && all.ahead < limit}; });
+      [&](Tally all) { Item<OUTPUT>(call, task.item)(0) = {all.is_valid && all.ahead < limit}; });
 }

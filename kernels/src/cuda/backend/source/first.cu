@@ -17,5 +17,5 @@ KERNEL(THREADS) {
   task.conclude(
       call, best,
       [](Candidate a, Candidate b) { return a.key > b.key || (a.key == b.key && a.position < b.position) ? a : b; },
-      [&](Candidate first) { Item<OPERANDS - 1>(call, task.item)(0) = first.position; });
+      [&](Candidate first) { Item<OUTPUT>(call, task.item)(0) = first.position; });
 }

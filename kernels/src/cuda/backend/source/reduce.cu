@@ -1,4 +1,4 @@
-// Merges each row into one number, with an op's traced functions.
+// Merges each row into one number, with an op's traced functions, which come before this.
 
 // A thread merges this many states and then passes their result up a tier, so that rounding errors do not add up.
 constexpr i64 RUN = 64;
@@ -22,8 +22,9 @@ INLINE State in_tiers(i64 begin, i64 end, State state, Merge merge, Run run) {
   }
 }
 
-template <class State, class Lift, class Merge, class Finish>
-INLINE void reduce(const Call& call, State start, Lift lift, Merge merge, Finish finish) {
+KERNEL(THREADS) {
+  const State start = ::start(call);
+  const auto merge = [&](State a, State b) { return ::merge(call, a, b); };
   const Task task(call);
   const Item<0> row(call, task.item);
   const auto run = [&](i64 from, i64 to) {
@@ -33,10 +34,10 @@ INLINE void reduce(const Call& call, State start, Lift lift, Merge merge, Finish
     part.begin = from, part.end = to;
     part.each_pack(row, [&](auto pack, i64) {
 #pragma unroll
-      for (Element element : pack.at) state = merge(state, lift(convert<Real>(element)));
+      for (Element element : pack.at) state = merge(state, lift(call, convert<Real>(element)));
     });
     return state;
   };
   const State own = in_tiers<TIERS>(task.begin, task.is_merging ? task.partial_count() : task.end, start, merge, run);
-  task.pool(call, own, merge, [&](State all) { put(Item<OPERANDS - 1>(call, task.item)(0), finish(all)); });
+  task.pool(call, own, merge, [&](State all) { put(Item<OUTPUT>(call, task.item)(0), finish(call, all)); });
 }

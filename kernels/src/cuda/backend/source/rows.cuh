@@ -15,7 +15,7 @@ struct Task {
   char* partials;
 
   INLINE explicit Task(const Call& call)
-      : segments(call.words[0]), is_merging(call.words[1]), member(threadIdx.x % GROUP), partials((char*)call.words[2]) {
+      : segments(call.words[2]), is_merging(call.words[3]), member(threadIdx.x % GROUP), partials(BUFFER(0)) {
     // Spare threads get an empty segment of the first row, since they take part in shuffles.
     const u64 task = thread_in_grid() / GROUP;
     is_live = task < call.count * (is_merging ? 1 : segments);

@@ -39,7 +39,7 @@ struct Thread {
 
   // Word `index` of this item's scratch arrays. The items' words interleave.
   template <class Lane> INLINE Lane& scratch(const Call& call, i64 index) const {
-    return reinterpret_cast<Lane*>(call.words[0])[index * call.count + item()];
+    return *reinterpret_cast<Lane*>(reinterpret_cast<Real*>(BUFFER(0)) + index * call.count + item());
   }
 
   INLINE void clear(const Call& call, i64 first, i64 count) const {
@@ -47,6 +47,17 @@ struct Thread {
     for (i64 index = first; is_live() && index < first + count; ++index) scratch<Real>(call, index) = 0;
   }
 };
+
+#define ITEM thread.item()
+#define IS_LIVE thread.is_live()
+#define OPEN(slot) const Item<slot> item##slot(call, ITEM)
+#define ENTRY(slot, row, col) item##slot(row, col)
+#define SCRATCH(Lane, index) thread.scratch<Lane>(call, index)
+#define CLEAR(first, count) thread.clear(call, first, count)
+#define FAIL(cause) fail(call, ITEM, cause)
+#define MOVE_TILE(slot, size, inward) thread.move<slot, size, inward>(call)
+#define IN_TILE(slot, size, inward) thread.in_tile<slot, size>(inward ? thread.place() : thread.lane)
+#define SYNC_TILE() __syncwarp()
 
 INLINE void body(const Call& call, const Thread& thread);
 

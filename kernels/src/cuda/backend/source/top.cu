@@ -28,7 +28,7 @@ struct Leaders {
 };
 
 KERNEL(THREADS) {
-  constexpr int AT_ONCE = 4, VALUES = OPERANDS - 2, POSITIONS = OPERANDS - 1;
+  constexpr int AT_ONCE = 4;
   const Task task(call);
   if (!task.is_live) return;
   const Item<0> row(call, task.item);

@@ -1,9 +1,9 @@
 //! Chooses among the installed versions of NVRTC, by the driver's version and the device's.
 #![expect(unsafe_code)]
 
-use crate::device::{Version, driver_version};
-use crate::ffi::nvrtc;
-use crate::library::Library;
+use super::device::{Version, driver_version};
+use super::ffi::nvrtc;
+use super::library::Library;
 use crate::{Error, Result};
 
 /// A name with a version also finds a copy that was loaded by its path, as those of pip are.

@@ -3,7 +3,7 @@
 //! A file is named by its key. It holds a digest of the key and of what follows, the cubin's length as eight
 //! little-endian bytes, the cubin and the PTX.
 
-use crate::compiler::{Binary, OPTIONS};
+use super::compiler::{Binary, OPTIONS};
 use sha2::{Digest, Sha256};
 use std::io::Write;
 use std::path::PathBuf;

@@ -1,8 +1,9 @@
 //! Queues of work on a device, and marks in them.
 #![expect(unsafe_code)]
 
-use crate::ffi::{Handle, driver};
-use crate::{Error, Gpu, Result};
+use super::Gpu;
+use super::ffi::{Handle, driver};
+use crate::{Error, Result};
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use std::sync::{Arc, Weak};
 

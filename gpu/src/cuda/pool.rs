@@ -1,8 +1,8 @@
 //! A device's pool of memory, which allocates and frees in the order of a stream.
 #![expect(unsafe_code)]
 
+use super::ffi::{Handle, driver};
 use crate::Result;
-use crate::ffi::{Handle, driver};
 use cudarc::driver::sys::{CUmemAccess_flags, CUmemAccessDesc, CUmemLocation, CUmemLocationType};
 
 /// The pool keeps up to this fraction of the device's memory when it is free, and hands back the rest.

@@ -1,10 +1,11 @@
 //! Turns source into a kernel on a device, once, and launches it.
 #![expect(unsafe_code)]
 
-use crate::cache::{self, Cache, Key};
-use crate::compiler::{self, Binary};
-use crate::ffi::{Handle, driver};
-use crate::{Error, Gpu, Result, Stream};
+use super::cache::{self, Cache, Key};
+use super::compiler::{self, Binary};
+use super::ffi::{Handle, driver};
+use super::{Gpu, Stream};
+use crate::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -59,7 +60,7 @@ impl Kernel {
             }
         };
         entry.by_device.insert(gpu.ordinal, kernel);
-        entry.binary = (entry.by_device.len() < crate::device_count()? as usize).then_some(binary);
+        entry.binary = (entry.by_device.len() < super::device_count()? as usize).then_some(binary);
         Ok(kernel)
     }
 

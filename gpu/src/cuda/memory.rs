@@ -1,8 +1,9 @@
 //! Device memory that keeps its uses on different streams in order.
 #![expect(unsafe_code)]
 
-use crate::ffi::driver;
-use crate::{Error, Result, Stream};
+use super::Stream;
+use super::ffi::driver;
+use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Uninitialised bytes on a device. Dropping it waits only if there is no pool to take it back after the work on it.

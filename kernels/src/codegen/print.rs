@@ -1,39 +1,43 @@
-//! Prints a graph as the C++ for one thread. `lane.cuh` and `threads.cu` define what it calls.
+//! Prints a graph as the statements of one thread, in what C and C++ have in common.
+//!
+//! The rest is left to names that each back end defines in a header of its own:
+//!
+//! | Name | Is |
+//! |---|---|
+//! | `Real`, `Int`, `UInt`, `Truth`, `Counter` | The types of variables. `UInt` is `Int` without a sign |
+//! | `WITH_BITS(Type, bits)`, `BITS_OF(real)` | The same bits as another type |
+//! | `SATURATED(i64)`, `REAL_OF_WORD(word)` | A number of the call as a lane |
+//! | `CALL`, `WORD(n)`, `DIM(n)` | The declaration of the parameter `call`, and its words and dimensions |
+//! | `ITEM`, `IS_LIVE` | The thread's item, and whether it may write. A spare thread may repeat another's item |
+//! | `AT(slot, item, row, col)` | An element of an operand, as a place |
+//! | `OPEN(slot)`, `ENTRY(slot, row, col)` | Finds the thread's item once, and is a place in that |
+//! | `LANE_OF(Type, dtype, place)`, `PUT(dtype, place, Type, lane)` | Reads and writes a real or an integer element |
+//! | `SCRATCH(Type, index)`, `CLEAR(first, count)` | The item's own words |
+//! | `FAIL(cause)` | Records that the item has no result |
+//! | `MOVE_TILE`, `IN_TILE`, `SYNC_TILE` | Only for a back end whose items pass through tiles |
 
+use super::launcher::{OWN_WORDS, type_name};
 use crate::graph::{
     Array, Binary, Cap, Graph, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Unary, Var,
 };
 use crate::op::{LoopNest, Operand, Packing};
-use opsmith_gpu::WARP;
-
-/// The static shared memory of a block.
-pub(super) const MOST_SHARED_BYTES: usize = 48 << 10;
 
 /// A kernel's own words, and then the call's numbers, so that a new value compiles nothing.
-pub(super) fn words(own: [u64; 3], nest: &LoopNest<'_>) -> Vec<u64> {
+pub(crate) fn words(own: [u64; OWN_WORDS], nest: &LoopNest<'_>) -> Vec<u64> {
     own.into_iter().chain(nest.launch.arguments.words()).collect()
 }
 
 fn word(number: usize, nth: usize) -> String {
-    format!("call.words[{}]", 3 + 3 * number + nth)
+    format!("WORD({})", OWN_WORDS + 3 * number + nth)
 }
 
-/// How a slot's items lie, if they are side by side and so pass through a warp's tile. Threads read others directly.
-pub(super) fn tiled(nest: &LoopNest<'_>, slot: usize) -> Option<Packing> {
-    let operand = &nest.operands[slot];
-    let size = if nest.is_long(slot) { 0 } else { operand.rows * operand.cols };
-    let abut = nest.count == 1 || (nest.axes == 1 && operand.strides[0] == (size * operand.dtype.size()) as isize);
-    Some(operand.arrangement())
-        .filter(|&it| it != Packing::Loose && abut && size > 1 && tile_bytes(operand) <= MOST_SHARED_BYTES)
-}
+const PARTS: [&str; 2] = ["re", "im"];
 
-pub(super) fn tile_bytes(operand: &Operand) -> usize {
-    WARP * ((operand.rows * operand.cols) | 1) * operand.dtype.size()
-}
-
-pub(super) struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     pub nest: &'a LoopNest<'a>,
     pub graph: &'a Graph,
+    /// How a slot's items lie, if they pass through a tile. Threads reach others directly.
+    pub tiled: fn(&LoopNest<'_>, usize) -> Option<Packing>,
 }
 
 impl Printer<'_> {
@@ -42,29 +46,37 @@ impl Printer<'_> {
             .graph
             .constants
             .iter()
-            .map(|&(var, bits)| define(var, format_args!("with_bits<{:?}>({bits:#x}ull)", var.kind())));
+            .map(|&(var, bits)| define(var, format_args!("WITH_BITS({:?}, {bits:#x}ul)", var.kind())));
         String::from_iter(constants) + &self.nodes(&self.graph.nodes)
     }
 
+    /// Defines `State`, and the functions `start`, `lift`, `merge` and `finish`, each of which takes `call` first.
     pub fn reduction(&self, Reduction { start, lift, merge, finish, .. }: &Reduction) -> String {
         let fields =
             String::from_iter(start.iter().enumerate().map(|(at, var)| format!("{:?} field{at}; ", var.kind())));
-        let state =
-            |vars: &[Var]| format!("State{{{}}}", String::from_iter(vars.iter().map(|var| format!("{var:?}, "))));
-        let function = |region: &Region, parameters: &str, result: String| {
-            let given = ["a", "b"].iter().flat_map(|name| (0..start.len()).map(move |at| format!("{name}.field{at}")));
-            let given = if parameters == "Real x" { vec!["x".to_owned()] } else { given.collect() };
-            let bound = String::from_iter(region.parameters.iter().zip(given).map(|(&var, value)| define(var, value)));
-            format!("[&]({parameters}) {{\n{bound}{}return {result};\n}}", self.nodes(&region.nodes))
+        let state = |vars: &[Var]| {
+            let values = String::from_iter(vars.iter().map(|var| format!("{var:?}, ")));
+            format!("const State result = {{{values}}};\nreturn result;")
         };
-        format!(
-            "{}struct State {{ {fields}}};\nreduce(call, {}, {}, {}, {});\n",
-            self.statements(),
-            state(start),
-            function(lift, "Real x", state(&lift.results)),
-            function(merge, "State a, State b", state(&merge.results)),
-            function(finish, "State a", format!("{:?}", finish.results[0])),
-        )
+        // C has no closures, so each repeats what they share. The compiler drops or hoists that.
+        let shared = self.statements();
+        let function = |signature: &str, given: Vec<String>, region: &Region, end: String| {
+            let bound = String::from_iter(region.parameters.iter().zip(given).map(|(&var, value)| define(var, value)));
+            format!("INLINE {signature} {{\n{shared}{bound}{}{end}\n}}\n", self.nodes(&region.nodes))
+        };
+        let pair = || {
+            Vec::from_iter(
+                ["a", "b"].iter().flat_map(|name| (0..start.len()).map(move |at| format!("{name}.field{at}"))),
+            )
+        };
+        [
+            format!("typedef struct {{ {fields}}} State;\n"),
+            function("State start(CALL)", Vec::new(), &Region::default(), state(start)),
+            function("State lift(CALL, Real x)", vec!["x".into()], lift, state(&lift.results)),
+            function("State merge(CALL, State a, State b)", pair(), merge, state(&merge.results)),
+            function("Real finish(CALL, State a)", pair(), finish, format!("return {:?};", finish.results[0])),
+        ]
+        .concat()
     }
 
     fn nodes(&self, nodes: &[Node]) -> String {
@@ -82,16 +94,16 @@ impl Printer<'_> {
                     .iter()
                     .enumerate()
                     .map(|(at, &var)| format!("{} += {var:?};\n", self.element(*location, at, var)));
-                format!("if (thread.is_live()) {{\n{}}}\n", String::from_iter(sums))
+                format!("if (IS_LIVE) {{\n{}}}\n", String::from_iter(sums))
             }
             &Node::Declare { array, is_zeroed: true } => {
                 let (rows, width) = self.graph.scratch[array];
-                format!("thread.clear(call, {}0, {} * {width});\n", self.scratch_before(array), length(rows))
+                format!("CLEAR({}0, {} * {width});\n", self.scratch_before(array), length(rows))
             }
             Node::Declare { .. } => String::new(),
             Node::Unless(_) | Node::Rule(_) => unreachable!("a graph for a compiler has none"),
             Node::Require { ok, cause } => {
-                format!("if (!{ok:?} && thread.is_live()) fail(call, thread.item(), {cause:?});\n")
+                format!("if (!{ok:?} && IS_LIVE) FAIL({cause:?});\n")
             }
             Node::For(each) => {
                 let (at, length) = (each.step.parameters[each.start.len()], length(each.length));
@@ -129,50 +141,61 @@ impl Printer<'_> {
     }
 
     fn load(&self, vars: &[Var], location: Location) -> String {
-        let (parts, mut text) =
-            (self.parts(location), self.tile_move(location, true) + &self.item(location, "thread.place()"));
+        let (parts, mut text) = (self.parts(location), self.tile_move(location, true) + &self.item(location, true));
         for (lane, &var) in vars.iter().enumerate() {
             let place = self.element(location, lane / parts, var);
-            text += &define(var, format_args!("lane_of<{:?}, {}>({place})", var.kind(), lane % parts));
+            text += &match self.operand(location) {
+                Some(_) if parts > 1 => define(var, format_args!("{place}.{}", PARTS[lane % parts])),
+                Some(it) => define(var, format_args!("LANE_OF({:?}, {}, {place})", var.kind(), type_name(it.dtype))),
+                None => define(var, place),
+            };
         }
         text
     }
 
     fn store(&self, vars: &[Var], location: Location) -> String {
-        let puts = vars.chunks(self.parts(location)).enumerate().map(|(at, parts)| {
-            let values = String::from_iter(parts.iter().map(|part| format!(", {part:?}")));
-            format!("put({}{values});\n", self.element(location, at, parts[0]))
+        let parts = self.parts(location);
+        let puts = vars.iter().enumerate().map(|(lane, &var)| {
+            let place = self.element(location, lane / parts, var);
+            match self.operand(location) {
+                Some(_) if parts > 1 => format!("{place}.{} = {var:?};\n", PARTS[lane % parts]),
+                Some(it) => format!("PUT({}, {place}, {:?}, {var:?});\n", type_name(it.dtype), var.kind()),
+                None => format!("{place} = {var:?};\n"),
+            }
         });
-        let (item, outward) = (self.item(location, "thread.lane"), self.tile_move(location, false));
-        let guard = if outward.is_empty() { "if (thread.is_live())" } else { "__syncwarp();" };
+        let (item, outward) = (self.item(location, false), self.tile_move(location, false));
+        let guard = if outward.is_empty() { "if (IS_LIVE)" } else { "SYNC_TILE();" };
         format!("{item}{guard} {{\n{}}}\n{outward}", String::from_iter(puts))
+    }
+
+    /// `None` for scratch.
+    fn operand(&self, location: Location) -> Option<&Operand> {
+        match location {
+            Location::Item(slot) | Location::Row(Array::Operand { slot, .. }, _) => Some(&self.nest.operands[slot]),
+            Location::Row(Array::Scratch(_), _) => None,
+        }
     }
 
     /// The variables in an element.
     fn parts(&self, location: Location) -> usize {
-        match location {
-            Location::Item(slot) | Location::Row(Array::Operand { slot, .. }, _) => self.nest.operands[slot].parts(),
-            Location::Row(Array::Scratch(_), _) => 1,
-        }
+        self.operand(location).map_or(1, Operand::parts)
     }
 
     /// The slot and its size, if a whole item is in the tile.
     fn in_tile(&self, location: Location) -> Option<(usize, usize)> {
         let Location::Item(slot) = location else { return None };
-        tiled(self.nest, slot).and(Some((slot, self.nest.operands[slot].rows * self.nest.operands[slot].cols)))
+        (self.tiled)(self.nest, slot).and(Some((slot, self.nest.operands[slot].rows * self.nest.operands[slot].cols)))
     }
 
     fn tile_move(&self, location: Location, inward: bool) -> String {
-        self.in_tile(location)
-            .map(|(slot, size)| format!("thread.move<{slot}, {size}, {inward}>(call);\n"))
-            .unwrap_or_default()
+        self.in_tile(location).map(|(slot, size)| format!("MOVE_TILE({slot}, {size}, {inward});\n")).unwrap_or_default()
     }
 
     /// Declares where a whole item is.
-    fn item(&self, location: Location, place_in_tile: &str) -> String {
+    fn item(&self, location: Location, inward: bool) -> String {
         match (self.in_tile(location), location) {
-            (Some((slot, size)), _) => format!("auto* item{slot} = thread.in_tile<{slot}, {size}>({place_in_tile});\n"),
-            (None, Location::Item(slot)) => format!("const Item<{slot}> item{slot}(call, thread.item());\n"),
+            (Some((slot, size)), _) => format!("auto* item{slot} = IN_TILE({slot}, {size}, {inward});\n"),
+            (None, Location::Item(slot)) => format!("OPEN({slot});\n"),
             (None, Location::Row(..)) => String::new(),
         }
     }
@@ -187,21 +210,21 @@ impl Printer<'_> {
         let (array, row) = match location {
             Location::Item(slot) => {
                 let Operand { rows, cols, .. } = self.nest.operands[slot];
-                return match tiled(self.nest, slot) {
-                    None => format!("item{slot}({}, {})", at / cols, at % cols),
+                return match (self.tiled)(self.nest, slot) {
+                    None => format!("ENTRY({slot}, {}, {})", at / cols, at % cols),
                     Some(Packing::ByColumns) => format!("item{slot}[{}]", at % cols * rows + at / cols),
                     Some(_) => format!("item{slot}[{at}]"),
                 };
             }
-            Location::Row(array, RowIndex::Fixed(row)) => (array, format!("{row}ll")),
+            Location::Row(array, RowIndex::Fixed(row)) => (array, format!("(i64){row}")),
             Location::Row(array, RowIndex::Counter(counter)) => (array, format!("{counter:?}")),
         };
         match array {
-            Array::Operand { slot, is_transposed: true } => format!("Item<{slot}>(call, thread.item())({at}, {row})"),
-            Array::Operand { slot, .. } => format!("Item<{slot}>(call, thread.item())({row}, {at})"),
+            Array::Operand { slot, is_transposed: true } => format!("AT({slot}, ITEM, {at}, {row})"),
+            Array::Operand { slot, .. } => format!("AT({slot}, ITEM, {row}, {at})"),
             Array::Scratch(index) => {
                 let (earlier, width) = (self.scratch_before(index), self.graph.scratch[index].1);
-                format!("thread.scratch<{:?}>(call, {earlier}{row} * {width} + {at})", var.kind())
+                format!("SCRATCH({:?}, {earlier}{row} * {width} + {at})", var.kind())
             }
         }
     }
@@ -217,8 +240,8 @@ fn copies(new: &[Var], old: &[Var]) -> String {
 
 fn length(length: Length) -> String {
     match length {
-        Length::Fixed(length) => format!("{length}ll"),
-        Length::Dim(index) => format!("call.dims[{index}]"),
+        Length::Fixed(length) => format!("(i64){length}"),
+        Length::Dim(index) => format!("DIM({index})"),
     }
 }
 
@@ -231,10 +254,10 @@ fn expression(kind: Type, operation: Operation) -> String {
             (Unary::Not, _) => format!("!{a:?}"),
             (Unary::Abs, _) => format!("fabs({a:?})"),
             (Unary::Sqrt, _) => format!("sqrt({a:?})"),
-            (Unary::Reinterpret, Type::Int) => format!("bits_of({a:?})"),
-            (Unary::Reinterpret, _) => format!("with_bits<Real>({a:?})"),
-            (Unary::ToFloat, _) => format!("Real({a:?})"),
-            (Unary::ShiftLeft(bits), _) => format!("Int(Unsigned<Int>({a:?}) << {bits})"),
+            (Unary::Reinterpret, Type::Int) => format!("BITS_OF({a:?})"),
+            (Unary::Reinterpret, _) => format!("WITH_BITS(Real, {a:?})"),
+            (Unary::ToFloat, _) => format!("(Real){a:?}"),
+            (Unary::ShiftLeft(bits), _) => format!("(Int)((UInt){a:?} << {bits})"),
             (Unary::ShiftRight(bits), _) => format!("{a:?} >> {bits}"),
         },
         (Operation::Binary(operator, a, b), _) => {
@@ -258,9 +281,9 @@ fn expression(kind: Type, operation: Operation) -> String {
         }
         (Operation::MulAdd(a, b, c), _) => format!("fma({a:?}, {b:?}, {c:?})"),
         (Operation::Select(mask, yes, no), _) => format!("{mask:?} ? {yes:?} : {no:?}"),
-        (Operation::Parameter { index, .. }, Type::Int) => format!("saturated<Int>({})", word(index, 0)),
-        (Operation::Parameter { index, part }, _) => format!("Real(with_bits<f64>({}))", word(index, 1 + part)),
-        (Operation::Length(rows), _) => format!("saturated<Int>({})", length(rows)),
-        (Operation::Position, _) => format!("{kind:?}(thread.item())"),
+        (Operation::Parameter { index, .. }, Type::Int) => format!("SATURATED({})", word(index, 0)),
+        (Operation::Parameter { index, part }, _) => format!("REAL_OF_WORD({})", word(index, 1 + part)),
+        (Operation::Length(rows), _) => format!("SATURATED({})", length(rows)),
+        (Operation::Position, _) => format!("({kind:?})ITEM"),
     }
 }

@@ -1,9 +1,10 @@
 //! Finds and opens devices.
 #![expect(unsafe_code)]
 
-use crate::ffi::{Handle, driver};
-use crate::pool::Pool;
-use crate::{Error, Result, fork};
+use super::ffi::{Handle, driver};
+use super::pool::Pool;
+use crate::fork::Driver;
+use crate::{Error, Result};
 use cudarc::driver::sys::CUstreamCaptureMode;
 use std::fmt;
 use std::marker::PhantomData;
@@ -50,7 +51,7 @@ fn devices() -> Result<&'static [OnceLock<Gpu>]> {
         }
         Err(error) => Err(error),
     });
-    fork::refuse_child()?;
+    Driver::CUDA.refuse_child()?;
     DEVICES.as_deref().map_err(Clone::clone)
 }
 
@@ -60,7 +61,7 @@ fn start_driver() -> Result<i32> {
     if version < Version::OLDEST {
         return Err(Error::Unavailable(format!("the driver is for CUDA {version}; install one for 12 or 13")));
     }
-    fork::watch();
+    Driver::CUDA.watch();
     // SAFETY: the second call writes one integer.
     unsafe {
         driver!(cuInit(0))?;
@@ -146,7 +147,7 @@ impl Gpu {
     }
 
     pub(crate) fn enter(&self) -> Result<Current> {
-        fork::refuse_child()?;
+        Driver::CUDA.refuse_child()?;
         let mut before = Handle::default();
         // SAFETY: the context is retained for ever.
         unsafe {

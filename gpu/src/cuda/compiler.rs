@@ -1,9 +1,9 @@
 //! Compiles CUDA C++ with NVRTC.
 #![expect(unsafe_code)]
 
-use crate::ffi::{Handle, nvrtc};
-use crate::library::Library;
-use crate::nvrtc::Nvrtc;
+use super::ffi::{Handle, nvrtc};
+use super::library::Library;
+use super::nvrtc::Nvrtc;
 use crate::{Error, Result};
 use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};

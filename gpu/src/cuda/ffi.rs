@@ -1,7 +1,7 @@
 //! Calls into the driver and NVRTC.
 #![expect(unsafe_code)]
 
-use crate::library::{Library, call};
+use super::library::{Library, call};
 use crate::{Error, Result};
 use cudarc::driver::sys::{CUresult, cuGetErrorName};
 use cudarc::nvrtc::sys::{nvrtcGetErrorString, nvrtcResult};
@@ -32,9 +32,9 @@ macro_rules! driver {
         #[allow(unused_imports)]
         use cudarc::driver::sys::*;
         static ADDRESS: std::sync::LazyLock<$crate::Result<usize>> =
-            std::sync::LazyLock::new(|| $crate::ffi::in_driver(stringify!($function)));
+            std::sync::LazyLock::new(|| $crate::cuda::ffi::in_driver(stringify!($function)));
         ADDRESS.clone().and_then(|address| {
-            $crate::ffi::check_driver(stringify!($function), $crate::library::call!(address, $function, $($argument),*))
+            $crate::cuda::ffi::check_driver(stringify!($function), $crate::cuda::library::call!(address, $function, $($argument),*))
         })
     }};
 }
@@ -42,8 +42,8 @@ macro_rules! driver {
 macro_rules! nvrtc {
     ($library:expr, $function:ident($($argument:expr),*)) => {
         $library.address(stringify!($function)).and_then(|address| {
-            let outcome = $crate::library::call!(address, cudarc::nvrtc::sys::$function, $($argument),*);
-            $crate::ffi::check_compiler($library, stringify!($function), outcome)
+            let outcome = $crate::cuda::library::call!(address, cudarc::nvrtc::sys::$function, $($argument),*);
+            $crate::cuda::ffi::check_compiler($library, stringify!($function), outcome)
         })
     };
 }

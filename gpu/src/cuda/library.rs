@@ -53,8 +53,8 @@ declarations!(A B C D E F G H I J K);
 macro_rules! call {
     (@infer $argument:expr) => { _ };
     ($address:expr, $declaration:path, $($argument:expr),*) => {{
-        let declaration: unsafe fn($($crate::library::call!(@infer $argument)),*) -> _ = $declaration;
-        $crate::library::Declaration::at(declaration, $address)($($argument),*)
+        let declaration: unsafe fn($($crate::cuda::library::call!(@infer $argument)),*) -> _ = $declaration;
+        $crate::cuda::library::Declaration::at(declaration, $address)($($argument),*)
     }};
 }
 pub(crate) use call;

@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 
 # A module may use those of earlier layers. A crate with no list only has to be free of circles.
 LAYERS = {
-    "kernels": "dtype, error, device, tensor, graph, lane, op, codegen, cpu cuda, call, derivative index, conformance",
+    "kernels": "dtype, error, device, tensor, graph, lane, op, codegen, cpu cuda opencl, call, derivative index, "
+    "conformance",
     "linalg": "mat, formula, factor, cuda large threshold, ops",
     "linalg/dense": "",
     "macros": "",
@@ -20,6 +21,7 @@ LAYERS = {
 MAY_NAME_CUDA = re.compile(
     r"/cuda(/|\.rs)|^kernels/src/(device|lib|call/backends)\.rs|^linalg/src/(lib|ops/mod)\.rs|^macros/src/parse/options"
 )
+MAY_NAME_OPENCL = re.compile(r"/opencl/|^kernels/src/(device|lib|call/backends)\.rs|^macros/src/parse/options")
 # How an op's folder brings in its own kernel.
 HOOK = re.compile(r'#\[cfg\(feature = "cuda"\)\]\s*mod cuda;|native!\(cuda::\w+\)')
 
@@ -45,6 +47,8 @@ def faults(crate: str, order: str) -> Iterator[str]:
         name, parts = path.relative_to(ROOT).as_posix(), path.relative_to(source).with_suffix("").parts
         if not MAY_NAME_CUDA.search(name) and re.search("cuda|nvrtc", HOOK.sub("", code(path)), re.IGNORECASE):
             yield f"{name} names CUDA"
+        if not MAY_NAME_OPENCL.search(name) and re.search("opencl", code(path), re.IGNORECASE):
+            yield f"{name} names OpenCL"
         own = parts[0]
         for other in set(used(code(path), len(parts) - (parts[-1] == "mod"))) - {own} if own != "lib" else ():
             uses[own].add(other)

@@ -3,8 +3,8 @@
 pub use opsmith_kernels::index::*;
 pub use opsmith_kernels::{
     AnyInput, AnyInt, AnyTensor, AnyView, AnyViewMut, Collect, Context, Cpu, Cuda, Device, Error, ErrorKind, Failure,
-    Input, IntoShape, Isa, MAX_RANK, Output, Place, Result, Seed, Shape, Status, Tensor, View, ViewMut, cuda, dtype,
-    law, rank,
+    Input, IntoShape, Isa, MAX_RANK, OpenCl, Output, Place, Result, Seed, Shape, Status, Tensor, View, ViewMut, cuda,
+    dtype, law, opencl, rank,
 };
 pub use opsmith_macros::{helper as lanewise, op};
 
@@ -47,6 +47,8 @@ mod manual {
     mod gpu {}
     #[doc = include_str!("../docs/gradients.md")]
     mod gradients {}
+    #[doc = include_str!("../docs/opencl.md")]
+    mod opencl {}
     #[doc = include_str!("../docs/using-ops.md")]
     mod using_ops {}
     #[doc = include_str!("../docs/spec.md")]

@@ -15,6 +15,7 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub const CUDA: Self = Self { name: "CUDA", bit: 1 };
+    pub const OPENCL: Self = Self { name: "OpenCL", bit: 2 };
 
     /// Call it once, before the driver starts. Comparing process ids instead would cost a system call each time.
     pub fn watch(self) {

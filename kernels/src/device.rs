@@ -10,14 +10,17 @@ pub enum Device {
     Cpu,
     /// The NVIDIA GPU with this number, counting from 0.
     Cuda(u32),
+    /// The OpenCL device with this number among [`opencl::devices`](crate::opencl::devices).
+    OpenCl(u32),
 }
 
 impl Device {
-    /// Its name without a number: `"cpu"` or `"cuda"`.
+    /// Its name without a number: `"cpu"`, `"cuda"` or `"opencl"`.
     pub const fn kind(self) -> &'static str {
         match self {
             Self::Cpu => Cpu::KIND,
             Self::Cuda(_) => Cuda::KIND,
+            Self::OpenCl(_) => OpenCl::KIND,
         }
     }
 
@@ -25,7 +28,7 @@ impl Device {
     pub(crate) const fn ordinal(self) -> u32 {
         match self {
             Self::Cpu => 0,
-            Self::Cuda(ordinal) => ordinal,
+            Self::Cuda(ordinal) | Self::OpenCl(ordinal) => ordinal,
         }
     }
 }
@@ -34,7 +37,7 @@ impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cpu => f.pad(self.kind()),
-            Self::Cuda(ordinal) => f.pad(&format!("{}:{ordinal}", self.kind())),
+            Self::Cuda(ordinal) | Self::OpenCl(ordinal) => f.pad(&format!("{}:{ordinal}", self.kind())),
         }
     }
 }
@@ -50,8 +53,13 @@ pub struct Cpu;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cuda(pub u32);
 
+/// The OpenCL device with this number among [`opencl::devices`](crate::opencl::devices).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OpenCl(pub u32);
+
 impl Place for Cpu {}
 impl Place for Cuda {}
+impl Place for OpenCl {}
 
 impl From<Cpu> for Device {
     fn from(_: Cpu) -> Self {
@@ -62,6 +70,12 @@ impl From<Cpu> for Device {
 impl From<Cuda> for Device {
     fn from(Cuda(ordinal): Cuda) -> Self {
         Self::Cuda(ordinal)
+    }
+}
+
+impl From<OpenCl> for Device {
+    fn from(OpenCl(ordinal): OpenCl) -> Self {
+        Self::OpenCl(ordinal)
     }
 }
 
@@ -78,5 +92,9 @@ mod sealed {
 
     impl Sealed for super::Cuda {
         const KIND: &'static str = "cuda";
+    }
+
+    impl Sealed for super::OpenCl {
+        const KIND: &'static str = "opencl";
     }
 }

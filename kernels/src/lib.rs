@@ -1,14 +1,14 @@
 //! Dtypes, tensors, graphs, lanes, the registry, the back ends and the index ops of opsmith.
 //!
 //! Depend on `opsmith`, which re-exports what is public here. This crate's own paths carry no promise.
-// What devices and derivatives need of the other modules is in use only when both are built.
-#![cfg_attr(not(all(feature = "cuda", feature = "gradients")), allow(dead_code, unused_imports))]
+// What devices and derivatives need of the other modules is in use only when all are built.
+#![cfg_attr(not(all(feature = "cuda", feature = "opencl", feature = "gradients")), allow(dead_code, unused_imports))]
 
 // Expansions of `#[op]` name `::opsmith::__private`.
 extern crate self as opsmith;
 
 mod call;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", feature = "opencl"))]
 #[doc(hidden)]
 mod codegen;
 #[cfg(feature = "conformance")]
@@ -26,12 +26,13 @@ mod graph;
 pub mod index;
 pub mod lane;
 mod op;
+pub mod opencl;
 mod tensor;
 
 pub use call::typed::AnyInt;
 pub use call::{Call, Kernel, KernelQuery, Placeholder, Route};
 pub use cpu::Large;
-pub use device::{Cpu, Cuda, Device, Place};
+pub use device::{Cpu, Cuda, Device, OpenCl, Place};
 pub use error::{Error, ErrorKind, Failure, Result, Status};
 pub use lane::simd::Isa;
 pub use op::{AttrValue, Attribute, Batching, Context, Op, Order, Parameter, Registry, Row, Ties, law};
@@ -46,6 +47,7 @@ pub static INDEX_OPS: &[&[&Op]] = index::TABLES;
 /// What expansions of the macros, and the crates built on this one, name. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::call::backends::on_queue;
     pub use crate::call::compiled::{Special, carry_out, first, recording};
     pub use crate::call::transfer::assign;
     pub use crate::call::{Request, typed};
@@ -86,6 +88,9 @@ pub mod __private {
         AnyInt, AnyTensor, AnyView, AttrValue, Collect, Context, Cpu, Device, Input, Output, Place, Result, Row, Seed,
         Shape, Status, Tensor, dtype, lane, rank,
     };
+
+    #[cfg(feature = "opencl")]
+    pub use opsmith_gpu::opencl;
 
     pub mod notation {
         pub use crate::lane::notation::*;

@@ -25,7 +25,10 @@ fn the_registry_lists_dtypes_ranks_and_labels() {
         let ranks = BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.rank()));
         let labels = BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.label()));
         let devices = BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.device().kind()));
-        assert_eq!((devices, kernels.len()), (["cpu", "cuda"].into(), 2 * dtypes.len() * ranks.len() * labels.len()));
+        assert_eq!(
+            (devices, kernels.len()),
+            (["cpu", "cuda", "opencl"].into(), 3 * dtypes.len() * ranks.len() * labels.len())
+        );
         let dtypes = Vec::from_iter(dtypes.iter().map(|dtype| dtype.name())).join(" ");
         (dtypes, Vec::from_iter(ranks), Vec::from_iter(labels))
     };
@@ -52,7 +55,7 @@ fn no_match_lists_what_exists() {
     let query = || DataFormatDimMap::op().kernel(Device::Cpu);
     assert_eq!(
         message(query().constraint("T", DType::F32).find()),
-        "DataFormatDimMap: no kernel for cpu, T = f32; there are: cpu, cuda; T in [i16, u16, i32, i64]; ranks 0 to 8; labels: host"
+        "DataFormatDimMap: no kernel for cpu, T = f32; there are: cpu, cuda, opencl; T in [i16, u16, i32, i64]; ranks 0 to 8; labels: host"
     );
     assert_eq!(query().label("fast").find().unwrap_err().kind(), ErrorKind::NotFound);
     assert_eq!(message(Registry::new().with(&[ArgMax::op(), ArgMax::op()])), "two ops are named `ArgMax`");

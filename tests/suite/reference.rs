@@ -2,7 +2,7 @@
 
 use opsmith::dtype::DType;
 use opsmith::registry::{self, Batching, Op, Parameter, Placeholder, Route};
-use opsmith::{Cpu, Cuda, Device};
+use opsmith::{Cpu, Cuda, Device, OpenCl};
 use std::path::Path;
 
 const INTRODUCTION: &str = "\
@@ -14,7 +14,7 @@ A signature is `(inputs; attributes) -> outputs`, with the shape of one item in 
 An input marked `host` is a scalar that the CPU reads.
 
 The path of a matrix op depends on its dtype and its size. The orders below are the largest that take the first path,
-for square matrices with one right-hand side and default attributes; `Call::route` answers for any call. A call on CUDA
+for square matrices with one right-hand side and default attributes; `Call::route` answers for any call. A call on a device
 that goes through the host has its inputs copied there, and its results back.
 ";
 
@@ -97,18 +97,23 @@ fn paths(op: &'static Op, device: Device, [first, second]: [&str; 2]) -> String 
 }
 
 fn section(op: &'static Op) -> String {
-    let (cuda, host) = (Device::from(Cuda(0)), "through the host");
-    let on_cuda = if op.kernels().any(|kernel| kernel.device() == cuda) { "a kernel" } else { host };
-    let [on_cpu, on_cuda] = match op.batching() {
-        Batching::FixedAxis(axis) => [format!("rows along axis {axis}"), on_cuda.to_owned()],
-        Batching::NamedAxis(name) => [format!("rows along `{name}`"), on_cuda.to_owned()],
-        _ if op.inputs().all(|input| input.core_rank() < 2) => ["lanes".to_owned(), on_cuda.to_owned()],
-        _ => [paths(op, Cpu.into(), ["lanes", "one matrix at a time"]), paths(op, cuda, ["a kernel", host])],
+    let has_matrices = op.inputs().any(|input| input.core_rank() >= 2);
+    let (on_cpu, has_orders) = match op.batching() {
+        Batching::FixedAxis(axis) => (format!("rows along axis {axis}"), false),
+        Batching::NamedAxis(name) => (format!("rows along `{name}`"), false),
+        _ if has_matrices => (paths(op, Cpu.into(), ["lanes", "one matrix at a time"]), true),
+        _ => ("lanes".to_owned(), false),
     };
+    let [on_cuda, on_opencl] = [Cuda(0).into(), OpenCl(0).into()].map(|device| {
+        let ways = ["a kernel", "through the host"];
+        let has_none = op.kernels().all(|kernel| kernel.device() != device);
+        if has_orders { paths(op, device, ways) } else { ways[usize::from(has_none)].to_owned() }
+    });
     let (name, signature, dtypes) = (op.name(), signature(op), dtypes(op));
     let summary = op.doc().split("\n\n").next().unwrap_or_default();
     format!(
-        "\n## {name}\n\n{summary}\n\n    {signature}\n\n- **Dtypes.** {dtypes}\n- **CPU:** {on_cpu}\n- **CUDA:** {on_cuda}\n"
+        "\n## {name}\n\n{summary}\n\n    {signature}\n\n- **Dtypes.** {dtypes}\n- **CPU:** {on_cpu}\n- **CUDA:** {on_cuda}\n\
+         - **OpenCL:** {on_opencl}\n"
     )
 }
 

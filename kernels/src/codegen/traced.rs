@@ -46,22 +46,11 @@ impl<K> Clone for Known<K> {
 
 pub(crate) struct Traces<K> {
     known: Memo<Known<K>>,
-    tracing: Tracing,
 }
 
 impl<K> Traces<K> {
-    pub const fn new(tracing: Tracing) -> Self {
-        Self { known: Memo::new(MOST_KERNELS), tracing }
-    }
-
-    /// Divides a call into the items that a graph takes. False if they are too large for one.
-    pub fn divide(&self, nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> bool {
-        body.divide(nest, self.tracing)
-    }
-
-    /// Declines a call that is only surveyed, if it would have no kernel.
-    pub fn survey(&self, nest: &LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
-        body.graph(nest, self.tracing).map_or_else(|_| nest.launch.decline(), |_| Ok(()))
+    pub const fn new() -> Self {
+        Self { known: Memo::new(MOST_KERNELS) }
     }
 
     /// `None` if the graph is too large. `variant` is whatever else `compile` depends on.
@@ -87,7 +76,7 @@ impl<K> Traces<K> {
         if let Some(known) = known {
             return Ok(traced(known));
         }
-        let graph = body.graph(nest, self.tracing).ok();
+        let graph = body.graph(nest, Tracing::FOR_COMPILER).ok();
         // One that was given up may have been too large only at this length.
         let unknown_dims = if graph.as_ref().is_none_or(|graph| graph.depends_on_lengths) { 0 } else { long_dims };
         let known = match graph {
@@ -100,6 +89,11 @@ impl<K> Traces<K> {
         self.known.insert(&key(unknown_dims), known.clone());
         Ok(traced(known))
     }
+}
+
+/// Declines a call that is only surveyed, if it would have no kernel.
+pub(crate) fn survey(nest: &LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
+    body.graph(nest, Tracing::FOR_COMPILER).map_or_else(|_| nest.launch.decline(), |_| Ok(()))
 }
 
 /// The name of a body's kernel: the op's, and its short dimensions.

@@ -41,7 +41,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Cases for each dtype and rank, unless `PROPTEST_CASES` says otherwise.
 const CASES: u32 = 24;
-/// Those of each dtype that also run on a GPU, unless `OPSMITH_CUDA_CASES` says otherwise. Each compiles a kernel.
+/// Those of each dtype that also run on a GPU, unless a variable says otherwise. Each compiles a kernel.
 const GPU_CASES: usize = 2;
 
 /// Those of each dtype whose derivatives are checked. Most of the checks need `f64`.
@@ -67,8 +67,9 @@ impl fmt::Debug for Violation {
 impl std::error::Error for Violation {}
 
 /// Tests every kernel of `op`. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` choose other cases, and
-/// `OPSMITH_CUDA_CASES` how many of each dtype run on a GPU. With no GPU, it says on standard error that those were
-/// skipped.
+/// `OPSMITH_CUDA_CASES` and `OPSMITH_OPENCL_CASES` how many of each dtype run on the first device of each kind. By
+/// default that is two on CUDA, and one of one dtype on OpenCL. With no such device, it says on standard error that those
+/// were skipped.
 ///
 /// # Errors
 /// If a property fails, or the op refuses every case of some dtype, so that nothing was tested.
@@ -96,10 +97,12 @@ fn run(op: &'static Op, law: Option<fn(&Trial) -> bool>) -> Result<(), Violation
         config.cases = CASES * (8 / ranks.clone().count() as u32).max(1);
     }
     let (gpus, mut gpu_ranks) = (gpus(op), ranks.clone().cycle());
-    let (devices, gpu_cases) = (Vec::from_iter(gpus.iter().map(|gpu| gpu.0)), gpus.iter().map(|gpu| gpu.1).max());
+    let devices = Vec::from_iter(gpus.iter().map(|gpu| gpu.device));
     let mut seeds = TestRunner::new(config);
     for instance in op.0.instances {
-        let ran = Cell::new(false);
+        let (ran, gpu_cases_run) = (Cell::new(false), Cell::new(0));
+        let gpus = Vec::from_iter(gpus.iter().filter(|gpu| gpu.only.is_none_or(|only| only == instance.dtype)));
+        let gpu_cases = gpus.iter().map(|gpu| gpu.cases).max();
         // Successive dtypes start at different ranks, so that a few cases on the GPU cover them all.
         let on_gpu = Vec::from_iter(gpu_ranks.by_ref().take(gpu_cases.unwrap_or(0)));
         let derivatives =
@@ -111,12 +114,14 @@ fn run(op: &'static Op, law: Option<fn(&Trial) -> bool>) -> Result<(), Violation
             let gpu_cases_left = Cell::new(on_gpu.iter().filter(|&&own| own == rank).count());
             let check = |outline: &Outline| {
                 let case = Case { law, ..Case::new(op, instance, rank, outline) };
-                let gpus = if gpu_cases_left.get() > 0 { &devices[..] } else { &[] };
+                let wanting = gpus.iter().filter(|gpu| gpu_cases_left.get() > 0 && gpu_cases_run.get() < gpu.cases);
+                let gpus = &Vec::from_iter(wanting.map(|gpu| gpu.device));
                 without_panic(|| properties::check(&case, gpus, &derivatives))
                     .map_err(|why| format!("{}<{}, rank {rank}>: {why}\n{case}", op.name(), instance.dtype))
             };
             let outcome = runner.run(&Outline::strategy(op, rank), |outline| {
                 let had_results = check(&outline).map_err(TestCaseError::fail)?;
+                gpu_cases_run.update(|run| run + usize::from(had_results && gpu_cases_left.get() > 0));
                 gpu_cases_left.update(|left| left.saturating_sub(had_results.into()));
                 ran.set(ran.get() || had_results);
                 Ok(())
@@ -150,17 +155,32 @@ fn without_panic(check: impl FnOnce() -> Result<bool, String>) -> Result<bool, S
     })
 }
 
-/// The first GPU of each kind that there is, and how many cases of each dtype it runs.
-fn gpus(op: &Op) -> Vec<(Device, usize)> {
-    let found = backends::ALL.into_iter().filter_map(|(device, _)| {
+/// The first device of a kind, and the cases that it runs.
+struct Gpu {
+    device: Device,
+    cases: usize,
+    /// It runs only this dtype, if there is one.
+    only: Option<DType>,
+}
+
+/// Those that there are.
+fn gpus(op: &Op) -> Vec<Gpu> {
+    let found = backends::ALL.into_iter().filter_map(|(device, backend)| {
         let kind = device.kind().to_uppercase();
+        let asked = std::env::var(format!("OPSMITH_{kind}_CASES")).ok().and_then(|count| count.parse().ok());
+        if asked == Some(0) {
+            return None;
+        }
         if let Err(why) = backends::of(device).and_then(|backend| backend.device_count()) {
             // Written directly, since a test harness hides `eprintln!`.
             let _ = writeln!(std::io::stderr(), "skipped: {} on {kind}, as {why}", op.name());
             return None;
         }
-        let cases = std::env::var(format!("OPSMITH_{kind}_CASES")).ok().and_then(|count| count.parse().ok());
-        Some((device, cases.unwrap_or(GPU_CASES)))
+        if asked.is_none() && backend?.compiles_slowly() {
+            let only = op.0.instances.iter().map(|instance| instance.dtype).min_by_key(|&dtype| dtype != DType::F32);
+            return Some(Gpu { device, cases: 1, only });
+        }
+        Some(Gpu { device, cases: asked.unwrap_or(GPU_CASES), only: None })
     });
     found.collect()
 }

@@ -24,6 +24,10 @@ pub trait Backend: Debug + Sync {
 /// A back end whose devices have memory of their own.
 pub trait Accelerator: Backend {
     fn device_count(&self) -> Result<u32>;
+    /// If so, tests try fewer kernels on it.
+    fn compiles_slowly(&self) -> bool {
+        false
+    }
     /// # Safety
     /// A borrowed handle is a queue of that device, which outlives the result and all memory that is used on it.
     #[expect(unsafe_code)]

@@ -92,8 +92,8 @@ pub fn assignment<T: Parse>(input: ParseStream<'_>) -> Result<(Ident, T)> {
 /// Gives whether any but the CPU is among them.
 fn devices(meta: &ParseNestedMeta<'_>) -> Result<bool> {
     let devices: Vec<Ident> = list(meta, Parse::parse)?;
-    match devices.iter().find(|&device| device != "cpu" && device != "cuda") {
-        Some(other) => Err(Error::new(other.span(), "unknown device; the devices are: cpu, cuda")),
+    match devices.iter().find(|&device| device != "cpu" && device != "cuda" && device != "opencl") {
+        Some(other) => Err(Error::new(other.span(), "unknown device; the devices are: cpu, cuda, opencl")),
         None if devices.iter().all(|device| device != "cpu") => Err(meta.error("every op runs on `cpu`")),
         None => Ok(devices.iter().any(|device| device != "cpu")),
     }

@@ -6,7 +6,7 @@ use super::tiles::{MOST_SHARED_BYTES, tile_bytes, tiled};
 use crate::codegen::axis::Sharing;
 use crate::codegen::launcher::{MOST_KERNELS, OWN_WORDS};
 use crate::codegen::print::{self, Printer};
-use crate::codegen::traced::{Traces, WRAPPING, body_name, reduction_key};
+use crate::codegen::traced::{Traces, WRAPPING, body_name, reduction_key, survey};
 use crate::error::Result;
 use crate::graph::{Graph, Reduction, Tracing};
 use crate::op::{LoopNest, Memo, TracedBody};
@@ -19,12 +19,12 @@ struct Compiled {
 }
 
 pub(super) fn run_body(nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
-    static TRACES: Traces<Compiled> = Traces::new(Tracing::FOR_COMPILER);
-    if !TRACES.divide(nest, body) {
+    static TRACES: Traces<Compiled> = Traces::new();
+    if !body.divide(nest, Tracing::FOR_COMPILER) {
         return nest.launch.decline();
     }
     let nest = &*nest;
-    let Some(job) = Job::of(nest) else { return TRACES.survey(nest, body) };
+    let Some(job) = Job::of(nest) else { return survey(nest, body) };
     let packings = (0..nest.operands.len()).map(|slot| tiled(nest, slot).map_or(0, |it| 1 + it as u64));
     let Some(traced) = TRACES.find(&job, body, packings, |graph| compile(job, body.width, graph))? else {
         return nest.launch.decline();

@@ -42,7 +42,7 @@ fn mean<T: Float>(points: Rows<T, N, 1>) -> T {
 }
 
 #[op]
-fn scaled_sum<T: Float>(#[along(axis)] x: Row<T, N>, #[host] axis: i64, #[attr(default = 1.0)] scale: T) -> T {
+pub fn scaled_sum<T: Float>(#[along(axis)] x: Row<T, N>, #[host] axis: i64, #[attr(default = 1.0)] scale: T) -> T {
     x.reduce(
         (T::zero(), T::zero()),
         move |x| (x * scale, T::one()),
@@ -51,12 +51,12 @@ fn scaled_sum<T: Float>(#[along(axis)] x: Row<T, N>, #[host] axis: i64, #[attr(d
     )
 }
 
-fn numbers_and_lengths_are_arguments() {
-    if lacks_gpu() || in_child(&[("OPSMITH_CACHE_DIR", "")]).is_some() {
+fn numbers_and_lengths_are_arguments<D: Tested>() {
+    if D::is_lacking() || in_child(&[("OPSMITH_CACHE_DIR", "")]).is_some() {
         return;
     }
     let x = filled::<f32>(&[7], |flat| 1e6 * (1.0 + noise(flat)));
-    let (on_device, ones) = (x.to(GPU).unwrap(), filled::<f32>(&[2, 3], |_| 1.0).to(GPU).unwrap());
+    let (on_device, ones) = (x.to(D::FIRST).unwrap(), filled::<f32>(&[2, 3], |_| 1.0).to(D::FIRST).unwrap());
     for value in 1..=100 {
         let op = Halvings::new().floor(value.into()).limit(value % 25);
         assert_same_bits(&op.run(&on_device).unwrap(), &op.run(&x).unwrap());
@@ -66,31 +66,35 @@ fn numbers_and_lengths_are_arguments() {
     for len in [3, 40, 700] {
         let (points, valid) =
             (filled::<f64>(&[5, len, 2], noise), filled::<i64>(&[5], |item| (len - item * len / 4) as f64));
-        let got = Centre::new().context(&STRICT).run(points.to(GPU).unwrap(), valid.to(GPU).unwrap()).unwrap();
+        let got =
+            Centre::new().context(&STRICT).run(points.to(D::FIRST).unwrap(), valid.to(D::FIRST).unwrap()).unwrap();
         assert_same_bits(&got, &centre(&points, &valid).unwrap());
     }
-    assert_eq!(["Halvings", "ScaledSum", "Centre"].map(compilations), [1; 3]);
+    assert_eq!(["Halvings", "ScaledSum", "Centre"].map(D::compilations), [1; 3]);
 }
 
-fn a_length_that_the_body_reads_is_not_reused() {
-    if lacks_gpu() {
+fn a_length_that_the_body_reads_is_not_reused<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     for len in [3, 1000, 3] {
         let points = filled::<f32>(&[2, len, 1], noise);
-        assert_same_bits(&Mean::new().context(&STRICT).run(points.to(GPU).unwrap()).unwrap(), &mean(&points).unwrap());
+        assert_same_bits(
+            &Mean::new().context(&STRICT).run(points.to(D::FIRST).unwrap()).unwrap(),
+            &mean(&points).unwrap(),
+        );
     }
 }
 
-fn reductions_take_every_layout() {
-    if lacks_gpu() {
+fn reductions_take_every_layout<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     for shape in [[1, 40_003, 1], [3, 300, 1], [2, 900, 40], [1, 9000, 3], [70, 5, 1], [4, 0, 2]] {
         // Whole numbers add up exactly in any order.
         let x = filled::<f32>(&shape, |flat| (9.0 * noise(flat)).round());
         assert_same_bits(
-            &ScaledSum::new().context(&STRICT).run(x.to(GPU).unwrap(), 1).unwrap(),
+            &ScaledSum::new().context(&STRICT).run(x.to(D::FIRST).unwrap(), 1).unwrap(),
             &scaled_sum(&x, 1).unwrap(),
         );
     }
@@ -107,59 +111,69 @@ fn plain_sum<T: Float>(#[along(0)] x: Row<T, N>) -> T {
     x.reduce(T::zero(), |x| x, |a, b| a + b, |sum| sum)
 }
 
-fn long_sums_do_not_drift() {
-    if lacks_gpu() {
+fn long_sums_do_not_drift<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let rows = filled::<f32>(&[3, 5000, 1], noise);
-    assert_same_bits(&LongSums::new().context(&STRICT).run(rows.to(GPU).unwrap()).unwrap(), &long_sums(&rows).unwrap());
+    assert_same_bits(
+        &LongSums::new().context(&STRICT).run(rows.to(D::FIRST).unwrap()).unwrap(),
+        &long_sums(&rows).unwrap(),
+    );
 
     // Rows that interleave get a thread for each segment.
-    let tenths = filled::<f32>(&[250_000, 16], |_| 0.1).to(GPU).unwrap();
+    let tenths = filled::<f32>(&[250_000, 16], |_| 0.1).to(D::FIRST).unwrap();
     let sums = PlainSum::new().context(&STRICT).run(tenths).unwrap().to(Cpu).unwrap();
     assert!(sums.as_slice().iter().all(|sum| (sum / 25_000.0 - 1.0).abs() < 2e-6), "{sums:?}");
 }
 
-fn what_is_too_large_to_trace_goes_through_the_host() {
-    if lacks_gpu() {
+fn what_is_too_large_to_trace_goes_through_the_host<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let (small, large) = (filled::<f32>(&[33, 3, 3], noise), filled::<f32>(&[2, 20, 20], noise));
-    assert_same_bits(&Cube::new().context(&STRICT).run(small.to(GPU).unwrap()).unwrap(), &cube(&small).unwrap());
-    assert_same_bits(&cube(large.to(GPU).unwrap()).unwrap(), &cube(&large).unwrap());
-    assert_eq!(Cube::new().context(&STRICT).run(large.to(GPU).unwrap()).unwrap_err().kind(), ErrorKind::Unimplemented);
+    assert_same_bits(&Cube::new().context(&STRICT).run(small.to(D::FIRST).unwrap()).unwrap(), &cube(&small).unwrap());
+    assert_same_bits(&cube(large.to(D::FIRST).unwrap()).unwrap(), &cube(&large).unwrap());
+    assert_eq!(
+        Cube::new().context(&STRICT).run(large.to(D::FIRST).unwrap()).unwrap_err().kind(),
+        ErrorKind::Unimplemented
+    );
 
     let x = filled::<f64>(&[3], |flat| flat as f64 - 1.0);
     let (got, wanted) = (
-        Reciprocal::new().run_with_status(x.to(GPU).unwrap()).unwrap(),
+        Reciprocal::new().run_with_status(x.to(D::FIRST).unwrap()).unwrap(),
         Reciprocal::new().run_with_status(&x).unwrap(),
     );
     assert_same_bits(&got.0, &wanted.0);
     assert_eq!(got.1.to(Cpu).unwrap(), wanted.1);
-    assert_eq!(reciprocal(x.to(GPU).unwrap()).unwrap_err(), reciprocal(&x).unwrap_err());
+    assert_eq!(reciprocal(x.to(D::FIRST).unwrap()).unwrap_err(), reciprocal(&x).unwrap_err());
 }
 
-fn many_columns_and_long_bands_stay_on_the_device() {
-    if lacks_gpu() {
+fn many_columns_and_long_bands_stay_on_the_device<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let (matrix, rhs) = (filled::<f32>(&[2, 3, 3], noise), filled::<f32>(&[2, 3, 300], noise));
     let op = Solve::new().context(&STRICT);
-    assert_same_bits(&op.run(matrix.to(GPU).unwrap(), rhs.to(GPU).unwrap()).unwrap(), &op.run(&matrix, &rhs).unwrap());
+    assert_same_bits(
+        &op.run(matrix.to(D::FIRST).unwrap(), rhs.to(D::FIRST).unwrap()).unwrap(),
+        &op.run(&matrix, &rhs).unwrap(),
+    );
 
     let (bands, rhs) = (
         filled::<f64>(&[3, 20_000], |flat| noise(flat) + 4.0 * f64::from(flat < 20_000)),
         filled::<f64>(&[20_000, 2], noise),
     );
-    let (device_bands, device_rhs) = (bands.to(GPU).unwrap(), rhs.to(GPU).unwrap());
+    let (device_bands, device_rhs) = (bands.to(D::FIRST).unwrap(), rhs.to(D::FIRST).unwrap());
     let op = BandedTriangularSolve::new().context(&STRICT);
     assert_same_bits(&op.run(&device_bands, &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
     let (op, order) = (TridiagonalSolve::new().context(&STRICT), |flat| (flat + 40_000) % 60_000);
     let bands = filled::<f64>(&[3, 20_000], |flat| bands.as_slice()[order(flat)]);
-    assert_same_bits(&op.run(bands.to(GPU).unwrap(), &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
+    assert_same_bits(&op.run(bands.to(D::FIRST).unwrap(), &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
 }
 
 tests! {
+    ;
     numbers_and_lengths_are_arguments
     a_length_that_the_body_reads_is_not_reused
     reductions_take_every_layout

@@ -1,4 +1,4 @@
-//! GPUs, real or simulated. A test that finds none counts as ignored, which the usual harness cannot do.
+//! Devices, real or simulated. A test that finds none counts as ignored, which the usual harness cannot do.
 
 #[expect(dead_code, reason = "its `run` is for the CPU")]
 #[path = "../awkward/mod.rs"]
@@ -10,6 +10,7 @@ mod drivers;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod memory;
+mod opencl;
 mod process;
 mod registers;
 mod rows;
@@ -25,6 +26,7 @@ fn main() {
         #[cfg(target_os = "linux")]
         drivers::TESTS,
         memory::TESTS,
+        opencl::TESTS,
         process::TESTS,
         registers::TESTS,
         rows::TESTS,

@@ -20,7 +20,7 @@ pub fn new_folder(name: &str) -> PathBuf {
 }
 
 pub fn build_mock(name: &str, library: &Path, options: &[String]) {
-    let source = format!("{}/tests/cuda/mock/{name}.rs", env!("CARGO_MANIFEST_DIR"));
+    let source = format!("{}/tests/gpu/mock/{name}.rs", env!("CARGO_MANIFEST_DIR"));
     let mut build = Command::new("rustc");
     build.args(["--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols", &source, "-o"]).arg(library).args(options);
     assert!(build.status().unwrap().success());

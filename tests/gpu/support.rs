@@ -2,7 +2,7 @@ use libtest_mimic::{Completion, Trial};
 use opsmith::__private::gpu;
 use opsmith::dtype::{Element, c128};
 use opsmith::rank::Ranked;
-use opsmith::{Context, Cpu, Cuda, Range, Result, Tensor};
+use opsmith::{Context, Cpu, Cuda, OpenCl, Place, Range, Result, Tensor};
 use std::cell::{Cell, RefCell};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -16,10 +16,50 @@ pub fn is_simulated() -> bool {
     std::env::var_os("CUDA_SIM").is_some()
 }
 
-/// Lists a module's tests. One that is left out is dead code.
+/// A kind of device, for the tests that every kind has to pass.
+pub trait Tested: Place {
+    const FIRST: Self;
+
+    /// If so, the test counts as ignored.
+    fn is_lacking() -> bool;
+    /// How many kernels whose name holds `word` this process has compiled.
+    fn compilations(word: &str) -> usize;
+}
+
+impl Tested for Cuda {
+    const FIRST: Self = GPU;
+
+    fn is_lacking() -> bool {
+        lacks_gpu()
+    }
+
+    fn compilations(word: &str) -> usize {
+        compilations(word)
+    }
+}
+
+impl Tested for OpenCl {
+    const FIRST: Self = Self(0);
+
+    fn is_lacking() -> bool {
+        opsmith::opencl::device_count().map_err(skip).is_err()
+    }
+
+    fn compilations(word: &str) -> usize {
+        opsmith::__private::opencl::Device::open(0).unwrap().sources_with(word)
+    }
+}
+
+/// Lists a module's tests, and after a semicolon those for each kind of device. One that is left out is dead code.
 macro_rules! tests {
-    ($($test:ident)*) => {
-        pub const TESTS: &[(&str, fn())] = &[$((concat!(module_path!(), "::", stringify!($test)), $test)),*];
+    ($($test:ident)* $(; $($shared:ident)*)?) => {
+        pub const TESTS: &[(&str, fn())] = &[
+            $((concat!(module_path!(), "::", stringify!($test)), $test),)*
+            $($(
+                (concat!(module_path!(), "::cuda::", stringify!($shared)), $shared::<opsmith::Cuda>),
+                (concat!(module_path!(), "::opencl::", stringify!($shared)), $shared::<opsmith::OpenCl>),
+            )*)?
+        ];
     };
 }
 pub(crate) use tests;
@@ -64,10 +104,17 @@ pub fn is_child() -> bool {
 
 /// Runs the calling test again in a process of its own, and gives what that printed. In there it gives `None`.
 pub fn in_child(environment: &[(&str, &str)]) -> Option<String> {
+    in_child_under(&[], environment)
+}
+
+/// The same, with a command that runs that process.
+pub fn in_child_under(runner: &[&str], environment: &[(&str, &str)]) -> Option<String> {
     if is_child() {
         return None;
     }
-    let output = Command::new(std::env::current_exe().unwrap())
+    let mut words = runner.iter().map(Into::into).chain([std::env::current_exe().unwrap()]);
+    let output = Command::new(words.next().unwrap())
+        .args(words)
         .args(["--exact", RUNNING.get(), "--nocapture"])
         .envs(environment.iter().copied().chain([("OPSMITH_TEST_CHILD", "1")]))
         .output()
@@ -105,7 +152,7 @@ pub fn filled<T: Element>(shape: &[usize], value: impl Fn(usize) -> f64) -> Tens
 }
 
 #[track_caller]
-pub fn assert_same_bits<T: Element, R: Ranked>(got: &Tensor<T, R, Cuda>, wanted: &Tensor<T, R>) {
+pub fn assert_same_bits<T: Element, R: Ranked>(got: &Tensor<T, R, impl Place>, wanted: &Tensor<T, R>) {
     let bits = |tensor: &Tensor<T, R>| {
         let parts = tensor.view().cast::<c128>().unwrap().into_vec().into_iter().flat_map(|z| [z.re, z.im]);
         Vec::from_iter(parts.map(|x| if x.is_nan() { 1 } else { x.to_bits() }))

@@ -7,8 +7,8 @@ use opsmith::linalg::{Cholesky, Solve, cholesky};
 use opsmith::registry::Route;
 use opsmith::*;
 
-fn copies_and_casts_give_what_the_host_gives() {
-    if lacks_gpu() {
+fn copies_and_casts_give_what_the_host_gives<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let values =
@@ -17,19 +17,23 @@ fn copies_and_casts_give_what_the_host_gives() {
     let same = |got: AnyTensor, wanted: AnyTensor| {
         assert_eq!(format!("{:?}", got.view().to(Cpu).unwrap()), format!("{wanted:?}"))
     };
-    let (on_host, on_device) = (AnyTensor::from(wide.clone()), AnyTensor::from(wide.to(GPU).unwrap()));
+    let (on_host, on_device) = (AnyTensor::from(wide.clone()), AnyTensor::from(wide.to(D::FIRST).unwrap()));
     for (&dtype, &next) in DType::ALL.iter().zip(DType::ALL.iter().cycle().skip(4)) {
         let [host, device] = [&on_host, &on_device].map(|tensor| tensor.view().cast(dtype).unwrap());
         same(device.view().cast(next).unwrap(), host.view().cast(next).unwrap());
         same(device, host);
     }
-    let device = wide.to(GPU).unwrap();
+    let device = wide.to(D::FIRST).unwrap();
     let turned = device.view().transpose().slice(0, .., -2).unwrap().broadcast([3, 4, 2]).unwrap();
     let wanted = wide.view().transpose().slice(0, .., -2).unwrap().broadcast([3, 4, 2]).unwrap();
-    assert_same_bits(&turned.to(GPU).unwrap(), &wanted.to(Cpu).unwrap());
-    assert_same_bits(&wanted.to(GPU).unwrap().clone(), &turned.to(Cpu).unwrap());
-    assert_eq!(format!("{device:?}"), "f64[2, 7] on cuda:0");
-    assert_eq!(Tensor::<f64>::try_from(on_device).unwrap_err().to_string(), "the tensor is on cuda:0, not cpu");
+    assert_same_bits(&turned.to(D::FIRST).unwrap(), &wanted.to(Cpu).unwrap());
+    assert_same_bits(&wanted.to(D::FIRST).unwrap().clone(), &turned.to(Cpu).unwrap());
+    let name: Device = D::FIRST.into();
+    assert_eq!(format!("{device:?}"), format!("f64[2, 7] on {name}"));
+    assert_eq!(
+        Tensor::<f64>::try_from(on_device).unwrap_err().to_string(),
+        format!("the tensor is on {name}, not cpu")
+    );
 }
 
 fn mixed_devices_are_refused() {
@@ -45,36 +49,39 @@ fn mixed_devices_are_refused() {
     assert_eq!(matrix.to(Cuda(99)).unwrap_err().kind(), ErrorKind::Unavailable);
 }
 
-fn sequences_are_made_where_they_are_asked_for() {
-    if lacks_gpu() {
+fn sequences_are_made_where_they_are_asked_for<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
-    assert_same_bits(&Range::new().device(GPU).run(5_i64, -3000, -2).unwrap(), &range(5_i64, -3000, -2).unwrap());
+    assert_same_bits(&Range::new().device(D::FIRST).run(5_i64, -3000, -2).unwrap(), &range(5_i64, -3000, -2).unwrap());
     assert_same_bits(
-        &LinSpace::new().device(GPU).run(0.1_f32, 7.0, 1001).unwrap(),
+        &LinSpace::new().device(D::FIRST).run(0.1_f32, 7.0, 1001).unwrap(),
         &lin_space(0.1_f32, 7.0, 1001).unwrap(),
     );
 
     let [start, limit, delta] = [1.0, 4.0, 1.0].map(|value| filled::<i64>(&[], |_| value));
-    let call = || Range::op().call().input(start.to(GPU).unwrap()).input(&limit).input(delta.to(GPU).unwrap());
-    assert_eq!(call().run().unwrap()[0].device(), GPU.into());
+    let call =
+        || Range::op().call().input(start.to(D::FIRST).unwrap()).input(&limit).input(delta.to(D::FIRST).unwrap());
+    assert_eq!(call().run().unwrap()[0].device(), D::FIRST.into());
     assert_eq!(format!("{:?}", call().device(Cpu).run().unwrap()[0]), "i64[3] [1, 2, 3]");
 }
 
-fn host_arguments_come_from_either_side() {
-    if lacks_gpu() {
+fn host_arguments_come_from_either_side<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let (input, axis) = (filled::<f32>(&[3, 5], noise), filled::<i32>(&[], |_| 0.0));
     let wanted = format!("{:?}", arg_max(&input, 0).unwrap());
-    for (data, host) in [(GPU.into(), Device::Cpu), (GPU.into(), GPU.into()), (Device::Cpu, GPU.into())] {
+    for (data, host) in
+        [(D::FIRST.into(), Device::Cpu), (D::FIRST.into(), D::FIRST.into()), (Device::Cpu, D::FIRST.into())]
+    {
         let [input, axis] = [(input.view().into(), data), (AnyView::from(axis.view()), host)]
             .map(|(it, to): (AnyView, Device)| it.to(to).unwrap());
         let output = ArgMax::op().call().input(input).input(axis).run().unwrap().remove(0);
         assert_eq!((output.device(), format!("{:?}", output.view().to(Cpu).unwrap())), (data, wanted.clone()));
     }
     let error =
-        ArgMax::op().call().input(&input).input(filled::<i32>(&[2], |_| 0.0).to(GPU).unwrap()).run().unwrap_err();
+        ArgMax::op().call().input(&input).input(filled::<i32>(&[2], |_| 0.0).to(D::FIRST).unwrap()).run().unwrap_err();
     assert_eq!(error.to_string(), "ArgMax: `dimension` must be a scalar, but has shape [2]");
 }
 
@@ -87,14 +94,14 @@ fn host_kernels_take_host_memory_on_either_device() {
     assert!(plain.call().input(&axes).run().unwrap_err().to_string().contains("are on cpu"));
 }
 
-fn failures_are_those_of_the_cpu() {
-    if lacks_gpu() {
+fn failures_are_those_of_the_cpu<D: Tested>() {
+    if D::is_lacking() {
         return;
     }
     let matrices = filled::<f32>(&[300, 2, 2], |flat| {
         if [131, 299].contains(&(flat / 4)) { -1.0 } else { [2.0, 1.0, 1.0, 2.0][flat % 4] }
     });
-    let on_device = matrices.to(GPU).unwrap();
+    let on_device = matrices.to(D::FIRST).unwrap();
     assert_eq!(cholesky(&on_device).unwrap_err(), cholesky(&matrices).unwrap_err());
     let (got, wanted) =
         (Cholesky::new().run_with_status(&on_device).unwrap(), Cholesky::new().run_with_status(&matrices).unwrap());
@@ -102,7 +109,7 @@ fn failures_are_those_of_the_cpu() {
     assert_eq!(got.1.to(Cpu).unwrap(), wanted.1);
 
     let axes = filled::<i32>(&[3], |flat| 3.0 * flat as f64);
-    assert_eq!(data_format_dim_map(&axes.to(GPU).unwrap()).unwrap_err(), data_format_dim_map(&axes).unwrap_err());
+    assert_eq!(data_format_dim_map(&axes.to(D::FIRST).unwrap()).unwrap_err(), data_format_dim_map(&axes).unwrap_err());
 }
 
 fn tensors_move_between_streams_and_threads() {
@@ -133,12 +140,13 @@ fn a_route_is_known_without_a_device() {
 }
 
 tests! {
-    copies_and_casts_give_what_the_host_gives
     mixed_devices_are_refused
-    sequences_are_made_where_they_are_asked_for
-    host_arguments_come_from_either_side
     host_kernels_take_host_memory_on_either_device
-    failures_are_those_of_the_cpu
     tensors_move_between_streams_and_threads
     a_route_is_known_without_a_device
+    ;
+    copies_and_casts_give_what_the_host_gives
+    sequences_are_made_where_they_are_asked_for
+    host_arguments_come_from_either_side
+    failures_are_those_of_the_cpu
 }

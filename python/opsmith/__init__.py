@@ -7,7 +7,7 @@ The examples assume `import numpy as np` and `import opsmith`.
 
 from importlib.metadata import version as _version
 
-from . import _threadpoolctl, cuda, errors, linalg, raw_ops
+from . import _threadpoolctl, cuda, errors, linalg, opencl, raw_ops
 from ._device import DeviceArray
 from ._matmul import matmul
 from ._ranking import argmax, argmin, in_top_k, top_k
@@ -31,6 +31,7 @@ __all__ = [
     "linalg",
     "linspace",
     "matmul",
+    "opencl",
     "raw_ops",
     "set_num_threads",
     "to_device",

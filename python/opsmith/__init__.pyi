@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, overload
 
 from opsmith._kinds import Kept, Kind, Plain
 
-__all__ = ['DeviceArray', 'Status', 'arange', 'argmax', 'argmin', 'cuda', 'errors', 'get_num_threads', 'in_top_k', 'linalg', 'linspace', 'matmul', 'raw_ops', 'set_num_threads', 'to_device', 'top_k']
+__all__ = ['DeviceArray', 'Status', 'arange', 'argmax', 'argmin', 'cuda', 'errors', 'get_num_threads', 'in_top_k', 'linalg', 'linspace', 'matmul', 'opencl', 'raw_ops', 'set_num_threads', 'to_device', 'top_k']
 __version__: str
 
 from opsmith._device import DeviceArray as DeviceArray
@@ -67,6 +67,7 @@ def matmul(x1: Any, x2: Kept, /, out: Any = ...) -> Kept: ...
 @overload
 def matmul(x1: Any, x2: Any, /, out: Any = ...) -> Plain: ...
 
+from . import opencl as opencl
 from . import raw_ops as raw_ops
 from opsmith._threads import set_num_threads as set_num_threads
 from opsmith._transfer import to_device as to_device

@@ -1,7 +1,7 @@
 """Takes a call on a GPU through the host, unless strict mode refuses."""
 
 from . import _convert
-from ._device import DeviceView, Queue, queue_of
+from ._device import KINDS, DeviceView, Queue, queue_of
 from ._foreign import Array, Restore
 from .errors import UnimplementedError
 
@@ -19,5 +19,6 @@ def through_host(op: str, what: str, arrays: list[Array], restore: Restore) -> t
 def from_host(op: str, what: str, queue: Queue, restore: Restore) -> Restore:
     """The function that takes a result to `queue`, and then to `restore`."""
     if is_strict:
-        raise UnimplementedError(f"{op}: there is no CUDA kernel for {what}, and strict mode refuses the host")
+        lack = f"there is no {KINDS[queue.kind]} kernel for {what}"
+        raise UnimplementedError(f"{op}: {lack}, and strict mode refuses the host")
     return lambda result: restore(_convert.on_queue(op, "the result", queue, result))

@@ -29,7 +29,7 @@ _OPTIONS = {
     gets NaN results, and raises no `LinAlgError`.""",
     "check_finite": """bool
     Raise `InvalidArgumentError` if an input holds NaN or infinity, even with `return_status`.""",
-    "device": '"cpu", "cuda" or "cuda:N", or None for where the arguments are',
+    "device": '"cpu", "cuda", "cuda:N", "opencl" or "opencl:N", or None for where the arguments are',
 }
 _USUAL = frozenset({np.ndarray, bool, int, float, str, list})
 

@@ -131,6 +131,8 @@ def scalar_if_0d(result: Array) -> Array:
 
 def is_on_gpu(op: str, name: str, value: Any) -> bool:
     """Takes an argument that has not been adopted. It refuses an array that is not safe to read."""
+    if type(value) is DeviceArray:
+        return True
     if is_instance(value, "torch", "Tensor"):
         if value.is_cpu or value.is_meta:
             _from_torch(op, name, value, False)

@@ -120,7 +120,8 @@ class Signature:
             form = f"one of {_dtypes.listed(attr.dtypes)}" if attr.dtypes else type(attr.example).__name__
             lines.append(f"{identifier(attr.name)} : {form}")
         if self.takes_device:
-            lines.append('device : "cpu", "cuda" or "cuda:N", or None for where the arguments are')
+            devices = '"cpu", "cuda", "cuda:N", "opencl" or "opencl:N"'
+            lines.append(f"device : {devices}, or None for where the arguments are")
         if self.is_fallible:
             lines.append("return_status : bool, to give `(result, status)` and raise nothing for items that fail")
         if self.takes_name:

@@ -21,7 +21,7 @@ def to_device(x: Any, device: str, /) -> Any:
     ----------
     x : array
         A `DeviceArray` that is there already is not copied, nor is an array on the host for "cpu".
-    device : "cpu", "cuda:N", or "cuda" for "cuda:0"
+    device : "cpu", "cuda:N" or "opencl:N", where ":0" may be left out
 
     Returns
     -------

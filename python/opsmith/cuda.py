@@ -1,13 +1,10 @@
 """NVIDIA GPUs. An op runs where its arrays are, so most programs need only `opsmith.to_device`."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, Literal
 
-from . import _convert, _detour, _native
-from ._cuda.queue import named_queue
-from ._operator import Operator
-from ._signature import identifier
+from . import _detour, _native, _route
+from ._device import named_queue
 from .errors import UnavailableError
 
 __all__ = ["device_count", "is_strict", "route", "set_strict", "synchronize"]
@@ -29,7 +26,7 @@ def device_count() -> int:
     >>> device = "cuda" if opsmith.cuda.device_count() else "cpu"
     """
     try:
-        return int(_native.Stream.device_count())
+        return int(_native.Stream.cuda_device_count())
     except UnavailableError:
         return 0
 
@@ -51,7 +48,7 @@ def synchronize(device: str = "cuda") -> None:
 
 
 def set_strict(strict: bool) -> None:
-    """Says what a call on a GPU does if it has no CUDA kernel. The setting holds for all threads.
+    """Says what a call on a device does if it has no kernel there. It holds for all threads, and for OpenCL too.
 
     Parameters
     ----------
@@ -68,7 +65,7 @@ def set_strict(strict: bool) -> None:
 
 
 def is_strict() -> bool:
-    """Whether a call on a GPU that has no CUDA kernel raises, rather than compute on the host.
+    """Whether a call on a GPU that has no kernel there raises, rather than compute on the host.
 
     Returns
     -------
@@ -99,14 +96,4 @@ def route(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Literal["dire
     >>> opsmith.cuda.route(opsmith.raw_ops.Cholesky, np.eye(3))
     'direct'
     """
-    operator = getattr(op, "_operator", None)
-    if not isinstance(operator, Operator):
-        raise TypeError(f"route: `op` must be a raw op, but is {op!r}")
-    signature, given = operator.signature, inspect.signature(op).bind(*args, **kwargs)
-    given.apply_defaults()
-    adopted, _ = operator.in_memory(
-        tuple(given.arguments[identifier(operand.name)] for operand in signature.inputs)
-    )
-    inputs = _convert.placeholders(signature, adopted)
-    attrs = _convert.attrs(signature, tuple(given.arguments[identifier(attr.name)] for attr in signature.attrs))
-    return "direct" if operator.native.is_direct(inputs, attrs) else "through_host"
+    return _route.route("cuda", op, args, kwargs)

@@ -328,7 +328,7 @@ def LinSpace(start: Kept, stop: Any, num: Any, *, device: str | None = None, nam
     start : scalar of float16, bfloat16, float32, float64
     stop : scalar of float16, bfloat16, float32, float64
     num : scalar of int16, uint16, int32, int64
-    device : "cpu", "cuda" or "cuda:N", or None for where the arguments are
+    device : "cpu", "cuda", "cuda:N", "opencl" or "opencl:N", or None for where the arguments are
     name : str, ignored
 
     Returns
@@ -792,7 +792,7 @@ def Range(start: Kept, limit: Any, delta: Any, *, device: str | None = None, nam
     start : scalar of int16, int32, int64, float16, bfloat16, float32, float64
     limit : scalar of int16, int32, int64, float16, bfloat16, float32, float64
     delta : scalar of int16, int32, int64, float16, bfloat16, float32, float64
-    device : "cpu", "cuda" or "cuda:N", or None for where the arguments are
+    device : "cpu", "cuda", "cuda:N", "opencl" or "opencl:N", or None for where the arguments are
     name : str, ignored
 
     Returns

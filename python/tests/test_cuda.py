@@ -10,21 +10,23 @@ import opsmith
 import pytest
 from drawing import FIELDS, INTEGERS, LAYOUTS, assert_near, assert_same, dominant, random
 from opsmith import DeviceArray, Status, cuda, errors, linalg, raw_ops, to_device
-from opsmith._cuda import nvrtc
+from opsmith._gpu import nvrtc
 
+# The tests for OpenCL change it, and so share `CALLS` and `DETOURS`.
+DEVICE = "cuda"
 RNG = np.random.default_rng(0)
 ROWS, SQUARES = random(RNG, (3, 4, 5), "float32"), dominant(RNG, (2, 3, 3), "float32")
 COMPLEX, SIDES = dominant(RNG, (2, 2, 2), "complex64"), random(RNG, (2, 3, 1), "float32")
 
 
 def up(x):
-    return to_device(x, "cuda") if isinstance(x, np.ndarray) else x
+    return to_device(x, DEVICE) if isinstance(x, np.ndarray) else x
 
 
 def assert_as_on_cpu(function, *arguments, **options):
     got, wanted = function(*map(up, arguments), **options), function(*arguments, **options)
     for ours, theirs in zip(*(x if isinstance(x, tuple) else [x] for x in (got, wanted)), strict=True):
-        assert (type(ours), ours.device) == (DeviceArray, "cuda:0")
+        assert (type(ours), ours.device) == (DeviceArray, f"{DEVICE}:0")
         (assert_near if theirs.dtype.kind in "fc" else assert_same)(ours.numpy(), np.asarray(theirs))
 
 
@@ -91,7 +93,7 @@ DETOURS = {
     "argmax": lambda: assert_as_on_cpu(opsmith.argmax, COMPLEX, 0),
     "matmul": lambda: assert_as_on_cpu(opsmith.matmul, np.uint8([1, 2]), np.uint8([3, 4])),
     "linspace": lambda: assert_as_on_cpu(opsmith.linspace, ROWS[0, 0], 1, 4),
-    "arange": lambda: assert_same(opsmith.arange(3, dtype="uint8", device="cuda").numpy(), np.uint8([0, 1, 2])),
+    "arange": lambda: assert_same(opsmith.arange(3, dtype="uint8", device=DEVICE).numpy(), np.uint8([0, 1, 2])),
     "eig": lambda: assert_as_on_cpu(linalg.eig, SQUARES),
     "logm": lambda: assert_as_on_cpu(linalg.logm, SQUARES),
     "sqrtm": lambda: assert_as_on_cpu(linalg.sqrtm, -SQUARES),

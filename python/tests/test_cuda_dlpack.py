@@ -24,7 +24,7 @@ from foreign_gpu import (
     new_stream,
 )
 from opsmith import DeviceArray, _foreign, errors, linalg, raw_ops, to_device
-from opsmith._cuda import queue
+from opsmith._gpu import queue
 
 pytestmark = pytest.mark.usefixtures("gpu")
 RNG = np.random.default_rng(0)
@@ -124,7 +124,7 @@ def test_a_call_waits_while_too_much_is_held(monkeypatch):
     slow = types.SimpleNamespace(**{name: getattr(own.native, name) for name in ("borrow", "allocate")})
     slow.record = lambda: types.SimpleNamespace(is_done=has_ended.is_set)
     monkeypatch.setattr(own, "native", slow)
-    monkeypatch.setattr("opsmith._cuda.holder._LIMIT", 3 << 20)
+    monkeypatch.setattr("opsmith._gpu.holder._LIMIT", 3 << 20)
     x = Exported(ROWS)
     loop = threading.Thread(target=lambda: [calls.append(raw_ops.ArgMax(x, 1)) for _ in range(10)])
     loop.start()

@@ -10,7 +10,7 @@ import pytest
 from drawing import assert_same, dominant, random
 from foreign_gpu import Imported, call, managed_bytes, new_stream
 from opsmith import errors, linalg, raw_ops, to_device
-from opsmith._cuda import queue
+from opsmith._gpu import queue
 
 torch = pytest.importorskip("torch")
 RNG = np.random.default_rng(0)

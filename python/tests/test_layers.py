@@ -14,7 +14,7 @@ PATHS = {
     for path in ROOT.rglob("*.py")
 }
 # The extension imports these from Rust.
-NATIVE = {"opsmith.raw_ops": {f"opsmith.{name}" for name in ("_binding", "_convert", "_threads", "_cuda.view")}}
+NATIVE = {"opsmith.raw_ops": {f"opsmith.{name}" for name in ("_binding", "_convert", "_threads", "_gpu.view")}}
 
 
 def imports(module):
@@ -57,6 +57,6 @@ def test_only_the_back_end_names_cuda():
         names = [value for node in nodes for _, value in ast.iter_fields(node) if isinstance(value, str)]
         return any("cuda" in name.lower() or "nvrtc" in name.lower() for name in names)
 
-    outside = {module for module, path in PATHS.items() if "_cuda" not in path.parts[-2] and names_cuda(path)}
-    # The first only exports the second.
-    assert outside == {"opsmith", "opsmith.cuda", "opsmith._device"}
+    outside = {module for module, path in PATHS.items() if "_gpu" not in path.parts[-2] and names_cuda(path)}
+    # The first only exports the second, whose strict mode the third shares.
+    assert outside == {"opsmith", "opsmith.cuda", "opsmith.opencl"}

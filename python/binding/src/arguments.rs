@@ -6,7 +6,7 @@ use crate::{dtype, error};
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
 use opsmith::registry::{AttrValue, Attribute, Batching, Call, Op, Parameter};
-use opsmith::{AnyTensor, Error, Tensor};
+use opsmith::{AnyTensor, Device, Error, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 
@@ -30,15 +30,15 @@ impl<'a> Arguments<'a, '_> {
         Ok(Some((call, bound <= BRIEF)))
     }
 
-    /// The call on the GPU `ordinal`, whose tensors are `DeviceView`s.
+    /// The call on a GPU, whose tensors are `DeviceView`s.
     #[inline(never)]
-    pub fn call_on(self, ordinal: u32) -> PyResult<Option<Call<'a>>> {
-        Ok(self.read(Some(ordinal))?.map(|(call, _)| call))
+    pub fn call_on(self, device: Device) -> PyResult<Option<Call<'a>>> {
+        Ok(self.read(Some(device))?.map(|(call, _)| call))
     }
 
     /// The call, and the product of the sizes of its inputs on the host, which bounds what broadcasting can make of them.
     #[inline(always)]
-    fn read(self, gpu: Option<u32>) -> PyResult<Option<(Call<'a>, usize)>> {
+    fn read(self, gpu: Option<Device>) -> PyResult<Option<(Call<'a>, usize)>> {
         let (mut call, mut bound) = (self.op.call(), 1_usize);
         for (parameter, object) in self.op.inputs().zip(self.inputs.iter_borrowed()) {
             if let Some(count) = count(parameter, object) {
@@ -46,8 +46,8 @@ impl<'a> Arguments<'a, '_> {
                 call = call.input(AnyTensor::from(scalar));
                 continue;
             }
-            if let Some(ordinal) = gpu.filter(|_| !parameter.is_host()) {
-                let Some(array) = Strided::read(&object, ordinal)? else { return Ok(None) };
+            if let Some(device) = gpu.filter(|_| !parameter.is_host()) {
+                let Some(array) = Strided::read(&object, device)? else { return Ok(None) };
                 let named = |why| Error::invalid(format_args!("{}: `{}`: {why}", self.op.name(), parameter.name()));
                 call = call.input(array.view().map_err(|why| error::to_python(object.py(), &named(why)))?);
                 continue;

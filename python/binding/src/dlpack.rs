@@ -179,15 +179,22 @@ struct Export<M> {
 /// A capsule for `array`, which holds `keeper` until the consumer is done.
 pub fn lend<'py>(
     array: &Strided,
+    ordinal: u32,
     keeper: Bound<'py, PyAny>,
     versioned: bool,
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let flags = if is_copy { IS_COPIED } else { 0 };
-    if versioned { export::<Versioned>(array, keeper, flags) } else { export::<Unversioned>(array, keeper, flags) }
+    let export = if versioned { export::<Versioned> } else { export::<Unversioned> };
+    export(array, ordinal, keeper, flags)
 }
 
-fn export<'py, M: Managed>(array: &Strided, keeper: Bound<'py, PyAny>, flags: u64) -> PyResult<Bound<'py, PyAny>> {
+fn export<'py, M: Managed>(
+    array: &Strided,
+    ordinal: u32,
+    keeper: Bound<'py, PyAny>,
+    flags: u64,
+) -> PyResult<Bound<'py, PyAny>> {
     let (py, rank) = (keeper.py(), array.shape().len());
     let shape = array.shape().iter().map(|&length| length as i64);
     let numbers = Vec::from_iter(shape.chain(array.strides().iter().map(|&stride| stride as i64)));
@@ -195,7 +202,7 @@ fn export<'py, M: Managed>(array: &Strided, keeper: Bound<'py, PyAny>, flags: u6
         // DLPack asks for null if there are no elements.
         data: if array.shape().contains(&0) { 0 } else { array.address },
         device_kind: CUDA,
-        ordinal: array.ordinal,
+        ordinal,
         rank: rank as i32,
         code: code(array.dtype),
         bits: 8 * array.dtype.size() as u8,

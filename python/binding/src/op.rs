@@ -1,13 +1,13 @@
 //! The object through which the Python package runs an op.
 
 use crate::arguments::Arguments;
-use crate::device::{Queue, Strided};
+use crate::device::{self, Queue, Strided};
 use crate::signature::{Signature, describe};
 use crate::{array, dtype, error, signals, threads, xla};
 use numpy::PyArrayDescr;
 use opsmith::dtype::DType;
 use opsmith::registry::{Call, Op, Placeholder, Route};
-use opsmith::{AnyTensor, Context, Cuda, Error};
+use opsmith::{AnyTensor, Context, Error};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
@@ -54,19 +54,19 @@ impl NativeOp {
     ) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
         let (py, queue, arguments) = (inputs.py(), Queue::new(queue)?, Arguments { op: self.0, inputs, attrs });
         let refused = |why| exception(arguments, &why);
-        let Some(call) = arguments.call_on(queue.ordinal)? else { return Ok(None) };
+        let Some(call) = arguments.call_on(queue.device)? else { return Ok(None) };
         let mut wanted = call.infer().map_err(refused)?;
         if with_status {
             wanted.push(Placeholder::new(DType::U8, &arguments.batch()?).map_err(refused)?);
         }
         let outputs = wanted.into_iter().map(|output| queue.empty(self.0.name(), output));
         let outputs = outputs.collect::<PyResult<Vec<_>>>()?;
-        let views = outputs.iter().map(|output| Strided::of(output, queue.ordinal)?.view_mut().map_err(refused));
+        let views = outputs.iter().map(|output| Strided::of(output, queue.device)?.view_mut().map_err(refused));
         let mut views = views.collect::<PyResult<Vec<_>>>()?;
 
         // The threads are for a call that goes through the host.
         let context = queue.direct(threads::attached(py)?.with_strict(is_strict))?;
-        let Some(call) = arguments.call_on(queue.ordinal)? else { return Ok(None) };
+        let Some(call) = arguments.call_on(queue.device)? else { return Ok(None) };
         let outcome = signals::detached(py, context, |context| match views.pop_if(|_| with_status) {
             Some(statuses) => call.context(context).run_into_with_status(&mut views, statuses),
             None => call.context(context).run_into(&mut views),
@@ -74,11 +74,12 @@ impl NativeOp {
         outcome.map(|()| Some(outputs)).map_err(refused)
     }
 
-    /// Whether a GPU has a kernel for the call, which is given on the host.
-    fn is_direct(&self, inputs: &Bound<'_, PyTuple>, attrs: &Bound<'_, PyTuple>) -> PyResult<Option<bool>> {
+    /// Whether a kind of device has a kernel for the call, which is given on the host.
+    fn is_direct(&self, kind: &str, inputs: &Bound<'_, PyTuple>, attrs: &Bound<'_, PyTuple>) -> PyResult<Option<bool>> {
         let arguments = Arguments { op: self.0, inputs, attrs };
         let Some((call, _)) = arguments.call()? else { return Ok(None) };
-        call.route(Cuda(0)).map(|route| Some(route != Route::ThroughHost)).map_err(|why| exception(arguments, &why))
+        let device = device::named(inputs.py(), kind, 0)?;
+        call.route(device).map(|route| Some(route != Route::ThroughHost)).map_err(|why| exception(arguments, &why))
     }
 
     /// Its pull-back or its push-forward, with the signature of that.

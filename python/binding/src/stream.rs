@@ -4,14 +4,15 @@ use crate::array::{Readable, from_tensor};
 use crate::device::{self, Strided};
 use crate::{dlpack, error};
 use opsmith::__private::{DeviceMemory, Queue, assign};
-use opsmith::cuda::{self, Stream};
-use opsmith::{AnyTensor, Context};
+use opsmith::{AnyTensor, Context, Device, cuda, opencl};
+use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
+use std::sync::Arc;
 
 /// A stream that something else owns.
 #[pyclass(frozen, module = "opsmith")]
 pub struct NativeStream {
-    stream: Stream,
+    queue: Arc<dyn Queue>,
     context: Context,
 }
 
@@ -32,38 +33,51 @@ impl Event {
 #[pymethods]
 impl NativeStream {
     #[new]
-    fn new(py: Python<'_>, ordinal: u32, handle: usize) -> PyResult<Self> {
-        let stream = detached(py, || device::stream(ordinal, handle))?;
-        Ok(Self { context: Context::serial().with_stream(stream.clone()), stream })
+    fn new(py: Python<'_>, kind: &str, ordinal: u32, handle: Option<usize>) -> PyResult<Self> {
+        let device = device::named(py, kind, ordinal)?;
+        let (context, queue) = detached(py, || device::on_stream(Context::serial(), device, handle))?;
+        Ok(Self { queue, context })
+    }
+
+    /// What other modules know the stream by.
+    fn handle(&self) -> usize {
+        self.queue.handle()
+    }
+
+    /// The name of each, and whether it is a GPU, has `f64` and gives the CPU's bits.
+    #[staticmethod]
+    fn opencl_devices(py: Python<'_>) -> PyResult<Vec<(String, bool, bool, bool)>> {
+        let devices = detached(py, opencl::devices)?.into_iter();
+        Ok(devices.map(|info| (info.name, info.is_gpu, info.has_f64, info.has_cpu_bits)).collect())
     }
 
     #[staticmethod]
-    fn device_count(py: Python<'_>) -> PyResult<u32> {
+    fn cuda_device_count(py: Python<'_>) -> PyResult<u32> {
         detached(py, cuda::device_count)
     }
 
     /// The memory's owner, and its address.
     fn allocate(&self, py: Python<'_>, bytes: usize) -> PyResult<(Allocation, usize)> {
-        let memory = detached(py, || self.queue().allocate(bytes))?;
+        let memory = detached(py, || self.queue.allocate(bytes))?;
         let address = memory.address;
         Ok((Allocation(memory), address))
     }
 
     /// Copies a `DeviceView`, or a NumPy array that needs no converting, to a `DeviceView` of the same shape.
     fn copy(&self, target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (py, ordinal) = (target.py(), self.ordinal());
+        let (py, device) = (target.py(), self.queue.device());
         let from = match Readable::new(source.as_borrowed())? {
             Some(array) => array.view(),
-            None => Strided::of(source, ordinal)?.view(),
+            None => Strided::of(source, device)?.view(),
         };
-        let (from, mut to) = (raised(py, from)?, raised(py, Strided::of(target, ordinal)?.view_mut())?);
+        let (from, mut to) = (raised(py, from)?, raised(py, Strided::of(target, device)?.view_mut())?);
         assert_eq!(from.shape(), to.view().shape(), "the package broadcasts");
         detached(py, || assign(&mut to, &from, &self.context))
     }
 
     /// A NumPy copy of a `DeviceView`.
     fn download<'py>(&self, source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let array = Strided::of(source, self.ordinal())?;
+        let array = Strided::of(source, self.queue.device())?;
         let copy = detached(source.py(), || {
             let mut copy = AnyTensor::zeros(array.dtype, array.shape())?;
             assign(&mut copy.view_mut(), &array.view()?, &self.context).map(|()| copy)
@@ -72,24 +86,25 @@ impl NativeStream {
     }
 
     fn record(&self, py: Python<'_>) -> PyResult<Event> {
-        raised(py, self.queue().mark()).map(Event)
+        raised(py, self.queue.mark()).map(Event)
     }
 
     /// Makes later work on another stream wait for the work so far on this one.
     fn precede(&self, py: Python<'_>, handle: usize) -> PyResult<()> {
-        raised(py, device::stream(self.ordinal(), handle).and_then(|other| other.queue().wait_for(self.queue())))
+        let other = device::on_stream(Context::serial(), self.queue.device(), Some(handle));
+        raised(py, other.and_then(|(_, other)| other.wait_for(&*self.queue)))
     }
 
     fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.stream.synchronize())
+        detached(py, || self.queue.synchronize())
     }
 
     fn synchronize_device(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.queue().synchronize_device())
+        detached(py, || self.queue.synchronize_device())
     }
 
     fn borrow<'py>(&self, capsule: &Bound<'py, PyAny>) -> PyResult<dlpack::Borrowed<'py>> {
-        dlpack::borrow(capsule, self.ordinal())
+        dlpack::borrow(capsule, self.dlpack_ordinal()?)
     }
 
     fn lend<'py>(
@@ -99,17 +114,17 @@ impl NativeStream {
         versioned: bool,
         is_copy: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        dlpack::lend(&Strided::of(view, self.ordinal())?, keeper, versioned, is_copy)
+        dlpack::lend(&Strided::of(view, self.queue.device())?, self.dlpack_ordinal()?, keeper, versioned, is_copy)
     }
 }
 
 impl NativeStream {
-    fn ordinal(&self) -> u32 {
-        self.stream.device().0
-    }
-
-    fn queue(&self) -> &dyn Queue {
-        self.stream.queue()
+    /// DLPack would name an OpenCL buffer, but not the context that it is of.
+    fn dlpack_ordinal(&self) -> PyResult<u32> {
+        match self.queue.device() {
+            Device::Cuda(ordinal) => Ok(ordinal),
+            other => Err(PyBufferError::new_err(format!("an array on {other} cannot be shared through DLPack"))),
+        }
     }
 }
 

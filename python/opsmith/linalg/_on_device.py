@@ -12,7 +12,8 @@ from .._foreign import Array
 
 def constant(queue: Queue, value: float, dtype: DType) -> DeviceView:
     """A scalar. An upload would wait for the stream."""
-    end = np.array(value, np.float64)
+    # An OpenCL device may have no doubles.
+    end = np.array(value, np.float32 if dtype in (np.float32, np.complex64) else np.float64)
     sequence: DeviceView = OPS["LinSpace"].launch(queue, (end, end, 1), ())[0]
     return sequence[0].astype(dtype, copy=False)
 

@@ -42,8 +42,8 @@ fn run(frame: &Frame) -> Result<()> {
     let (mut context, mut place) = (threads::context()?, Device::Cpu);
     if let Some(AttrValue::Bool(is_strict)) = frame.value("is_strict") {
         let (ordinal, stream) = frame.gpu()?;
-        context = context.with_strict(is_strict).with_stream(device::stream(ordinal, stream)?);
         place = Device::Cuda(ordinal);
+        context = device::on_stream(context.with_strict(is_strict), place, Some(stream))?.0;
     }
     // SAFETY: the attribute says where the call runs, and the context has XLA's stream.
     let (mut operands, results) = unsafe { (frame.operands(place), frame.results(place)) };

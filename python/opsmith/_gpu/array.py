@@ -8,11 +8,12 @@ from .._dtypes import DType
 from .queue import LEGACY, own_queue
 from .view import DeviceView
 
-_CPU, _CUDA = 1, 2
+# DLPack's kinds of device.
+_CPU, _KINDS = 1, {"cuda": 2, "opencl": 4}
 
 
 class DeviceArray:
-    """An array on a GPU, from `opsmith.to_device` or an op. Other libraries take it with their `from_dlpack`."""
+    """An array on a GPU, from `opsmith.to_device` or an op. Other libraries' `from_dlpack` takes one on CUDA."""
 
     __module__ = "opsmith"
     __slots__ = ("_view",)
@@ -34,7 +35,7 @@ class DeviceArray:
 
     @property
     def device(self) -> str:
-        """Such as `"cuda:0"`."""
+        """Such as `"cuda:0"` or `"opencl:0"`."""
         return self._view.queue.device
 
     def numpy(self) -> NDArray[Any]:
@@ -61,7 +62,7 @@ class DeviceArray:
         self._view.__array__()
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CUDA, self._view.queue.ordinal
+        return _KINDS[self._view.queue.kind], self._view.queue.ordinal
 
     def __dlpack__(
         self,
@@ -77,6 +78,8 @@ class DeviceArray:
                 raise BufferError(f"an array on {self.device} cannot be shared with DLPack's device {dl_device}")
             # Only so does NumPy flag the capsule as a copy, which DLPack requires.
             return self.numpy().__dlpack__(max_version=max_version, copy=True)
+        if self._view.queue.kind != "cuda":
+            raise BufferError(f"an array on {self.device} cannot be shared through DLPack; use `.numpy()`")
         if stream is not None and (not isinstance(stream, int) or not -1 <= stream < 2**64):
             raise ValueError(f"__dlpack__: `stream` must be None, -1 or a stream's handle, but is {stream!r}")
         view = self._view.copy() if copy else self._view

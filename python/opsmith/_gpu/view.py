@@ -13,6 +13,8 @@ from .._dtypes import DType
 from . import nvrtc
 
 Shape = tuple[int, ...]
+# Each kind of device, and its name in messages.
+KINDS = {"cuda": "CUDA", "opencl": "OpenCL"}
 
 
 @functools.lru_cache(1024)
@@ -21,12 +23,15 @@ def row_major(shape: Shape) -> Shape:
 
 
 class Queue(ABC):
-    """A stream on a device, and its allocator. The binding reads `ordinal` and `stream`, and calls `empty`."""
+    """A stream on a device, and its allocator. The binding reads `kind`, `ordinal`, `stream` and `empty`."""
 
-    def __init__(self, ordinal: int, stream: int) -> None:
-        self.ordinal, self.stream, self.device = ordinal, stream, f"cuda:{ordinal}"
-        self.native = _native.Stream(ordinal, stream)
-        nvrtc.preload()
+    def __init__(self, kind: str, ordinal: int, stream: int | None) -> None:
+        """With no handle, it is the device's default stream."""
+        self.kind, self.ordinal, self.device = kind, ordinal, f"{kind}:{ordinal}"
+        self.native = _native.Stream(kind, ordinal, stream)
+        self.stream: int = self.native.handle()
+        if kind == "cuda":
+            nvrtc.preload()
 
     @abstractmethod
     def empty(self, shape: Shape, dtype: DType) -> "DeviceView":

@@ -23,7 +23,7 @@ class TorchQueue(Queue):
     def __init__(self, ordinal: int, stream: int) -> None:
         if torch.version.hip:
             raise ValueError("it is on an AMD GPU")
-        super().__init__(ordinal, stream)
+        super().__init__("cuda", ordinal, stream)
         self.torch_stream, self._torch_device = torch.cuda.current_stream(ordinal), torch.device(self.device)
 
     def empty(self, shape: Shape, dtype: DType) -> DeviceView:

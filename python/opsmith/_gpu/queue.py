@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from .._blame import shown
 from .._dtypes import DType
 from ..errors import InvalidArgumentError, ResourceExhaustedError
-from .view import DeviceView, Queue, Shape, row_major
+from .view import KINDS, DeviceView, Queue, Shape, row_major
 
 # The handle of CUDA's legacy default stream.
 LEGACY = 0
@@ -18,10 +18,10 @@ _RETIRED_LIMIT, _LEAST_WEIGHT = 512 << 20, 1 << 20
 
 
 class OwnQueue(Queue):
-    """The legacy default stream, which every bound module and every other library can name, and opsmith's pool."""
+    """A default stream, which every bound module can name, as other libraries can CUDA's, and opsmith's pool."""
 
-    def __init__(self, ordinal: int) -> None:
-        super().__init__(ordinal, LEGACY)
+    def __init__(self, kind: str, ordinal: int) -> None:
+        super().__init__(kind, ordinal, None)
         self._retired: list[DeviceView] = []
         self._retired_bytes = 0
 
@@ -48,12 +48,12 @@ class OwnQueue(Queue):
         retired.clear()
 
 
-_OWN: dict[int, OwnQueue] = {}
+_OWN: dict[tuple[str, int], OwnQueue] = {}
 
 
-def own_queue(ordinal: int) -> OwnQueue:
+def own_queue(ordinal: int, kind: str = "cuda") -> OwnQueue:
     # Of two threads that make one at once, both get the first.
-    return _OWN.get(ordinal) or _OWN.setdefault(ordinal, OwnQueue(ordinal))
+    return _OWN.get((kind, ordinal)) or _OWN.setdefault((kind, ordinal), OwnQueue(kind, ordinal))
 
 
 def named_queue(op: str, device: object) -> OwnQueue | None:
@@ -61,15 +61,16 @@ def named_queue(op: str, device: object) -> OwnQueue | None:
     name = "" if isinstance(device, int) else str(device)
     if name == "cpu":
         return None
-    if (ordinal := _ordinal(name)) is None:
-        raise InvalidArgumentError(f'{op}: `device` must be "cpu", "cuda" or "cuda:N", but is {shown(device)}')
-    return own_queue(ordinal)
+    if (parsed := _parse(name)) is None:
+        choices = '"cpu", "cuda", "cuda:N", "opencl" or "opencl:N"'
+        raise InvalidArgumentError(f"{op}: `device` must be {choices}, but is {shown(device)}")
+    return own_queue(*parsed)
 
 
 @functools.lru_cache
-def _ordinal(name: str) -> int | None:
-    match = re.fullmatch(r"cuda(?::([0-9]{1,9}))?", name)
-    return int(match[1] or 0) if match else None
+def _parse(name: str) -> tuple[int, str] | None:
+    match = re.fullmatch(r"([a-z]+)(?::([0-9]{1,9}))?", name)
+    return (int(match[2] or 0), match[1]) if match and match[1] in KINDS else None
 
 
 def queue_of(arrays: Iterable[object]) -> Queue | None:

@@ -6,15 +6,18 @@
 
 pub use methods::{Boolean as _, Field as _, Float as _, Integer as _, Ring as _, Signed as _};
 pub use opsmith_kernels::lane::*;
-pub use opsmith_kernels::{Failure, Large, Order, Row, Ties};
+pub use opsmith_kernels::{Failure, Large, Line, Lines, Order, Row, Ties};
 #[cfg(feature = "mat")]
 pub use opsmith_linalg::{
-    CholeskyFactor, Columns, EighFactors, LuFactors, Mat, PolarFactors, QrFactors, Rows, SvdFactors, Sweep, Triangle,
-    Vector,
+    CholeskyFactor, Columns, EighFactors, LuFactors, Mat, PolarFactors, QrFactors, Rows, Scatter, SvdFactors, Sweep,
+    Table, Triangle, Vector,
 };
 #[cfg(all(feature = "mat", feature = "gradients"))]
 pub use opsmith_linalg::{gradient, jacobian};
-pub use opsmith_macros::{helper as lanewise, op};
+pub use opsmith_macros::{State, helper as lanewise, op};
+
+/// As the result of an op, the sum of what its items give. The body gives one term, as a plain `Term`.
+pub type Sum<Term> = Term;
 
 /// What each kind of lane can do. As a bound, use the trait of the same name in [`body`](super).
 pub mod methods {
@@ -40,7 +43,7 @@ bounds! {
     Integer "this needs an `Integer`, and `{Self}` is not known to be one";
     Ring "this needs a lane, which `{Self}` is not";
     Signed "this needs a `Signed`, and `{Self}` is not known to be one";
-    State "this needs lanes, matrices or a tuple of those, which `{Self}` is not";
+    State "this needs lanes, matrices, a tuple of those or a struct that derives `State`, which `{Self}` is not";
 }
 
 pub(crate) mod mark {

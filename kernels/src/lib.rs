@@ -35,7 +35,7 @@ pub use cpu::Large;
 pub use device::{Cpu, Cuda, Device, OpenCl, Place};
 pub use error::{Error, ErrorKind, Failure, Result, Status};
 pub use lane::simd::Isa;
-pub use op::{AttrValue, Attribute, Batching, Context, Op, Order, Parameter, Registry, Row, Ties, law};
+pub use op::{AttrValue, Attribute, Batching, Context, Line, Lines, Op, Order, Parameter, Registry, Row, Ties, law};
 pub use tensor::{
     AnyInput, AnyTensor, AnyView, AnyViewMut, Collect, Input, IntoShape, MAX_RANK, Output, Seed, Shape, Tensor, View,
     ViewMut, rank,
@@ -79,8 +79,8 @@ pub mod __private {
     pub use crate::op::spec::*;
     pub use crate::op::trace::COLUMNS_HELD;
     pub use crate::op::{
-        Arguments, Bodies, Body, Finished, FromAttr, Io, Load, LoopNest, Op, Position, RowReader, Shapes, Store,
-        load_mask, parameter, store_mask,
+        Arguments, Bodies, Body, Finished, FromAttr, Io, Line, Load, LoopNest, Op, Position, RowReader, Shapes, Store,
+        TableReader, Term, length_of, load_mask, parameter, store_mask,
     };
     pub use crate::tensor::{DeviceMemory, Queue};
     pub use crate::{__for_conformance as for_conformance, __for_gradients as for_gradients, __members as members};
@@ -94,6 +94,10 @@ pub mod __private {
 
     pub mod notation {
         pub use crate::lane::notation::*;
+    }
+
+    pub mod pool {
+        pub use crate::lane::pool::*;
     }
 
     pub mod family {

@@ -20,7 +20,7 @@ mod threshold;
 pub use factor::{CholeskyFactor, EighFactors, LuFactors, PolarFactors, QrFactors, SvdFactors, Triangle};
 #[cfg(feature = "gradients")]
 pub use mat::derivatives::{gradient, jacobian};
-pub use mat::{Columns, Mat, Rows, Sweep, Vector};
+pub use mat::{Columns, Mat, Rows, Scatter, Sweep, Table, Vector};
 
 /// The matrix ops that are built, for a registry.
 pub static MATRIX_OPS: &[&[&opsmith_kernels::Op]] = ops::TABLES;
@@ -28,6 +28,6 @@ pub static MATRIX_OPS: &[&[&opsmith_kernels::Op]] = ops::TABLES;
 /// What expansions of the macros name. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::mat::{Columns, Mat, Rows, Vector};
+    pub use crate::mat::{Columns, Mat, Rows, Scatter, Table, Vector};
     pub use opsmith_kernels::__private::*;
 }

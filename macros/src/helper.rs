@@ -10,7 +10,7 @@ use syn::{Block, Ident, Item, Path, PathArguments, Signature, TraitBound, TypePa
 const BOUNDS: [&str; 7] = ["Boolean", "Field", "Float", "Integer", "Ring", "Signed", "State"];
 
 pub fn item(item: &mut Item, root: &Path) {
-    Marker { root, lanes: Vec::new() }.visit_item_mut(item);
+    Marker { root, lanes: Vec::new(), integers: Vec::new() }.visit_item_mut(item);
     FixedDims(root).visit_item_mut(item);
     crate::lanewise::item(item, root);
 }
@@ -19,6 +19,7 @@ struct Marker<'a> {
     root: &'a Path,
     /// The type parameters so far that have one of our bounds.
     lanes: Vec<Ident>,
+    integers: Vec<Ident>,
 }
 
 fn is_of_lanes(bound: &TraitBound) -> bool {
@@ -29,14 +30,21 @@ fn is_of_lanes(bound: &TraitBound) -> bool {
 
 impl Marker<'_> {
     fn note<'a>(&mut self, name: &Ident, bounds: impl IntoIterator<Item = &'a TypeParamBound>) {
-        if bounds.into_iter().any(|bound| matches!(bound, TypeParamBound::Trait(bound) if is_of_lanes(bound))) {
-            self.lanes.push(name.clone());
+        for bound in bounds {
+            if let TypeParamBound::Trait(bound) = bound
+                && is_of_lanes(bound)
+            {
+                self.lanes.push(name.clone());
+                self.integers
+                    .extend(bound.path.segments.last().filter(|it| it.ident == "Integer").map(|_| name.clone()));
+            }
         }
     }
 
     fn body(&self, signature: &Signature, body: &mut Block) {
         if signature.constness.is_none() {
-            Notation { root: self.root, lanes: &self.lanes, dims: &[] }.rewrite(&mut body.stmts);
+            Notation { root: self.root, lanes: &self.lanes, integers: &self.integers, dims: &[] }
+                .rewrite(&mut body.stmts);
         }
     }
 }

@@ -128,7 +128,8 @@ impl VisitMut for Exits<'_> {
         let (root, verdict, label) = (self.root, verdict(), label());
         let replacement = match expr {
             Expr::Try(tried) if self.checked => {
-                let checked = &tried.expr;
+                // An operator needs parentheses before `?`, and an argument is warned about for having them.
+                let checked = if let Expr::Paren(inner) = &*tried.expr { &inner.expr } else { &tried.expr };
                 quote_spanned!(tried.question_token.span()=> #root::__private::Verdict::settle(#checked, &mut #verdict))
             }
             Expr::Try(tried) => quote_spanned! {tried.question_token.span()=>

@@ -8,6 +8,7 @@ mod lanewise;
 mod notation;
 mod parse;
 mod spec;
+mod state;
 mod validate;
 
 use proc_macro::TokenStream;
@@ -32,6 +33,15 @@ pub fn op(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
     rewrite(options, item, helper::item)
+}
+
+/// Makes a struct of lanes something that can be selected, carried round a loop, and returned in a `Checked`.
+///
+/// Its first type parameter is a lane, and each field is a `State` too. It comes after `#[lanewise]`.
+#[proc_macro_derive(State)]
+pub fn state(item: TokenStream) -> TokenStream {
+    let item = syn::parse_macro_input!(item as syn::DeriveInput);
+    state::derive(&item, &parse::default_root()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// The inlining and the `?` alone, for the crates that the lanes and their notation are made of.

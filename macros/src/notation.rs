@@ -10,7 +10,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprBinary, ExprCall, ExprMethodCall, Ident, Item, Lit, Path, Stmt, Type, UnOp, parse_quote};
 
 /// Methods of lanes whose arguments are lanes too, other than those that take bounds.
-const ON_LANES: [&str; 11] = ["lt", "le", "gt", "ge", "eq", "ne", "powf", "atan2", "hypot", "mul_add", "copysign"];
+const ON_LANES: [&str; 12] =
+    ["lt", "le", "gt", "ge", "eq", "ne", "powf", "atan2", "hypot", "mul_add", "copysign", "rem_euclid"];
 
 /// Adaptors of which we have a version that is sure to be inlined.
 const INLINED: [&str; 4] = ["map", "fold", "for_each", "sum"];
@@ -39,13 +40,17 @@ pub struct Notation<'a> {
     pub root: &'a Path,
     /// The type parameters that are lanes.
     pub lanes: &'a [Ident],
+    /// Those of them that are integers.
+    pub integers: &'a [Ident],
     /// The dimensions that are also values, and are short enough to unroll.
     pub dims: &'a [Ident],
 }
 
 pub fn in_body(mut spec: Spec) -> Spec {
     let dims = Vec::from_iter(spec.dims.iter().filter(|dim| !spec.is_long(dim)).cloned());
-    let mut notation = Notation { root: &spec.options.root, lanes: &[spec.types[0].ident.clone()], dims: &dims };
+    let lanes = &[spec.types[0].ident.clone()];
+    let integers = if spec.types[0].is_integer() { &lanes[..] } else { &[] };
+    let mut notation = Notation { root: &spec.options.root, lanes, integers, dims: &dims };
     notation.rewrite(&mut spec.once);
     notation.rewrite(&mut spec.body);
     spec
@@ -137,10 +142,31 @@ impl Notation<'_> {
                 }
                 return None;
             }
+            BinOp::Mul(_) if !is_constant(left) && !is_constant(right) => {
+                return Some(self.with_left(left, op, right, quote!(factor)));
+            }
+            BinOp::Rem(_) | BinOp::Shl(_) | BinOp::Shr(_) | BinOp::BitXor(_) if !is_constant(left) => {
+                let function = match op {
+                    BinOp::Rem(_) => quote!(dividend),
+                    BinOp::Shl(_) => quote!(shifted_left),
+                    BinOp::Shr(_) => quote!(shifted_right),
+                    _ => quote!(flipped),
+                };
+                return Some(self.with_left(left, op, right, function));
+            }
             _ => return None,
         };
         let (span, function) = (generated(op.span()), self.support(generated(op.span()), comparison));
         Some(parse(quote_spanned!(span=> #function(&(#left), &(#right)))))
+    }
+
+    /// The same operator, whose left side first goes through a function that also sees the type of the right.
+    fn with_left(&self, left: &Expr, op: &BinOp, right: &Expr, function: TokenStream) -> Expr {
+        let span = generated(op.span());
+        let [a, b] = [("left", left), ("right", right)]
+            .map(|(name, it)| Ident::new(name, Span::mixed_site().located_at(it.span())));
+        let function = self.support(span, function);
+        parse(quote_spanned!(span=> (match ((#left), (#right)) { (#a, #b) => #function(#a, &#b) #op #b })))
     }
 
     fn cast(&self, value: &mut Expr, to: &Type) -> Option<Expr> {
@@ -160,6 +186,9 @@ impl Notation<'_> {
         if of_lane && last == "Int" {
             let int = method(value, "to_int");
             Some(parse(quote_spanned!(span=> ::core::convert::identity::<#to>(#int))))
+        } else if (of_lane && last == "UInt") || self.integers.iter().any(|lane| to.path.is_ident(lane)) {
+            let int = method(value, "to_int");
+            Some(parse(quote_spanned!(span=> <#to>::from_int(#int))))
         } else if (of_lane && last == "Real") || (to_lane && to.path.segments.len() == 1) {
             let real = method(value, "to_float");
             Some(parse(quote_spanned!(span=> <#to>::from_real(#real))))

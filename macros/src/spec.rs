@@ -65,6 +65,12 @@ pub struct TypeParam {
     pub attr: Option<(Ident, Type)>,
 }
 
+impl TypeParam {
+    pub fn is_integer(&self) -> bool {
+        ["Index", "Integer", "Unsigned"].iter().any(|set| self.set == set)
+    }
+}
+
 pub struct Arg {
     pub name: Ident,
     pub mutability: Option<syn::Token![mut]>,
@@ -108,6 +114,15 @@ pub struct Output {
     pub name: Ident,
     pub value: Value,
     pub wanted_if: Option<Ident>,
+    /// `Sum` as written, if it is summed over the batch.
+    pub sum: Option<Path>,
+}
+
+impl Output {
+    /// Whether all the items add up to it.
+    pub fn is_total(&self) -> bool {
+        self.sum.is_some() || self.value.is_in("Scatter")
+    }
 }
 
 /// The type of one item.
@@ -115,8 +130,10 @@ pub struct Value {
     pub dtype: Dtype,
     /// The element type as written.
     pub element: Type,
-    /// `Mat`, `Vector`, `Rows`, `Columns` or `Row` as written, without arguments.
+    /// `Mat`, `Rows`, `Table` or the like as written, without arguments.
     pub container: Option<Path>,
+    /// `Vector` as written, if the entries of a table are.
+    pub entry: Option<Path>,
     pub core: Vec<Extent>,
 }
 
@@ -141,7 +158,10 @@ pub enum Kind {
     Element,
     Sequence,
     Matrix,
+    /// Along an axis, with a body that gives a plan.
     Axis,
+    /// Along an axis, with a body on lanes.
+    Line,
 }
 
 impl Value {
@@ -149,8 +169,16 @@ impl Value {
         self.container.as_ref().and_then(|path| path.segments.last()).is_some_and(|last| last.ident == container)
     }
 
-    /// Which of its sides a body sweeps along.
-    pub fn swept_side(&self) -> Option<usize> {
+    /// Whether a body reaches its entries by index.
+    pub fn is_table(&self) -> bool {
+        self.is_in("Table") || self.is_in("Scatter")
+    }
+
+    /// Which of its sides a body never holds as a matrix.
+    pub fn long_side(&self) -> Option<usize> {
+        if self.is_table() || self.is_in("Line") {
+            return Some(0);
+        }
         ["Rows", "Columns"].iter().position(|container| self.is_in(container))
     }
 }
@@ -165,10 +193,25 @@ impl Spec {
     pub fn kind(&self) -> Kind {
         match () {
             () if self.values().any(|value| value.is_in("Row")) => Kind::Axis,
+            () if self.values().any(|value| value.is_in("Line")) => Kind::Line,
             () if self.values().any(|value| value.container.is_some()) => Kind::Matrix,
             () if self.args.iter().any(|arg| matches!(arg.role, Role::Position(_))) => Kind::Sequence,
             () => Kind::Element,
         }
+    }
+
+    pub fn is_along_axis(&self) -> bool {
+        matches!(self.kind(), Kind::Axis | Kind::Line)
+    }
+
+    pub fn has_totals(&self) -> bool {
+        self.outputs.iter().any(Output::is_total)
+    }
+
+    /// Whether an argument gives the axis.
+    pub fn is_axis(&self, arg: &Arg) -> bool {
+        let along = self.tensors().next().and_then(|(_, tensor)| tensor.along.as_ref());
+        matches!(along, Some(Expr::Path(axis)) if axis.path.is_ident(&arg.name))
     }
 
     /// Tensors and host arguments, in slot order.
@@ -212,13 +255,13 @@ impl Spec {
         self.dims.iter().position(|dim| dim == name)
     }
 
-    /// Whether a body only sweeps along a dimension, which may therefore be very long.
+    /// Whether a body never unrolls a dimension, which may therefore be very long.
     pub fn is_long(&self, dim: &Ident) -> bool {
         let sides = self
             .values()
             .flat_map(|value| value.core.iter().enumerate().map(move |(side, extent)| (value, side, extent)));
         let mut uses = sides.filter(|(_, _, extent)| **extent == Extent::Named(dim.clone())).peekable();
-        uses.peek().is_some() && uses.all(|(value, side, _)| value.swept_side() == Some(side))
+        uses.peek().is_some() && uses.all(|(value, side, _)| value.long_side() == Some(side))
     }
 
     pub fn is_each(&self, dim: &Ident) -> bool {

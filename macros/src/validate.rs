@@ -11,7 +11,7 @@ const MAX_DIMS: usize = 7;
 const MAX_TYPES: usize = 4;
 
 /// Attributes get a method of their own name beside these.
-const METHODS: [&str; 13] = [
+const METHODS: [&str; 14] = [
     "new",
     "op",
     "context",
@@ -22,6 +22,7 @@ const METHODS: [&str; 13] = [
     "run_into_with_status",
     "collect",
     "infer",
+    "on_lanes",
     "pull_back",
     "pull_back_into",
     "push_forward",
@@ -42,9 +43,11 @@ pub fn validate(spec: Spec) -> Result<Spec> {
     review.result();
     review.derivatives();
     match spec.kind() {
-        Kind::Axis => review.axis(),
+        Kind::Axis => review.plan(),
+        Kind::Line => review.lines(),
         _ => review.lanes(),
     }
+    review.tables_and_totals();
     let combined = review.errors.into_iter().reduce(|mut all, next| {
         all.combine(next);
         all
@@ -166,9 +169,9 @@ impl Review<'_> {
                 "only a matrix has an adjoint",
             );
             self.require(
-                tensor.along.is_none() || tensor.value.is_in("Row"),
+                tensor.along.is_none() || (spec.is_along_axis() && arg.name == spec.args[0].name),
                 &arg.ty,
-                "only a `Row` lies along an axis",
+                "only a `Line` or a `Row` lies along an axis, and the first argument says which",
             );
         }
     }
@@ -180,10 +183,10 @@ impl Review<'_> {
         }
     }
 
-    fn axis(&mut self) {
+    fn axis(&mut self, container: &str) {
         let spec = self.spec;
-        let first = spec.args.first().and_then(|arg| arg.tensor()).filter(|tensor| tensor.value.is_in("Row"));
-        self.require(first.is_some(), &spec.ident, "an op along an axis takes its `Row` first");
+        let first = spec.args.first().and_then(|arg| arg.tensor()).filter(|tensor| tensor.value.is_in(container));
+        self.require(first.is_some(), &spec.ident, format!("an op along an axis takes its `{container}` first"));
         if let Some(Expr::Path(axis)) = first.and_then(|tensor| tensor.along.as_ref()) {
             let is_integer = |role: &Role| match role {
                 Role::Host { dtype, .. } => *dtype == Dtype::Int,
@@ -192,6 +195,44 @@ impl Review<'_> {
             let found = spec.args.iter().any(|arg| axis.path.is_ident(&arg.name) && is_integer(&arg.role));
             self.require(found, axis, "the axis is a number, or the name of an `i64` host argument or attribute");
         }
+    }
+
+    fn lines(&mut self) {
+        let spec = self.spec;
+        self.axis("Line");
+        self.lanes();
+        let len = spec.values().find(|value| value.is_in("Line")).map(|line| &line.core);
+        for value in spec.values().filter(|value| value.container.is_some()) {
+            let message = "an op with a `Line` has only numbers, and lines with the same named length";
+            let is_named = matches!(value.core[0], Extent::Named(_));
+            self.require(value.is_in("Line") && is_named && Some(&value.core) == len, &value.container, message);
+        }
+        self.require(spec.once.is_empty(), &spec.ident, "an op along an axis has no `#[once]`");
+    }
+
+    fn tables_and_totals(&mut self) {
+        let (spec, options) = (self.spec, &self.spec.options);
+        if spec.has_totals() || spec.values().any(|value| value.is_table()) {
+            let is_plain = options.large.is_none() && options.independent.is_none();
+            let message = "an op with a `Table`, a `Scatter` or a `Sum` has no `large`, `run`, `independent` or `each`";
+            self.require(is_plain, &spec.ident, message);
+        }
+        let message = "an op along an axis or with a `#[position]` has no `Sum`; add up its results with another op";
+        for sum in spec.outputs.iter().filter_map(|output| output.sum.as_ref()) {
+            self.require(matches!(spec.kind(), Kind::Element | Kind::Matrix), sum, message);
+        }
+        for (arg, tensor) in spec.tensors().filter(|(_, tensor)| tensor.value.is_table()) {
+            self.require(tensor.adjoint_if.is_none(), &arg.ty, "a table has no adjoint");
+        }
+        for value in spec.values().filter(|value| value.is_table()) {
+            let is_long = matches!(&value.core[0], Extent::Named(len) if spec.is_long(len));
+            self.require(is_long, &value.container, "the length of a table cannot also be a side of a matrix");
+        }
+    }
+
+    fn plan(&mut self) {
+        let spec = self.spec;
+        self.axis("Row");
         for (arg, tensor) in spec.tensors().skip(1) {
             let is_position = tensor.value.container.is_none() && matches!(tensor.value.dtype, Dtype::Param(1..));
             self.require(
@@ -229,7 +270,9 @@ impl Review<'_> {
             let is_plain = matches!(parse::type_name(&arg.ty).as_deref(), Some("i64" | "f64"));
             let message = format!("write `{0}` or `Int<{0}>`: the body gets numbers as lanes", main.ident);
             self.require(
-                !is_plain || matches!(arg.role, Role::Derived(_) | Role::Host { dtype: Dtype::Double, .. }),
+                !is_plain
+                    || spec.is_axis(arg)
+                    || matches!(arg.role, Role::Derived(_) | Role::Host { dtype: Dtype::Double, .. }),
                 &arg.ty,
                 message,
             );

@@ -1,7 +1,8 @@
 """Splits a call on Dask arrays by batch. All that it knows of an op is its signature and inferred outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -11,6 +12,7 @@ from dask.base import tokenize
 
 from . import _native
 from ._convert import placeholder
+from ._dtypes import DType
 from ._foreign import Array, is_lazy
 from ._signature import Inferred, Signature, Values
 from .errors import InvalidArgumentError
@@ -50,7 +52,8 @@ def split(
 
     def labels(name: str, ndim: int, core_rank: int) -> list[str]:
         missing = rank - (ndim - core_rank)
-        return [*batch[missing:core_start], *(f"{name}.{side}" for side in range(core_rank)), *batch[core_start:]]
+        core = [f"{name}.{side}" for side in range(core_rank)]
+        return [*batch[missing:core_start], *core, *batch[max(missing, core_start) :]]
 
     arguments: list[Any] = []
     for operand, array in tensors:
@@ -75,11 +78,28 @@ def split(
         if 0 in shape:
             results.append(da.from_array(np.empty(shape, dtype), chunks=-1))
             continue
+        if index < len(signature.outputs) and signature.outputs[index].is_total:
+            results.append(_total(packed, batch, index, dtype, shape))
+            continue
         own = labels("output", len(shape), core_rank)
         core = {label: length for label, length in zip(own, shape, strict=True) if label not in batch}
         meta = np.empty((0,) * len(shape), dtype)
         results.append(da.blockwise(getitem, own, packed, batch, index, None, new_axes=core, meta=meta))
     return results
+
+
+def _total(packed: Array, batch: list[str], index: int, dtype: DType, shape: Sequence[int]) -> Array:
+    """Adds up what each block of the batch gives for an output."""
+    core = {f"total.{side}": length for side, length in enumerate(shape)}
+    own, ones = [*batch, *core], dict.fromkeys(batch, 1)
+    meta, part = np.empty((0,) * len(own), dtype), partial(_with_batch_axes, index, len(batch))
+    parts = da.blockwise(part, own, packed, batch, new_axes=core, adjust_chunks=ones, meta=meta)
+    wide = dtype if dtype.kind in "iu" else np.complex128 if dtype.kind == "c" else np.float64
+    return parts.sum(tuple(range(len(batch))), dtype=wide).astype(dtype)
+
+
+def _with_batch_axes(index: int, rank: int, outputs: tuple[Array, ...]) -> Array:
+    return outputs[index][(None,) * rank]
 
 
 def _takes_blocks(signature: Signature, infer: Infer, inputs: Values, attrs: Values, arrays: list[Array]) -> bool:

@@ -22,6 +22,8 @@ class Operand:
     name: str
     is_host: bool
     is_differentiable: bool
+    is_total: bool
+    """Whether it is an output that all the items add up to."""
     core_rank: int
     type_name: str | None
     dtypes: list[str]
@@ -30,6 +32,7 @@ class Operand:
     def entry(self) -> str:
         """Its line in a docstring."""
         form = "scalar" if self.is_host else "batch of matrices" if self.core_rank == 2 else "array"
+        form = "total over the batch, an array" if self.is_total else form
         return f"{identifier(self.name)} : {form} of {_dtypes.listed(self.dtypes)}"
 
 

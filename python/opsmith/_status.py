@@ -13,6 +13,8 @@ class Status(enum.IntEnum):
     NOT_CONVERGED = 4
     OUT_OF_RANGE = 5
     NEGATIVE_EIGENVALUE = 6
+    INDEX_OUT_OF_RANGE = 7
+    DIVISION_BY_ZERO = 8
 
 
 REASONS = {
@@ -22,4 +24,6 @@ REASONS = {
     Status.NOT_CONVERGED: "did not converge",
     Status.OUT_OF_RANGE: "is out of range",
     Status.NEGATIVE_EIGENVALUE: "has a negative eigenvalue",
+    Status.INDEX_OUT_OF_RANGE: "has an index out of range",
+    Status.DIVISION_BY_ZERO: "divides by zero",
 }

@@ -5,13 +5,29 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 macro_rules! functions {
     (|$x:ident, $y:ident| $($call:expr => $ulps:literal,)*) => {
+        #[allow(unstable_name_collisions)]
         const FUNCTIONS: &[(&str, fn(f64, f64) -> f64, u64)] = &[$((stringify!($call), |$x, $y| { let _ = $y; $call }, $ulps)),*];
 
         #[op]
-        fn all<T: Float>($x: T, $y: T) -> Vector<T, 19> {
+        fn all<T: Float>($x: T, $y: T) -> Vector<T, 27> {
             Vector::new([$($call),*])
         }
     };
+}
+
+/// The C library's, which Rust has no stable method for.
+trait Erf {
+    fn erf(self) -> f64;
+}
+
+impl Erf for f64 {
+    #[expect(unsafe_code)]
+    fn erf(self) -> f64 {
+        unsafe extern "C" {
+            safe fn erf(x: f64) -> f64;
+        }
+        erf(self)
+    }
 }
 
 functions! { |x, y|
@@ -29,6 +45,14 @@ functions! { |x, y|
     x.asin() => 3,
     x.acos() => 3,
     x.hypot(y) => 2,
+    x.log2() => 1,
+    x.exp2() => 1,
+    x.cbrt() => 1,
+    x.erf() => 2,
+    x.sinh() => 3,
+    x.cosh() => 2,
+    x.signum() => 0,
+    x.fract() => 0,
     x.floor() => 0,
     x.ceil() => 0,
     x.trunc() => 0,

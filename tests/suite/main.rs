@@ -7,6 +7,7 @@ mod bands;
 mod calls;
 mod elementary;
 mod faulty_ops;
+mod forms;
 mod gradients;
 mod guide;
 mod identities;

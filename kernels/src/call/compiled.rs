@@ -30,6 +30,10 @@ impl Compiled {
         Self::new(interpreted::<B::Traced, W>, traced::<B::Traced, W>, is_portable)
     }
 
+    pub const fn line<B: Bodies, T: Element<Word: Word>>(is_portable: bool) -> Self {
+        Self::new(choice::lines::<B, T::Word>, traced::<B::Traced, T::Word>, is_portable)
+    }
+
     pub const fn matrix<B: Bodies, T: Element<Word: Word>>(is_portable: bool) -> Self {
         Self::new(choice::matrices::<B, T::Word, T::Work>, traced::<B::Traced, T::Word>, is_portable)
     }

@@ -76,7 +76,7 @@ impl Request<'_> {
             // SAFETY: they are consecutive bytes, ordered on the queue.
             unsafe { queue.fill(flags.start.addr(), 0, flags.layout.count()) }?;
         }
-        if outputs.iter().all(|output| output.raw().layout.count() == 0) {
+        if self.is_idle(outputs) {
             return Ok(());
         }
         inputs.iter().try_for_each(|input| input.view().raw().home.order(queue, Access::Read))?;
@@ -99,7 +99,10 @@ impl Request<'_> {
             }
             _ if launch.is_declined() => self.through_host(instance, inputs, shapes, outputs, statuses),
             Some(word) => launch.first_failure_as_error(word.read(queue)?),
-            None if self.spec.fallible => LoopNest::with(&launch, |nest| backend.blank_failed(nest)),
+            None if self.spec.fallible && !shapes.batch.contains(&0) => LoopNest::with(&launch, |nest| {
+                nest.drop_totals();
+                backend.blank_failed(nest)
+            }),
             None => Ok(()),
         }
     }
@@ -142,7 +145,7 @@ impl Request<'_> {
             // SAFETY: a survey touches no element.
             unsafe { AnyViewMut::from_raw(Raw::on_host(std::ptr::dangling_mut(), shapes.dtype(output.dtype), layout)) }
         }));
-        if outputs.iter().all(|output| output.raw().layout.shape.contains(&0)) {
+        if outputs.iter().all(|output| output.raw().layout.shape.contains(&0)) || shapes.batch.contains(&0) {
             return Ok(Report::default());
         }
         let too_large = outputs.iter().any(|output| output.raw().layout.shape.count().is_none());

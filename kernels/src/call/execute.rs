@@ -38,8 +38,16 @@ impl<'a> Launch<'a> {
     }
 
     /// If it gives `Ok`, the outputs are written, or else a back end has declined or was only surveyed.
-    #[inline(never)]
+    #[inline]
     pub(super) fn run(&self, instance: &Instance, special: Option<Special>) -> Result<()> {
+        match self.arguments.spec.has_totals && !matches!(self.target, Target::Survey(_)) {
+            true => self.run_with_totals(instance),
+            false => self.run_kernel(instance, special),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn run_kernel(&self, instance: &Instance, special: Option<Special>) -> Result<()> {
         if let Some(derivation) = self.arguments.spec.derivation {
             return (derivation.run)(self);
         }
@@ -95,7 +103,7 @@ impl<'a> Launch<'a> {
                 )
             }))
             .into(),
-            _ => tensors().next().map_or("the item", |(input, _)| input.name).into(),
+            _ => tensors().min_by_key(|(input, _)| input.is_table).map_or("the item", |(input, _)| input.name).into(),
         };
         Error::failed(subject, index, failure)
     }
@@ -105,7 +113,10 @@ impl<'a> Launch<'a> {
     fn blank_failed(&self, statuses: &Raw) {
         // SAFETY: the kernel has returned, so nothing writes the statuses.
         let statuses = unsafe { AnyView::from_raw(*statuses) }.iter::<Status>();
-        for Raw { start, dtype, layout, .. } in self.outputs.iter().map(|output| *output.raw()) {
+        // The items that lie side by side after the axes of one.
+        let inner = self.shapes.batch[self.shapes.axis.min(self.shapes.batch.len())..].iter().product::<usize>();
+        let own = self.outputs.iter().zip(self.arguments.spec.outputs).filter(|(_, output)| output.total.is_none());
+        for Raw { start, dtype, layout, .. } in own.map(|(output, _)| *output.raw()) {
             let Some(size) = layout.count().checked_div(statuses.len()) else { continue };
             let blank = match dtype {
                 DType::Bool => Value::Int(0),
@@ -114,9 +125,10 @@ impl<'a> Launch<'a> {
             };
             let dense = layout.is_row_major();
             for (item, _) in statuses.clone().enumerate().filter(|(_, status)| !status.is_ok()) {
-                with_dtype!(dtype, T => for flat in item * size..(item + 1) * size {
+                with_dtype!(dtype, T => for element in 0..size {
+                    let flat = (item / inner * size + element) * inner + item % inner;
                     let offset = if dense { flat as isize } else { layout.nth_offset(flat) };
-                    // SAFETY: an element of an output. A fallible op's batch axes come first, so it is this item's.
+                    // SAFETY: it is one of this item's elements in an output.
                     unsafe { start.cast::<T>().offset(offset).write(T::from_value(blank)) }
                 });
             }
@@ -175,7 +187,8 @@ impl Request<'_> {
         for (index, (output, place)) in spec.outputs.iter().zip(outputs).enumerate() {
             let (dtype, shape) = (shapes.dtype(output.dtype), self.arguments(inputs).output_shape(shapes, index));
             let donor = spec.inputs.iter().zip(&mut *inputs).find(|(input, given)| {
-                let same_items = input.core == output.core && !input.is_host() && !input.is_adjoint(self.attrs);
+                let same_items =
+                    input.core == output.core && !(input.is_host() || input.is_table || input.is_adjoint(self.attrs));
                 may_reuse
                     && given.is_owned()
                     && same_items
@@ -206,7 +219,7 @@ impl Request<'_> {
             let instance = arguments.infer(&mut shapes)?;
             for (index, (output, given)) in self.spec.outputs.iter().zip(&*outputs).enumerate() {
                 let (name, given, dtype) = (output.name, given.raw(), shapes.dtype(output.dtype));
-                if self.spec.derivation.is_none() && output.is_wanted(self.attrs) {
+                if self.spec.derivation.is_none() && output.total.is_none() && output.is_wanted(self.attrs) {
                     check_output(name, given, dtype, output.core, &shapes)?;
                 } else if self.spec.has(self.spec.inputs.len() + index, self.attrs) {
                     let batch = arguments.output_shape(&shapes, index);
@@ -258,6 +271,12 @@ impl Request<'_> {
         Arguments { spec: self.spec, inputs, attrs: self.attrs }
     }
 
+    /// Whether there is nothing to compute. Items that add into an empty table still have to fail.
+    #[inline]
+    pub(super) fn is_idle(self, outputs: &[AnyViewMut<'_>]) -> bool {
+        outputs.iter().all(|output| output.raw().layout.count() == 0) && !self.spec.has_totals
+    }
+
     #[inline]
     pub(super) fn launch(
         self,
@@ -268,7 +287,7 @@ impl Request<'_> {
         outputs: &[AnyViewMut<'_>],
         statuses: Option<&Raw>,
     ) -> Result<()> {
-        if outputs.iter().all(|output| output.raw().layout.count() == 0) {
+        if self.is_idle(outputs) {
             return Ok(());
         }
         let target = self.context.on_host.map_or(Target::Cpu, Target::Host);

@@ -9,6 +9,8 @@ mod device;
 #[doc(hidden)]
 mod execute;
 mod kernel;
+mod terms;
+mod totals;
 pub(crate) mod transfer;
 #[doc(hidden)]
 pub mod typed;
@@ -20,3 +22,4 @@ pub use execute::Request;
 #[cfg(feature = "gradients")]
 pub(crate) use execute::nothing;
 pub use kernel::{Kernel, KernelQuery};
+pub(crate) use terms::Terms;

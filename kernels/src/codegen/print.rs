@@ -12,13 +12,15 @@
 //! | `AT(slot, item, row, col)` | An element of an operand, as a place |
 //! | `OPEN(slot)`, `ENTRY(slot, row, col)` | Finds the thread's item once, and is a place in that |
 //! | `LANE_OF(Type, dtype, place)`, `PUT(dtype, place, Type, lane)` | Reads and writes a real or an integer element |
+//! | `ADD_TO(dtype, place, lane)` | Adds to an `f64` or an `i64` that other threads add to too |
 //! | `SCRATCH(Type, index)`, `CLEAR(first, count)` | The item's own words |
 //! | `FAIL(cause)` | Records that the item has no result |
 //! | `MOVE_TILE`, `IN_TILE`, `SYNC_TILE` | Only for a back end whose items pass through tiles |
 
 use super::launcher::{OWN_WORDS, type_name};
 use crate::graph::{
-    Array, Binary, Cap, Graph, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Unary, Var,
+    Array, Binary, Cap, Graph, Integral, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Unary,
+    Var,
 };
 use crate::op::{LoopNest, Operand, Packing};
 
@@ -89,6 +91,7 @@ impl Printer<'_> {
             Node::Compute(result, operation) => define(*result, expression(result.kind(), *operation)),
             Node::Load(vars, location) => self.load(vars, *location),
             Node::Store(vars, location) => self.store(vars, *location),
+            Node::Accumulate(vars, location) if self.operand(*location).is_some() => self.add_to_total(vars, *location),
             Node::Accumulate(vars, location) => {
                 let sums = vars
                     .iter()
@@ -144,10 +147,15 @@ impl Printer<'_> {
         let (parts, mut text) = (self.parts(location), self.tile_move(location, true) + &self.item(location, true));
         for (lane, &var) in vars.iter().enumerate() {
             let place = self.element(location, lane / parts, var);
-            text += &match self.operand(location) {
-                Some(_) if parts > 1 => define(var, format_args!("{place}.{}", PARTS[lane % parts])),
-                Some(it) => define(var, format_args!("LANE_OF({:?}, {}, {place})", var.kind(), type_name(it.dtype))),
-                None => define(var, place),
+            let value = match self.operand(location) {
+                Some(_) if parts > 1 => format!("{place}.{}", PARTS[lane % parts]),
+                Some(it) if it.dtype.has_unsigned_lanes() => format!("(Int){place}"),
+                Some(it) => format!("LANE_OF({:?}, {}, {place})", var.kind(), type_name(it.dtype)),
+                None => place,
+            };
+            text += &match within(location) {
+                Some(is_within) => define(var, format_args!("{is_within} ? {value} : ({:?})0", var.kind())),
+                None => define(var, value),
             };
         }
         text
@@ -166,6 +174,21 @@ impl Printer<'_> {
         let (item, outward) = (self.item(location, false), self.tile_move(location, false));
         let guard = if outward.is_empty() { "if (IS_LIVE)" } else { "SYNC_TILE();" };
         format!("{item}{guard} {{\n{}}}\n{outward}", String::from_iter(puts))
+    }
+
+    fn add_to_total(&self, vars: &[Var], location: Location) -> String {
+        let (parts, total) = (self.parts(location), self.operand(location).expect("it is an output"));
+        let additions = vars.iter().enumerate().map(|(lane, &var)| {
+            let (at, part) =
+                (lane / parts, if parts > 1 { format!(".{}", PARTS[lane % parts]) } else { String::new() });
+            let place = match location {
+                Location::Item(slot) => format!("AT({slot}, ITEM, {}, {})", at / total.cols, at % total.cols),
+                Location::Row(..) => self.element(location, at, var),
+            };
+            format!("ADD_TO({}, {place}{part}, {var:?});\n", type_name(total.dtype.real()))
+        });
+        let is_within = within(location).unwrap_or("true".into());
+        format!("if (IS_LIVE && {is_within}) {{\n{}}}\n", String::from_iter(additions))
     }
 
     /// `None` for scratch.
@@ -217,7 +240,7 @@ impl Printer<'_> {
                 };
             }
             Location::Row(array, RowIndex::Fixed(row)) => (array, format!("(i64){row}")),
-            Location::Row(array, RowIndex::Counter(counter)) => (array, format!("{counter:?}")),
+            Location::Row(array, RowIndex::Counter(index) | RowIndex::Entry(index)) => (array, format!("{index:?}")),
         };
         match array {
             Array::Operand { slot, is_transposed: true } => format!("AT({slot}, ITEM, {at}, {row})"),
@@ -228,6 +251,12 @@ impl Printer<'_> {
             }
         }
     }
+}
+
+/// Whether an entry of a table exists.
+fn within(location: Location) -> Option<String> {
+    let Location::Row(Array::Operand { slot, .. }, RowIndex::Entry(index)) = location else { return None };
+    Some(format!("({index:?} >= 0 && {index:?} < ROWS_OF({slot}))"))
 }
 
 fn define(var: Var, value: impl std::fmt::Display) -> String {
@@ -279,6 +308,16 @@ fn expression(kind: Type, operation: Operation) -> String {
             let is_function = spelling.starts_with(char::is_alphabetic);
             if is_function { format!("{spelling}({a:?}, {b:?})") } else { format!("{a:?} {spelling} {b:?}") }
         }
+        (Operation::Integral(operator, a, b), _) => match operator {
+            Integral::And => format!("{a:?} & {b:?}"),
+            Integral::Or => format!("{a:?} | {b:?}"),
+            Integral::Xor => format!("{a:?} ^ {b:?}"),
+            Integral::ShiftLeft => format!("(Int)((UInt){a:?} << shift_count({b:?}))"),
+            Integral::ShiftRight => format!("{a:?} >> shift_count({b:?})"),
+            Integral::ShiftRightUnsigned => format!("(Int)((UInt){a:?} >> shift_count({b:?}))"),
+            Integral::Div => format!("quotient({a:?}, {b:?})"),
+            Integral::DivUnsigned => format!("unsigned_quotient({a:?}, {b:?})"),
+        },
         (Operation::MulAdd(a, b, c), _) => format!("fma({a:?}, {b:?}, {c:?})"),
         (Operation::Select(mask, yes, no), _) => format!("{mask:?} ? {yes:?} : {no:?}"),
         (Operation::Parameter { index, .. }, Type::Int) => format!("SATURATED({})", word(index, 0)),

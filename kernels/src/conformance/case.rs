@@ -4,7 +4,7 @@ use super::structured::{Family, Structured};
 use super::values::{Random, numbers, tensor};
 use crate::dtype::{DType, c128};
 use crate::op::law::{Grid, Trial};
-use crate::op::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, TypeRef};
+use crate::op::spec::{Along, AttrKind, Extent, InputSpec, Instance, Kind, Total, TypeRef};
 use crate::op::{AttrValue, Op};
 use crate::tensor::{AnyTensor, AnyView, Layout, Shape};
 use proptest::prelude::*;
@@ -24,8 +24,12 @@ pub(super) struct Outline {
 impl Outline {
     pub fn strategy(op: &'static Op, rank: usize) -> impl Strategy<Value = Self> {
         let long = if matches!(op.0.kind, Kind::Axis(_)) { 41..=5000_usize } else { 121..=130 };
-        let dim = prop_oneof![2 => Just(0), 24 => 1..=5_usize, 8 => 6..=18_usize, 4 => 19..=40_usize, 1 => long];
-        let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => 21..=300_usize];
+        // Only a long line can be folded.
+        let weight = if op.0.has_lines { 3 } else { 1 };
+        let dim = prop_oneof![2 => Just(0), 24 => 1..=5_usize, 8 => 6..=18_usize, 4 => 19..=40_usize, weight => long];
+        // A total takes its items in blocks and shards.
+        let many = if op.0.has_totals { 21..=3000_usize } else { 21..=300 };
+        let axis = prop_oneof![1 => Just(0), 24 => 1..=3_usize, 6 => 4..=20_usize, 2 => many];
         let dims = (prop::collection::vec(dim, op.0.dims.len()), any::<bool>());
         (dims, prop::collection::vec(axis, rank), any::<u64>()).prop_map(|((dims, square), batch, seed)| {
             let dims = if square && !dims.is_empty() { vec![dims[0]; dims.len()] } else { dims };
@@ -150,6 +154,15 @@ impl Case {
         core
     }
 
+    /// Most cases with tables have indices in range, so that their items get as far as the results.
+    fn index_bound(&self, outline: &Outline) -> Option<usize> {
+        let spec = &self.op.0;
+        let read = spec.inputs.iter().filter(|input| input.is_table).map(|input| self.core(input, outline)[0]);
+        // Only inference knows the length of one that is added into.
+        let added = spec.outputs.iter().filter(|output| output.total == Some(Total::Scatter)).map(|_| 3);
+        read.chain(added).min().filter(|&bound| bound > 0 && !outline.seed.is_multiple_of(4))
+    }
+
     fn draw(
         &self,
         input: &InputSpec,
@@ -159,6 +172,10 @@ impl Case {
         random: &mut Random,
     ) -> AnyTensor {
         let mut own = batch.to_vec();
+        if self.op.0.has_lines && input.name != self.op.0.inputs[0].name && random.one_in(2) {
+            own.truncate(if random.one_in(2) { 0 } else { batch.len() });
+            own.iter_mut().for_each(|length| *length = if random.one_in(2) { 1 } else { *length });
+        }
         if self.axis.is_none()
             && self.op.0.inputs.iter().filter(|input| !input.is_host()).count() > 1
             && random.one_in(2)
@@ -169,9 +186,11 @@ impl Case {
         let core = self.core(input, outline);
         let (rows, cols) = (core.first().copied().unwrap_or(1), core.get(1).copied().unwrap_or(1));
         let whole = !dtype.is_inexact() || (self.axis.is_some() && random.one_in(2));
+        let indices = self.index_bound(outline).filter(|_| matches!(input.dtype, TypeRef::Param(1..) | TypeRef::Int));
         let mut all = Vec::new();
         for _ in 0..own.iter().product() {
             let item = match self.is_structured && core.len() == 2 && dtype.is_inexact() {
+                _ if let Some(bound) = indices => Grid::from_fn(rows, cols, |_, _| random.below(bound) as f64),
                 true => structured(dtype, rows, cols, random),
                 false => Grid::from_fn(rows, cols, |_, _| random.number(dtype, whole)),
             };
@@ -193,8 +212,15 @@ impl Case {
 
     /// A tensor with `core` axes per item, stretched over the whole batch if it broadcasts.
     pub fn stretched<'a>(&self, view: AnyView<'a>, core: usize, batch: &Shape) -> AnyView<'a> {
-        let shape = [batch, &view.shape()[view.shape().len() - core..]].concat();
-        let stretch = |layout: Layout| Ok((if self.axis.is_some() { layout } else { layout.broadcast(&shape)? }, 0));
+        let (start, rank) = (self.axis.unwrap_or(batch.len()), view.shape().len());
+        let own_start = start.min(rank - core);
+        let shape = [&batch[..start], &view.shape()[own_start..][..core], &batch[start..]].concat();
+        let stretch = |layout: Layout| {
+            // One that has no batch gets the axes that come after its row.
+            let after = vec![1; batch.len() - start - (rank - core - own_start)];
+            let strides = [layout.strides(), &vec![0; after.len()]].concat();
+            Ok((Layout::strided(&[&layout.shape, &after[..]].concat(), &strides)?.broadcast(&shape)?, 0))
+        };
         view.rearranged(stretch).expect("inference broadcast it")
     }
 
@@ -209,8 +235,9 @@ impl Case {
         view
     }
 
+    /// A total has no batch, and so is the same grid for every item.
     pub fn grid(&self, view: AnyView<'_>, core: usize, batch: &Shape, index: usize) -> Grid {
-        let item = self.item(view, core, batch, index);
+        let item = if view.shape().len() == core { view } else { self.item(view, core, batch, index) };
         let sides = &item.shape()[self.axis.unwrap_or(batch.len()).min(item.shape().len() - core)..][..core];
         let (rows, cols, entries) =
             (sides.first().copied().unwrap_or(1), sides.get(1).copied().unwrap_or(1), numbers(&item));

@@ -61,6 +61,9 @@ impl OnGpu<'_> {
             // Another algorithm may pick other signs, pivots and bases, so only the law can judge it.
             return self.baseline.obeys_law(&outputs, &mut Random(self.baseline.case.seed));
         }
+        if spec.has_lines || spec.has_totals {
+            return self.baseline.agrees_in_another_order(&outputs);
+        }
         // A GPU merges a row in another order, and a sum may cancel to far less than its terms, which are near 1.
         let is_reduction = matches!(spec.kind, Kind::Axis(_))
             && spec.outputs.iter().all(|it| it.core.is_empty() && it.dtype == TypeRef::Param(0));

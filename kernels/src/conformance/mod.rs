@@ -5,6 +5,7 @@
 //! - every instruction set, any number of threads, and each item alone give the same bits;
 //! - the traced graph, run by an interpreter, gives those bits too;
 //! - strided, broadcast and owned inputs give what fresh row-major ones give;
+//! - a total is the sum of what the items give alone;
 //! - inferred shapes are the real ones, and every output element is written;
 //! - the typed form and the registry agree;
 //! - invalid arguments give an error, not a panic;
@@ -15,8 +16,8 @@
 //! A third of the cases with matrices draw them with structure: orthogonal, clustered, of low rank, graded, defective
 //! and so on, each times a random factor.
 //!
-//! Results agree within a tolerance instead where a spec's `large` function runs, and for a reduction on a GPU. A
-//! cooperative kernel is held to the law. A failing case is shrunk and printed.
+//! Results agree within a tolerance instead where a spec's `large` function runs, for a reduction or a total on a GPU, and
+//! for the graph of an op with lines. A cooperative kernel is held to the law. A failing case is shrunk and printed.
 
 mod case;
 mod derivatives;

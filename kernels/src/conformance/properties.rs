@@ -3,11 +3,11 @@
 use super::case::Case;
 use super::derivatives::Derivatives;
 use super::device::OnGpu;
-use super::values::{Random, Scattered, compare, tensor};
+use super::values::{Random, Scattered, compare, compare_at_scale, numbers, tensor};
 use crate::call::{Call, Request};
 use crate::cpu::interpreter::Interpreter;
 use crate::device::Device;
-use crate::dtype::DType;
+use crate::dtype::{DType, c128};
 use crate::error::{ErrorKind, Failure, Status};
 use crate::graph::Tracing;
 use crate::lane::simd::Isa;
@@ -22,6 +22,8 @@ pub(super) type Outcome = Result<(), String>;
 
 /// Items of a case that are run alone and put to the law.
 const ITEMS_EXAMINED: usize = 6;
+/// A total of up to so many is compared with its terms.
+const ITEMS_ADDED_UP: usize = 100;
 
 pub(super) static PLAIN: LazyLock<Context> = LazyLock::new(|| Context::serial().with_isa(Isa::SCALAR));
 pub(super) static THREADED: LazyLock<Context> = LazyLock::new(|| {
@@ -86,6 +88,7 @@ pub(super) fn check(case: &Case, gpus: &[Device], derivatives: &Quota<'_>) -> Re
     named("broadcast inputs", baseline.with_broadcast_inputs())?;
     named("owned inputs", baseline.matches(case.call(&THREADED, case.inputs.clone())))?;
     named("an item alone", baseline.item_by_item(random))?;
+    named("the totals of the items alone", baseline.totals_add_up())?;
     named("the plain call", baseline.names_first_failure())?;
     named("the typed form", case.typed_form_agrees())?;
     named("invalid arguments", case.refuses_invalid(random))?;
@@ -188,6 +191,45 @@ impl Baseline<'_> {
         if *statuses == self.statuses { Ok(()) } else { Err(format!("got {statuses:?}\nwanted {:?}", self.statuses)) }
     }
 
+    /// For results whose terms were merged in another order. A sum may cancel to far less than its terms, which are
+    /// near 1, and a body goes on to compute with it.
+    pub(super) fn agrees_in_another_order(&self, outputs: &[AnyTensor]) -> Outcome {
+        // How infinities turn into NaN depends on that order.
+        let pairs = outputs.iter().zip(&self.outputs).filter(|_| !self.case.is_awkward);
+        { pairs }.try_for_each(|(got, wanted)| {
+            compare_at_scale(&got.view(), &wanted.view(), Some(wanted.dtype().epsilon().sqrt()), 1.0)
+        })
+    }
+
+    /// Holds each total to the plain sum of what the items give alone.
+    fn totals_add_up(&self) -> Outcome {
+        let (case, count) = (self.case, self.statuses.as_slice().len());
+        if !case.op.0.has_totals || case.is_awkward || count > ITEMS_ADDED_UP {
+            return Ok(());
+        }
+        let zeros = |output: &AnyTensor| vec![(c128::from(0.0), 0.0); output.shape().iter().product()];
+        let mut sums = Vec::from_iter(self.outputs.iter().map(zeros));
+        for index in 0..count {
+            let inputs = self.inputs(|view, core| case.item(view, core, &self.shapes.batch, index));
+            let alone = case.call(&Context::serial(), inputs).run_with_status().map_err(|error| error.to_string())?.0;
+            for (sums, alone) in sums.iter_mut().zip(alone) {
+                for ((sum, size), term) in sums.iter_mut().zip(numbers(&alone.view())) {
+                    (*sum, *size) = (*sum + term, *size + term.re.hypot(term.im));
+                }
+            }
+        }
+        let totals = case.op.0.outputs.iter().zip(&self.outputs).zip(sums).filter(|((it, _), _)| it.total.is_some());
+        for ((_, got), sums) in totals {
+            let (dtype, size) = (got.dtype(), sums.iter().fold(0.0, |largest, (_, size)| size.max(largest)));
+            // Integers wrap around, and doubles do not hold them all.
+            if dtype.is_inexact() || size < (dtype.largest() as f64).min(1e15) {
+                let wanted = tensor(dtype, got.shape(), sums.iter().map(|sum| sum.0).collect());
+                compare_at_scale(&got.view(), &wanted.view(), Some(16.0 * dtype.epsilon()), size)?;
+            }
+        }
+        Ok(())
+    }
+
     fn matches(&self, call: Call<'_>) -> Outcome {
         let (outputs, statuses) = call.run_with_status().map_err(|error| error.to_string())?;
         self.compare(outputs.iter().map(AnyTensor::view), &typed(statuses))
@@ -205,6 +247,7 @@ impl Baseline<'_> {
         let mut context = if random.one_in(4) { PLAIN.clone() } else { THREADED.clone() };
         context.on_host = Some(&Interpreter(Tracing::FOR_COMPILER));
         match self.case.call(&context, &self.case.inputs).run_with_status() {
+            Ok((outputs, _)) if self.case.op.0.has_lines => self.agrees_in_another_order(&outputs),
             Ok((outputs, statuses)) => self.compare(outputs.iter().map(AnyTensor::view), &typed(statuses)),
             Err(error) if error.kind() == ErrorKind::Unimplemented => Ok(()),
             Err(error) => Err(error.to_string()),
@@ -246,7 +289,7 @@ impl Baseline<'_> {
     /// The last item, which is in a ragged group, and a few others.
     fn some_items(&self, random: &mut Random) -> Vec<usize> {
         let count = self.statuses.as_slice().len();
-        let is_idle = self.outputs.iter().all(|output| output.shape().contains(&0));
+        let is_idle = count == 0 || self.outputs.iter().all(|output| output.shape().contains(&0));
         let others = (1..ITEMS_EXAMINED.min(count)).map(|_| random.below(count));
         if is_idle { Vec::new() } else { others.chain([count - 1]).collect() }
     }
@@ -274,7 +317,7 @@ impl Baseline<'_> {
                 }
                 Err(error) => return Err(error.to_string()),
             };
-            for (output, _, core) in self.wanted_outputs() {
+            for (output, _, core) in self.wanted_outputs().filter(|it| case.op.0.outputs[it.0].total.is_none()) {
                 compare(
                     &outputs[output].view(),
                     &case.item(self.outputs[output].view(), core, batch, index),
@@ -303,18 +346,26 @@ impl Baseline<'_> {
     pub(super) fn obeys_law(&self, results: &[AnyTensor], random: &mut Random) -> Outcome {
         let (case, spec, batch) = (self.case, &self.case.op.0, &self.shapes.batch);
         // An op that only ranks its elements is exact, whatever they are.
-        let is_exact = case.axis.is_some() && spec.outputs.iter().any(|output| output.dtype != TypeRef::Param(0));
+        let is_exact = case.axis.is_some()
+            && !spec.has_lines
+            && spec.outputs.iter().any(|output| output.dtype != TypeRef::Param(0));
         if spec.law.or(case.law).is_none() || (case.is_awkward && !is_exact) {
             return Ok(());
         }
         for index in self.some_items(random).into_iter().filter(|&index| self.statuses.as_slice()[index].is_ok()) {
             let inputs = spec.inputs.iter().zip(&case.inputs).map(|(input, value)| match input.is_host() {
-                true => (input.name, Grid::from_fn(1, 1, |_, _| super::values::numbers(&value.view())[0])),
+                true => (input.name, Grid::from_fn(1, 1, |_, _| numbers(&value.view())[0])),
                 false => (input.name, case.grid(value.view(), input.core.len(), batch, index)),
             });
-            let outputs = self
-                .wanted_outputs()
-                .map(|(output, name, core)| (name, case.grid(results[output].view(), core, batch, index)));
+            // A law is about one item, so it gets what that item alone adds to a total.
+            let alone = spec.has_totals.then(|| {
+                case.call(&Context::serial(), self.inputs(|view, core| case.item(view, core, batch, index))).run()
+            });
+            let alone = alone.transpose().map_err(|error| error.to_string())?;
+            let outputs = self.wanted_outputs().map(|(output, name, core)| {
+                let own = alone.as_deref().filter(|_| spec.outputs[output].total.is_some()).unwrap_or(results);
+                (name, case.grid(own[output].view(), core, batch, index))
+            });
             let attrs: Vec<(_, AttrValue<'_>)> =
                 spec.attrs.iter().map(|attr| attr.name).zip(case.attrs.iter().copied()).collect();
             let trial =

@@ -1,6 +1,6 @@
 //! Which copy of a body a call runs. Lanes are `W` wide, and `S` is the dtype that is loaded without converting.
 
-use super::entry::Entry;
+use super::entry::{Entry, run_lines};
 use crate::dtype::Element;
 use crate::error::Result;
 use crate::lane::simd::Word;
@@ -15,6 +15,10 @@ const FEW_ITEMS: usize = 4;
 /// For items of one number.
 pub(crate) fn numbers<B: Bodies, W: Word, S: Element>(nest: &mut LoopNest<'_>) -> Result<()> {
     Entry::widest::<B::With<Dyn, Dyn>, W, S>(nest).run(nest)
+}
+
+pub(crate) fn lines<B: Bodies, W: Word>(nest: &mut LoopNest<'_>) -> Result<()> {
+    run_lines::<B::With<Dyn, Dyn>, W>(nest)
 }
 
 pub(crate) fn matrices<B: Bodies, W: Word, S: Element>(nest: &mut LoopNest<'_>) -> Result<()> {

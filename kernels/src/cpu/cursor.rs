@@ -1,17 +1,19 @@
 //! Steps through a batch one group of lanes at a time, and loads and stores for the body.
 #![expect(unsafe_code)]
 
-use super::shard::Shards;
+use super::entry::Work;
+use super::tables;
 use super::transfer::{self, from_words, to_word};
 use crate::dtype::{Element, Value};
 use crate::error::Status;
-use crate::lane::simd::{Lanes, Register, Tiles, Word, prefetch};
-use crate::lane::{Boolean, Float, Ring, Signed, Verdict, select};
+use crate::lane::simd::{Ints, Lanes, Register, Tiles, Word, prefetch};
+use crate::lane::{Boolean, Entries, Float, Ring, Signed, Verdict, select};
 use crate::op::spec::MAX_OPERANDS;
-use crate::op::{Body, Io, Items, LoopNest, MAX_LANES, Packing, RowReader, Slots};
+use crate::op::{Body, Io, Items, LoopNest, MAX_LANES, Packing, RowReader, Slots, TableReader};
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 /// The processor's own prefetching keeps up with items of this size.
 const WORDS_WORTH_PREFETCHING: usize = 16;
@@ -31,9 +33,9 @@ impl Track {
 }
 
 /// The group at hand, given how far the cursor has `travelled`. It is the same code for every op and register.
-struct Group<'a> {
+struct Group<'a, 't> {
     nest: &'a LoopNest<'a>,
-    shards: &'a Shards<'a>,
+    work: &'a Work<'a, 't>,
     lanes: usize,
     /// The item at which the tracks start.
     origin: usize,
@@ -47,10 +49,12 @@ struct Group<'a> {
     by_columns: u32,
     /// A bit for each slot whose items are numbers of the kernel's own dtype, next to each other.
     adjacent: u32,
+    /// A bit for each table whose entries are consecutive words that need no conversion.
+    packed_entries: u32,
     steady_in_run: bool,
 }
 
-impl Group<'_> {
+impl Group<'_, '_> {
     #[inline(never)]
     fn start<W: Word, S: Element>(&mut self) {
         for (slot, (operand, track)) in self.nest.operands.iter().zip(&mut self.tracks).enumerate() {
@@ -62,6 +66,9 @@ impl Group<'_> {
             self.adjacent |= u32::from(adjacent) << slot;
             self.by_columns |= u32::from(packing == Packing::ByColumns) << slot;
         }
+        for (slot, _) in self.nest.launch.arguments.spec.inputs.iter().enumerate().filter(|(_, input)| input.is_table) {
+            self.packed_entries |= u32::from(self.nest.operands[slot].has_packed_entries::<W>()) << slot;
+        }
         self.steady_in_run = self.nest.shared().all(|(_, operand)| operand.strides[0] == 0);
         self.seek(0);
     }
@@ -71,7 +78,7 @@ impl Group<'_> {
     fn seek(&mut self, travelled: isize) -> bool {
         self.origin += travelled as usize + self.live;
         if self.origin == self.end {
-            let shard = self.shards.next().unwrap_or_default();
+            let shard = self.work.next_shard();
             (self.origin, self.end) = (shard.start, shard.end);
         }
         let (nest, left) = (self.nest, self.end - self.origin);
@@ -130,8 +137,8 @@ impl Group<'_> {
 }
 
 /// The CPU's [`Io`], for registers `V` and a kernel whose own dtype is `S`.
-pub(super) struct Cursor<'a, 'nest, V, S> {
-    group: &'a mut Group<'nest>,
+pub(super) struct Cursor<'a, 'nest, 't, V, S> {
+    group: &'a mut Group<'nest, 't>,
     /// Items since the group's origin. It stays out of the group, and so in a register: even one store to the stack
     /// between those to the output halves the rate at which a short body can write.
     travelled: isize,
@@ -142,23 +149,23 @@ pub(super) struct Cursor<'a, 'nest, V, S> {
     marker: PhantomData<(V, S)>,
 }
 
-impl<V: Register, S: Element> Cursor<'_, '_, V, S> {
+impl<V: Register, S: Element> Cursor<'_, '_, '_, V, S> {
     #[lanewise]
-    pub(super) fn run<B: Body>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-        Self::visit(nest, shards, Slots::new(nest, B::INPUTS, B::OUTPUTS), |cursor| B::run(cursor));
+    pub(super) fn run<B: Body>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+        Self::visit(nest, work, Slots::new(nest, B::INPUTS, B::OUTPUTS), |cursor| B::run(cursor));
     }
 
     #[inline(always)]
     pub(super) fn visit(
         nest: &LoopNest<'_>,
-        shards: &Shards<'_>,
+        work: &Work<'_, '_>,
         slots: Slots,
-        body: impl FnOnce(&mut Cursor<'_, '_, V, S>),
+        body: impl FnOnce(&mut Cursor<'_, '_, '_, V, S>),
     ) {
         const { assert!(V::LANES <= MAX_LANES) };
         let mut group = Group {
             nest,
-            shards,
+            work,
             lanes: V::LANES,
             origin: 0,
             end: 0,
@@ -168,6 +175,7 @@ impl<V: Register, S: Element> Cursor<'_, '_, V, S> {
             tracks: [Track { start: std::ptr::null_mut(), step: 0, dense: 0 }; MAX_OPERANDS],
             by_columns: 0,
             adjacent: 0,
+            packed_entries: 0,
             steady_in_run: true,
         };
         group.start::<V::Word, S>();
@@ -184,6 +192,12 @@ impl<V: Register, S: Element> Cursor<'_, '_, V, S> {
         self.adjacent = if self.regular > 0 { self.group.adjacent } else { 0 };
     }
 
+    #[inline(always)]
+    fn items(&self) -> Range<usize> {
+        let first = self.group.origin + self.travelled as usize;
+        first..first + self.group.live
+    }
+
     /// The first of the group's numbers in a slot, if they are adjacent and each has this many `words`.
     #[inline(always)]
     fn numbers(&self, slot: usize, words: usize) -> Option<*mut S> {
@@ -193,7 +207,7 @@ impl<V: Register, S: Element> Cursor<'_, '_, V, S> {
 }
 
 #[lanewise]
-impl Group<'_> {
+impl Group<'_, '_> {
     /// The first item's address and the step to the next, if the group is regular and each item is that many
     /// consecutive `words`.
     fn regular(&self, travelled: isize, slot: usize, words: usize) -> Option<(*mut u8, isize)> {
@@ -208,7 +222,7 @@ impl Group<'_> {
 
 // SAFETY: each way of loading checks that it covers all of `lanes`.
 #[lanewise]
-unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
+unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, '_, V, S> {
     type Real = Lanes<V>;
 
     fn nest<'w>(&self) -> &'w LoopNest<'w>
@@ -326,9 +340,35 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, V, S> {
             )
         }
     }
+
+    unsafe fn table_reader(&self, slot: usize) -> TableReader<Lanes<V>> {
+        self.slots.check_input(slot);
+        let (nest, track) = (self.group.nest, self.group.tracks[slot]);
+        let is_common = track.step == 0 && !self.group.spans_runs;
+        // SAFETY: the track starts at the table that all the group's items have; the rest is the caller's promise.
+        unsafe {
+            let is_packed = self.group.packed_entries >> slot & 1 == 1;
+            let entries = if is_common && is_packed { nest.operands[slot].entries(track.start) } else { Entries::NONE };
+            TableReader::new(nest, slot, self.items(), entries, tables::look_up::<V>)
+        }
+    }
+
+    fn add_term(&mut self, slot: usize, lanes: &[Lanes<V>]) {
+        self.slots.note_store(slot);
+        self.group.work.totals().add_term(slot, self.items(), Lanes::registers(lanes));
+    }
+
+    fn add_entry(&mut self, slot: usize, index: Ints<V>, lanes: &[Lanes<V>]) {
+        self.group.work.totals().add_entry(slot, index, Lanes::registers(lanes));
+    }
+
+    fn end_entries(&mut self, slot: usize) {
+        self.slots.note_store(slot);
+        self.group.work.totals().end_entries(slot, self.items(), V::LANES);
+    }
 }
 
-impl Group<'_> {
+impl Group<'_, '_> {
     /// Dense items in a regular group come first, since they are the common case of a run-time size.
     #[inline(never)]
     fn load<V: Register>(&self, travelled: isize, slot: usize, lanes: &mut [MaybeUninit<V>]) {

@@ -2,40 +2,68 @@
 #![expect(unsafe_code)]
 
 use super::cursor::Cursor;
+use super::lines::{self, LineCursor};
 use super::shard::Shards;
+use super::totals::{self, Totals};
 use crate::dtype::Element;
 use crate::error::Result;
 use crate::lane::simd::{Isa, Pair, Register, VectorIsa, Word, for_vectors, for_wide_vectors};
 use crate::op::spec::Extent;
-use crate::op::{Body, LoopNest, MAX_LANES};
+use crate::op::{Body, LineForm, LoopNest, MAX_LANES};
+use std::cell::RefCell;
+use std::ops::Range;
+
+/// What one thread has of a call.
+pub(super) struct Work<'a, 't> {
+    pub shards: &'a Shards<'a>,
+    pub totals: Option<&'a RefCell<Totals<'t>>>,
+    pub form: LineForm,
+}
+
+impl<'t> Work<'_, 't> {
+    /// It is empty if there is none.
+    #[inline]
+    pub fn next_shard(&self) -> Range<usize> {
+        match self.totals {
+            None => { self.shards }.next(),
+            Some(totals) => totals.borrow_mut().next_shard(self.shards),
+        }
+        .unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn totals(&self) -> std::cell::RefMut<'_, Totals<'t>> {
+        self.totals.expect("the op has totals").borrow_mut()
+    }
+}
 
 /// These are methods so that the compiler builds each op's in that op's own code-generation unit.
 trait Entries: Body + Sized {
-    fn on_scalars<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-        Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(nest, shards);
+    fn on_scalars<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+        Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(nest, work);
     }
 
     for_vectors! {
         /// # Safety
         /// The processor has the vector instruction set.
-        unsafe fn on_vectors<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<W::Register<VectorIsa>, S>::run::<Self>(nest, shards);
+        unsafe fn on_vectors<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<W::Register<VectorIsa>, S>::run::<Self>(nest, work);
         }
     }
 
     for_vectors! {
         /// # Safety
         /// As for `on_vectors`.
-        unsafe fn on_pairs<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<Pair<W::Register<VectorIsa>>, S>::run::<Self>(nest, shards);
+        unsafe fn on_pairs<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<Pair<W::Register<VectorIsa>>, S>::run::<Self>(nest, work);
         }
     }
 
     for_vectors! {
         /// # Safety
         /// As for `on_vectors`.
-        unsafe fn on_blocks<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<W::Block<Pair<W::Register<VectorIsa>>>, S>::run::<Self>(nest, shards);
+        unsafe fn on_blocks<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<W::Block<Pair<W::Register<VectorIsa>>>, S>::run::<Self>(nest, work);
         }
     }
 
@@ -44,8 +72,8 @@ trait Entries: Body + Sized {
         ///
         /// # Safety
         /// As for `on_vectors`.
-        unsafe fn on_fused_scalars<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(nest, shards);
+        unsafe fn on_fused_scalars<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<W::Register<pulp::Scalar>, S>::run::<Self>(nest, work);
         }
     }
 
@@ -55,8 +83,8 @@ trait Entries: Body + Sized {
         ///
         /// # Safety
         /// The processor has AVX-512.
-        unsafe fn on_wide_vectors<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<W::Wide, S>::run::<Self>(nest, shards);
+        unsafe fn on_wide_vectors<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<W::Wide, S>::run::<Self>(nest, work);
         }
     }
 
@@ -64,34 +92,60 @@ trait Entries: Body + Sized {
         #[cfg(feature = "avx512")]
         /// # Safety
         /// As for `on_wide_vectors`.
-        unsafe fn on_wide_blocks<W: Word, S: Element>(nest: &LoopNest<'_>, shards: &Shards<'_>) {
-            Cursor::<W::Block<W::Wide>, S>::run::<Self>(nest, shards);
+        unsafe fn on_wide_blocks<W: Word, S: Element>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            Cursor::<W::Block<W::Wide>, S>::run::<Self>(nest, work);
+        }
+    }
+
+    fn on_scalar_lines<W: Word>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+        LineCursor::<W::Register<pulp::Scalar>>::run::<Self>(nest, work);
+    }
+
+    for_vectors! {
+        /// # Safety
+        /// As for `on_vectors`.
+        unsafe fn on_lines<W: Word>(nest: &LoopNest<'_>, work: &Work<'_, '_>) {
+            LineCursor::<Sixteen<W>>::run::<Self>(nest, work);
         }
     }
 }
 
 impl<B: Body> Entries for B {}
 
+/// As many lanes as a folded line has, if there are vectors at all.
+#[cfg(not(target_arch = "aarch64"))]
+type Sixteen<W> = <W as Word>::Block<Pair<<W as Word>::Register<VectorIsa>>>;
+#[cfg(target_arch = "aarch64")]
+type Sixteen<W> = <W as Word>::Block<Pair<Pair<<W as Word>::Register<VectorIsa>>>>;
+
+pub(super) fn run_lines<B: Body, W: Word>(nest: &LoopNest<'_>) -> Result<()> {
+    match nest.isa().is_vector() {
+        // SAFETY: the instruction set was detected.
+        true => lines::run(nest, Sixteen::<W>::LANES, &|work| unsafe { B::on_lines::<W>(nest, work) }),
+        false => lines::run(nest, 1, &|work| B::on_scalar_lines::<W>(nest, work)),
+    }
+}
+
 /// A body compiled for an instruction set that the processor has. Lanes are `W` wide, and `S` is the dtype.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    run: unsafe fn(&LoopNest<'_>, &Shards<'_>),
+    run: unsafe fn(&LoopNest<'_>, &Work<'_, '_>),
     /// A multiple of the items in a group.
     items: usize,
 }
 
 impl Entry {
     #[inline]
-    fn new(run: unsafe fn(&LoopNest<'_>, &Shards<'_>)) -> Self {
+    fn new(run: unsafe fn(&LoopNest<'_>, &Work<'_, '_>)) -> Self {
         Self { run, items: MAX_LANES }
     }
 
     #[inline(never)]
     pub fn run(self, nest: &LoopNest<'_>) -> Result<()> {
         let cost = nest.cost().saturating_add(nest.traffic().saturating_mul(2));
-        nest.launch.context.share(nest.count, cost, self.items, &|shards| {
+        totals::share(nest, (cost, self.items), &|shards, totals| {
             // SAFETY: an `Entry` is made only for an instruction set that was detected.
-            unsafe { (self.run)(nest, shards) };
+            unsafe { (self.run)(nest, &Work { shards, totals, form: LineForm::ACROSS }) };
             Ok(())
         })?;
         nest.launch.note_written();

@@ -1,7 +1,8 @@
 //! The CPU: the loops around an op's compiled body.
 //!
 //! `shard` shares a loop nest between threads. They visit it a register at a time (`cursor`), one item at a time
-//! (`items`), or row by row (`axis`). `choice` picks among the compiled copies of a body.
+//! (`items`), or row by row (`axis`, `lines`). `tables` and `totals` serve what
+//! all items read or add to. `choice` picks among the compiled copies of a body.
 
 mod axis;
 #[doc(hidden)]
@@ -12,7 +13,10 @@ mod entry;
 pub(crate) mod interpreter;
 #[doc(hidden)]
 mod items;
+mod lines;
 mod shard;
+mod tables;
+mod totals;
 mod transfer;
 
 pub use axis::CpuPlan;

@@ -19,7 +19,7 @@ const LARGEST_SHARD: usize = 16_000_000;
 /// one thread's work.
 const SMALLEST_SHARE: usize = 64;
 /// About what it costs to fall asleep and be woken.
-const WORTH_SPINNING: Duration = Duration::from_micros(60);
+pub(super) const WORTH_SPINNING: Duration = Duration::from_micros(60);
 
 /// Ranges of items, each handed to one thread.
 pub struct Shards<'a> {
@@ -94,12 +94,24 @@ impl Context {
         multiple: usize,
         worker: &(dyn Fn(&Shards<'_>) -> Result<()> + Sync),
     ) -> Result<()> {
+        self.share_at_most(count, cost, (multiple, usize::MAX), worker)
+    }
+
+    /// The same, with shards of at `most` so many items.
+    #[inline]
+    pub(crate) fn share_at_most(
+        &self,
+        count: usize,
+        cost: usize,
+        (multiple, most): (usize, usize),
+        worker: &(dyn Fn(&Shards<'_>) -> Result<()> + Sync),
+    ) -> Result<()> {
         let total = count.saturating_mul(cost);
         let threads = match self.threads_for(total) {
             1 => 1,
             threads => threads.min(count.div_ceil(multiple)).max(1),
         };
-        let largest = if total > LARGEST_SHARD { LARGEST_SHARD / cost } else { count };
+        let largest = if total > LARGEST_SHARD { LARGEST_SHARD / cost } else { count }.min(most);
         let reporter = self.progress().map(|_| thread::current().id());
         let shards = Shards { context: self, next: AtomicUsize::new(0), count, threads, multiple, largest, reporter };
         if threads > 1 {

@@ -7,6 +7,7 @@ use crate::op::{MAX_LANES, Operand, Packing};
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 impl Operand {
     #[inline]
@@ -47,6 +48,7 @@ impl Operand {
 #[lanewise]
 pub(super) fn to_word<T: Element, W: Word>(element: T, part: usize) -> W {
     match element.to_value() {
+        Value::Int(int) if T::DTYPE.has_unsigned_lanes() => W::from_int(int as i64),
         Value::Int(int) => W::from_int_saturating(int),
         value => W::from_float(if part == 0 { value.re() } else { value.im() }),
     }
@@ -152,6 +154,46 @@ pub(super) unsafe fn store<V: Register, const N: usize>(operand: &Operand, items
             );
         },
     );
+}
+
+/// Fills `lanes` in order from a run of real elements. False if those need converting one by one.
+///
+/// # Safety
+/// There is an element of `operand` for each word, and nothing is writing them.
+pub(super) unsafe fn load_run<V: Register>(operand: &Operand, start: *mut u8, lanes: &mut [MaybeUninit<V>]) -> bool {
+    let (words, len) = (lanes.as_mut_ptr().cast::<V::Word>(), lanes.len() * V::LANES);
+    // SAFETY: the caller's promise. The words are initialised before they are borrowed.
+    unsafe {
+        if operand.dtype.is_half() && size_of::<V::Word>() == size_of::<f32>() {
+            words.write_bytes(0, len);
+            halves::widen(operand.dtype, from_raw_parts(start.cast(), len), from_raw_parts_mut(words.cast(), len));
+        } else if operand.packing::<V::Word>() != Packing::Converted {
+            words.copy_from_nonoverlapping(start.cast(), len);
+        } else {
+            return false;
+        }
+    }
+    true
+}
+
+/// The reverse of `load_run`.
+///
+/// # Safety
+/// There is an element of the output `operand` for each word, and no other thread is using them.
+pub(super) unsafe fn store_run<V: Register>(operand: &Operand, start: *mut u8, lanes: &[V]) -> bool {
+    let (words, len) = (lanes.as_ptr().cast::<V::Word>(), lanes.len() * V::LANES);
+    // SAFETY: the caller's promise. The elements are initialised before they are borrowed.
+    unsafe {
+        if operand.dtype.is_half() && size_of::<V::Word>() == size_of::<f32>() {
+            start.cast::<u16>().write_bytes(0, len);
+            halves::narrow(operand.dtype, from_raw_parts(words.cast(), len), from_raw_parts_mut(start.cast(), len));
+        } else if operand.packing::<V::Word>() != Packing::Converted {
+            words.copy_to_nonoverlapping(start.cast(), len);
+        } else {
+            return false;
+        }
+    }
+    true
 }
 
 /// For so many lanes that listing their items would take as long as moving them.
@@ -268,7 +310,7 @@ unsafe fn load_halves<V: Register, const N: usize>(
         let width = lanes.len();
         each_run::<V, N>(items, piece * (AT_ONCE / N), width, |start, run| {
             // SAFETY: a run lies within the items.
-            halves::widen(operand.dtype, unsafe { std::slice::from_raw_parts(start, run.len()) }, &mut wide[run]);
+            halves::widen(operand.dtype, unsafe { from_raw_parts(start, run.len()) }, &mut wide[run]);
         });
         let start = wide.as_mut_ptr().cast::<V::Word>();
         V::Isa::outlined(
@@ -307,7 +349,7 @@ unsafe fn store_halves<V: Register, const N: usize>(operand: &Operand, items: &[
             // SAFETY: a run lies within the items, and is initialised before it is borrowed.
             let bits = unsafe {
                 start.write_bytes(0, run.len());
-                std::slice::from_raw_parts_mut(start, run.len())
+                from_raw_parts_mut(start, run.len())
             };
             halves::narrow(operand.dtype, &wide[run], bits);
         });

@@ -26,7 +26,8 @@ pub(super) fn run(launch: &Launch<'_>) -> Result<()> {
     let (arguments, shapes) = (launch.arguments, launch.shapes);
     let (root, passes) = (arguments.of_root(), passes(arguments));
     let is_survey = matches!(launch.target, Target::Survey(_));
-    if (0..root.spec.outputs.len()).all(|output| root.output_shape(shapes, output).contains(&0)) {
+    let is_empty = |output| root.output_shape(shapes, output).contains(&0);
+    if shapes.batch.contains(&0) || (0..root.spec.outputs.len()).all(is_empty) {
         let outputs = outputs(launch).into_iter().flatten().filter(|_| !is_survey);
         return { outputs }.try_for_each(|mut output| matrices::clear(&mut output, launch.context));
     }
@@ -147,7 +148,12 @@ impl<'a> Call<'a> {
         let start = self.launch.arguments.core_start(shapes, own.len(), extents.len());
         let mut core = Vec::from_iter(own.drain(start..start + extents.len()));
         let aligned = shapes.batch.iter().rev().map(|&length| (length, own.pop().unwrap_or((1, 0))));
-        let mut axes = Vec::from_iter(aligned.filter_map(|(length, axis)| (length > 1).then_some(axis)));
+        // Items that share a table add into it themselves, so it needs no terms.
+        let widened = |length, axis: (usize, isize)| match self.spec.total(slot) {
+            Some(_) if axis.0 == 1 => (length, 0),
+            _ => axis,
+        };
+        let mut axes = Vec::from_iter(aligned.filter_map(|(length, axis)| (length > 1).then(|| widened(length, axis))));
         axes.reverse();
         if let Some(dim) = self.spread {
             let side = extents.iter().position(|&extent| extent == Extent::Named(dim));

@@ -14,7 +14,7 @@ use crate::tensor::{AnyInput, AnyTensor, AnyViewMut};
 
 /// Of the plans for a row, only that has two results.
 pub(super) fn is_selection(spec: &Spec) -> bool {
-    matches!(spec.kind, Kind::Axis(_)) && spec.outputs.len() == 2
+    matches!(spec.kind, Kind::Axis(_)) && !spec.has_lines && spec.outputs.len() == 2
 }
 
 pub(super) fn run(launch: &Launch<'_>, passes: &[Pass], outputs: Vec<Option<AnyViewMut<'_>>>) -> Result<()> {

@@ -3,7 +3,8 @@
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::graph::Mode;
 use crate::op::derived::Derivation;
-use crate::op::spec::{AttrKind, AttrSpec, InputSpec, Instance, Kind, MAX_OPERANDS, OutputSpec, Role, Spec, TypeRef};
+use crate::op::spec::{AttrKind, AttrSpec, InputSpec, Instance, Kind, MAX_OPERANDS, OutputSpec, Role, Spec};
+use crate::op::spec::{Total, TypeRef};
 use crate::op::{Arguments, AttrValue, Op, Shapes};
 use std::sync::{PoisonError, RwLock};
 
@@ -92,6 +93,7 @@ impl Spec {
             role: Role::Tensor,
             adjoint_if: self.root().inputs.get(self.root_slot(slot)).and_then(|input| input.adjoint_if),
             is_hermitian: false,
+            is_table: self.is_table(slot),
             sample: None,
         });
         let mut attrs = self.attrs.to_vec();
@@ -101,7 +103,9 @@ impl Spec {
                 let (name, default) = (leaked(format!("want_{}{order}", self.inputs[slot].name)), Some(true.into()));
                 attrs.push(AttrSpec { name, default, kind: AttrKind::Bool, examples: &[] });
             }
-            OutputSpec { name: named(slot, result), dtype: self.slot(slot).1, core: self.core(slot), wanted_if }
+            // The terms of any other sum are added after the kernel, as those of a shared gradient are.
+            let total = self.is_table(slot).then_some(Total::Scatter);
+            OutputSpec { name: named(slot, result), dtype: self.slot(slot).1, core: self.core(slot), wanted_if, total }
         }));
         let origins = (0..count).chain(seeds.iter().copied()).chain(results).collect();
         let summary = format!("The {result}s of `{}`, given its arguments and then {seed}s.", self.name);
@@ -111,6 +115,7 @@ impl Spec {
             kind: if matches!(self.kind, Kind::Sequence(_)) { Kind::Element } else { self.kind },
             inputs: Vec::from_iter(self.inputs.iter().copied().chain(seeded)).leak(),
             attrs: attrs.leak(),
+            has_totals: outputs.iter().any(|output| output.total.is_some()),
             outputs: outputs.leak(),
             fallible: false,
             native: &[],

@@ -3,13 +3,11 @@
 //! The batch is halved until the gradients of a piece's items fit a buffer.
 #![expect(unsafe_code)]
 
-use crate::call::transfer;
-use crate::error::{Error, Result};
+use crate::call::Terms;
+use crate::error::Result;
 use crate::op::spec::Kind;
-use crate::op::{Context, Launch, Row, Target};
-use crate::tensor::raw::Raw;
-use crate::tensor::{Access, AnyTensor, AnyView, AnyViewMut, Layout, Queue, Shape};
-use opsmith_macros::op;
+use crate::op::{Context, Launch, Target};
+use crate::tensor::{AnyView, AnyViewMut, Layout, Queue, Shape};
 use std::cell::Cell;
 
 /// A piece is small enough for the cache, and large enough to be worth waking threads, or a launch.
@@ -17,11 +15,6 @@ const PIECE_BYTES_ON_HOST: usize = 8 << 20;
 const PIECE_BYTES_ON_DEVICE: usize = 256 << 20;
 /// So many items are never split, since threads need something to share.
 const FEW_ITEMS: usize = 16;
-
-#[op(name = "Sum", ranks = 3)]
-fn sum<T: Float>(#[along(1)] terms: Row<T, N>) -> T {
-    terms.reduce(T::zero(), |term| term, |a, b| a + b, |sum| sum)
-}
 
 /// Some of a call's items. Each tensor starts with the axes of the batch, where it may have the length 1.
 pub(super) struct Piece<'a, 'v> {
@@ -107,49 +100,22 @@ impl<'a> Parts<'a> {
         fill: &mut dyn FnMut(Vec<Option<AnyViewMut<'_>>>) -> Result<()>,
     ) -> Result<()> {
         let terms = piece.outputs.iter().map(|output| {
-            output
-                .as_ref()
-                .filter(|output| is_summed(output, batch))
-                .map(|output| self.terms(output.raw(), batch))
-                .transpose()
+            let summed = output.as_ref().filter(|output| is_summed(output, batch));
+            summed.map(|output| Terms::new(output.raw(), batch, self.queue)).transpose()
         });
-        let terms = terms.collect::<Result<Vec<_>>>()?;
-        let views = piece.outputs.iter_mut().zip(&terms).map(|(output, terms)| match terms {
-            // SAFETY: the layout reaches each element of the buffer once, and nothing else uses it meanwhile.
-            Some((_, raw)) => Some(unsafe { AnyViewMut::from_raw(*raw) }),
+        let mut terms = terms.collect::<Result<Vec<_>>>()?;
+        let views = piece.outputs.iter_mut().zip(&mut terms).map(|(output, terms)| match terms {
+            Some(terms) => Some(terms.view_mut()),
             None => output.as_mut().map(AnyViewMut::view_mut),
         });
         fill(views.collect())?;
         for (output, terms) in piece.outputs.iter_mut().zip(terms) {
-            if let (Some(output), Some((buffer, Raw { dtype, .. }))) = (output, terms) {
-                let sums = Sum::op().call().context(piece.context).input(&buffer).run()?;
-                let layout = Layout::row_major(output.raw().layout.shape);
-                // SAFETY: they are the output's elements in order, with the parts of a complex one side by side.
-                let sums = unsafe { AnyView::from_raw(Raw { dtype, layout, ..*sums[0].raw() }) };
-                transfer::assign(output, &sums, piece.context)?;
+            if let (Some(output), Some(terms)) = (output, terms) {
+                // SAFETY: `fill` has written them.
+                unsafe { terms.sum_into(output, piece.context) }?;
             }
         }
         Ok(())
-    }
-
-    /// Real numbers with the terms of each sum side by side, and the same as the output widened to `batch`.
-    fn terms(&self, output: &Raw, batch: &Shape) -> Result<(AnyTensor, Raw)> {
-        let (narrow, dtype) = (output.layout.shape, output.dtype.work());
-        let is_new = |axis: usize| narrow[axis] == 1 && axis < batch.len();
-        let shape = Shape::from_fn(narrow.len(), |axis| if is_new(axis) { batch[axis] } else { narrow[axis] });
-        let (mut layout, mut stride) = (Layout::row_major(shape), 1_isize);
-        for axis in
-            [true, false].into_iter().flat_map(|new| (0..shape.len()).rev().filter(move |&axis| is_new(axis) == new))
-        {
-            (layout.strides[axis], stride) = (stride, stride.wrapping_mul(shape[axis] as isize));
-        }
-        let terms = (0..shape.len()).filter(|&axis| is_new(axis)).map(|axis| shape[axis]).product();
-        let reals = Shape::new(&[output.layout.count(), terms, 1 + usize::from(dtype.is_complex())])?;
-        // SAFETY: it is read only after all of it was written.
-        let buffer = unsafe { AnyTensor::uninit(dtype.real(), reals, self.queue) }?;
-        self.queue.map_or(Ok::<_, Error>(()), |queue| buffer.raw().home.order(queue, Access::Write))?;
-        let raw = Raw { dtype, layout, ..*buffer.raw() };
-        Ok((buffer, raw))
     }
 }
 

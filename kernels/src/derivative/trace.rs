@@ -22,10 +22,11 @@ pub(super) struct Tracer<'a> {
 }
 
 impl Tracer<'_> {
-    /// A row is folded in order, which in single precision would drift with its length. A position needs the digits too.
+    /// A plan takes its row in order, which in single precision would drift with its length. A position needs the digits too.
     pub fn width(&self) -> usize {
         match self.arguments.spec.root().kind {
-            Kind::Axis(_) | Kind::Sequence(_) => size_of::<f64>(),
+            Kind::Axis(_) if !self.arguments.spec.has_lines => size_of::<f64>(),
+            Kind::Sequence(_) => size_of::<f64>(),
             _ => self.shapes.types[0].work().real().size(),
         }
     }
@@ -47,8 +48,8 @@ impl Tracer<'_> {
         for pass in self.passes {
             let parent = parents.pop().expect("each pass has one");
             let form = |slot: usize| match forms[parent.root_slot(slot)] {
-                Form::Whole { rows, cols, parts, is_hermitian } => {
-                    Form::Whole { rows, cols, parts, is_hermitian: is_hermitian && slot < root.inputs.len() }
+                Form::Whole { rows, cols, parts, is_hermitian, is_term } => {
+                    Form::Whole { rows, cols, parts, is_hermitian: is_hermitian && slot < root.inputs.len(), is_term }
                 }
                 rows => rows,
             };
@@ -61,7 +62,7 @@ impl Tracer<'_> {
 
     /// False if it has nothing to trace.
     fn record_root(&self, root: Arguments<'_>) -> Result<bool> {
-        let is_widened = matches!(root.spec.kind, Kind::Axis(_));
+        let is_widened = matches!(root.spec.kind, Kind::Axis(_)) && !root.spec.has_lines;
         let inputs = root.spec.inputs.iter().zip(root.inputs).map(|(input, given)| {
             let view = *given.view();
             let dtype = match input.dtype {
@@ -83,6 +84,9 @@ impl Tracer<'_> {
     fn form(&self, nodes: &[Node], slot: usize) -> Form {
         let (spec, mut swept_side) = (self.arguments.spec, None);
         let (root, mut is_whole) = (spec.root(), false);
+        if root.is_table(slot) {
+            return Form::Table;
+        }
         each_node(nodes, &mut |node| match *node {
             Node::Load(_, location) | Node::Store(_, location) => match location {
                 Location::Row(Array::Operand { slot: own, is_transposed }, _) if own == slot => {
@@ -109,6 +113,7 @@ impl Tracer<'_> {
                 cols: self.shapes.length(side(1)),
                 parts,
                 is_hermitian: root.inputs.get(slot).is_some_and(|input| input.is_hermitian),
+                is_term: root.total(slot).is_some(),
             },
         }
     }

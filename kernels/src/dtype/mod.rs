@@ -9,13 +9,13 @@ pub(crate) mod value;
 
 pub use complex::{Complex, c64, c128};
 pub use half::{bf16, f16};
-pub use sets::{ComplexFloat, Field, Float, Index, Ordered, Ring, Signed};
+pub use sets::{ComplexFloat, Field, Float, Index, Integer, Ordered, Ring, Signed, Unsigned};
 
 pub(crate) use order::{Key, Keyed, Ranking};
 pub(crate) use sealed::Stored;
 pub(crate) use value::{Convert, Value};
 
-use sets::{Complexes, Integers, Reals};
+use sets::{Complexes, Integers, Naturals, Reals};
 use std::fmt;
 
 /// A type that tensors hold. It is sealed.
@@ -54,8 +54,8 @@ macro_rules! table {
             [Bool "bool" bool, Integers f32 i32, bool]
             [U8 "u8" u8, Integers f32 i32, u8]
             [U16 "u16" u16, Integers f32 i32, u16]
-            [U32 "u32" u32, Integers f64 i64, u32]
-            [U64 "u64" u64, Integers f64 i64, u64]
+            [U32 "u32" u32, Naturals f32 u32, u32]
+            [U64 "u64" u64, Naturals f64 u64, u64]
             [I8 "i8" i8, Integers f32 i32, i8]
             [I16 "i16" i16, Integers f32 i32, i16]
             [I32 "i32" i32, Integers f32 i32, i32]
@@ -166,7 +166,13 @@ impl DType {
     /// Whether it is a floating-point type, real or complex.
     #[inline]
     pub const fn is_inexact(self) -> bool {
-        !matches!(self.work(), Self::I32 | Self::I64)
+        !matches!(self.work(), Self::I32 | Self::I64 | Self::U32 | Self::U64)
+    }
+
+    /// Whether it fills an integer lane with no sign.
+    #[inline]
+    pub(crate) const fn has_unsigned_lanes(self) -> bool {
+        matches!(self, Self::U32 | Self::U64)
     }
 
     /// The largest value of an integer dtype.

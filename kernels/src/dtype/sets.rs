@@ -6,6 +6,7 @@ use super::Element;
 pub struct Reals;
 pub struct Complexes;
 pub struct Integers;
+pub struct Naturals;
 
 /// Hands the members of a set to a macro.
 #[doc(hidden)]
@@ -14,6 +15,8 @@ macro_rules! __members {
     (Ordered => $($then:tt)*) => { $crate::__with!([bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64] $($then)*) };
     (Signed => $($then:tt)*) => { $crate::__with!([i16 i32 i64 f16 bf16 f32 f64] $($then)*) };
     (Index => $($then:tt)*) => { $crate::__with!([i16 u16 i32 i64] $($then)*) };
+    (Integer => $($then:tt)*) => { $crate::__with!([i32 i64 u32 u64] $($then)*) };
+    (Unsigned => $($then:tt)*) => { $crate::__with!([u32 u64] $($then)*) };
     (Float => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64] $($then)*) };
     (Field => $($then:tt)*) => { $crate::__with!([f16 bf16 f32 f64 c64 c128] $($then)*) };
     (ComplexFloat => $($then:tt)*) => { $crate::__with!([c64 c128] $($then)*) };
@@ -56,6 +59,10 @@ sets! {
     Signed (Ordered + Ring) "expected i16, i32, i64 or a real float";
     /// What holds a position: `i16`, `u16`, `i32` and `i64`.
     Index (Ordered) "expected i16, u16, i32 or i64";
+    /// The integers that fill a lane: `i32`, `i64`, `u32` and `u64`.
+    Integer (Ordered) "expected i32, i64, u32 or u64";
+    /// `u32` and `u64`.
+    Unsigned (Integer) "expected u32 or u64";
     /// The real floats: `f16`, `bf16`, `f32` and `f64`. The first two compute in `f32`.
     Float (Signed + Field) "expected f16, bf16, f32 or f64";
     /// What can be divided: the real floats, `c64` and `c128`.

@@ -19,6 +19,10 @@ pub enum Failure {
     OutOfRange,
     /// A real matrix has no real principal root.
     NegativeEigenvalue,
+    /// An index is outside its table.
+    IndexOutOfRange,
+    /// An integer is divided by zero.
+    DivisionByZero,
 }
 
 impl Failure {
@@ -30,6 +34,8 @@ impl Failure {
         Self::NotConverged,
         Self::OutOfRange,
         Self::NegativeEigenvalue,
+        Self::IndexOutOfRange,
+        Self::DivisionByZero,
     ];
 }
 
@@ -42,6 +48,8 @@ impl fmt::Display for Failure {
             Self::NotConverged => "did not converge",
             Self::OutOfRange => "is out of range",
             Self::NegativeEigenvalue => "has a negative eigenvalue",
+            Self::IndexOutOfRange => "has an index out of range",
+            Self::DivisionByZero => "divides by zero",
         })
     }
 }

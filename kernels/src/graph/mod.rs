@@ -61,7 +61,7 @@ pub enum Node {
     /// The entries by rows, and two variables for a complex one.
     Load(Vec<Var>, Location),
     Store(Vec<Var>, Location),
-    /// Adds to a row of scratch.
+    /// Adds to a row of scratch, or to an output that all items add into.
     Accumulate(Vec<Var>, Location),
     /// A scratch array starts here. All that writes it comes before all that reads it.
     Declare {
@@ -144,6 +144,7 @@ pub enum Cap {
 pub enum Operation {
     Unary(Unary, Var),
     Binary(Binary, Var, Var),
+    Integral(Integral, Var, Var),
     MulAdd(Var, Var, Var),
     /// The second if the first is true, and otherwise the third.
     Select(Var, Var, Var),
@@ -186,6 +187,19 @@ pub enum Binary {
     Or,
 }
 
+/// What only integers do. A shift counts modulo the width, and a quotient rounds toward zero, or is 0 for the divisor 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Integral {
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightUnsigned,
+    Div,
+    DivUnsigned,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Location {
     /// All of the item in an input or output, by its slot.
@@ -208,6 +222,8 @@ pub enum Array {
 pub enum RowIndex {
     Fixed(usize),
     Counter(Var),
+    /// Each item's own row of a table. Out of range, zeros are read and nothing is added.
+    Entry(Var),
 }
 
 /// How the elements of a row become one number. Its regions may use the variables of `graph`.
@@ -229,7 +245,7 @@ impl Graph {
         Var((self.vars as u32 - 1) << 2 | kind as u32)
     }
 
-    fn add_scratch(&mut self, shape: (Length, usize)) -> usize {
+    pub(crate) fn add_scratch(&mut self, shape: (Length, usize)) -> usize {
         self.scratch.push(shape);
         self.scratch.len() - 1
     }

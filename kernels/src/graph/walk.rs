@@ -31,7 +31,7 @@ impl Node {
             Self::Compute(result, operation) => {
                 match operation {
                     Operation::Unary(_, a) => uses([a], see),
-                    Operation::Binary(_, a, b) => uses([a, b], see),
+                    Operation::Binary(_, a, b) | Operation::Integral(_, a, b) => uses([a, b], see),
                     Operation::MulAdd(a, b, c) | Operation::Select(a, b, c) => uses([a, b, c], see),
                     Operation::Parameter { index, .. } => see(Mention::Number(index)),
                     Operation::Length(_) | Operation::Position => {}
@@ -87,8 +87,8 @@ impl Location {
         if let Self::Row(Array::Scratch(array), _) = self {
             see(Mention::Scratch(array));
         }
-        if let Self::Row(_, RowIndex::Counter(counter)) = self {
-            see(Mention::Use(counter));
+        if let Self::Row(_, RowIndex::Counter(index) | RowIndex::Entry(index)) = self {
+            see(Mention::Use(index));
         }
     }
 }

@@ -54,6 +54,11 @@ impl<R: Float> Verdict<R> {
         Self { ok: true.into(), cause: R::Int::zero() }
     }
 
+    /// The items that have not failed.
+    pub fn ok(self) -> R::Mask {
+        self.ok
+    }
+
     /// What `checked?` expands to.
     pub fn settle<X: Lanewise<Real = R>>(checked: Checked<X>, so_far: &mut Self) -> X {
         let Self { ok, cause } = checked.verdict;

@@ -22,6 +22,10 @@ impl<R: Float> State for Complex<R> {
         *self
     }
 
+    fn permuted(&self, source: impl Fn(usize) -> usize + Copy) -> Self {
+        Self::new(self.re.permuted(source), self.im.permuted(source))
+    }
+
     fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
         self.re.each_var(visit);
         self.im.each_var(visit);

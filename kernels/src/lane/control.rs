@@ -4,13 +4,17 @@ use super::{Boolean, Float, Lanewise, Mask, Ring, Signed, symbolic};
 use crate::graph::{Cap, Var};
 use opsmith_macros::lanewise;
 
-/// What can be selected, and carried round a loop: lanes, matrices, and tuples and options of those. It is sealed.
+/// What can be selected, and carried round a loop: lanes, matrices, tuples and options of those, and structs that
+/// derive it. It cannot be implemented by hand.
 pub trait State: Lanewise + Sync + Sized {
     #[doc(hidden)]
     fn blend(mask: Mask<Self>, yes: Self, no: Self) -> Self;
     /// `Clone`, without the call out of line that a tuple's own may make.
     #[doc(hidden)]
     fn snapshot(&self) -> Self;
+    /// Gives each item the value of the item that `source` names.
+    #[doc(hidden)]
+    fn permuted(&self, source: impl Fn(usize) -> usize + Copy) -> Self;
     /// Visits its variables, if it is being traced.
     #[doc(hidden)]
     fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var));
@@ -164,6 +168,10 @@ impl<S: State> State for Option<S> {
         }
     }
 
+    fn permuted(&self, source: impl Fn(usize) -> usize + Copy) -> Self {
+        Some(self.as_ref()?.permuted(source))
+    }
+
     fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {
         if let Some(state) = self {
             state.each_var(visit);
@@ -185,6 +193,10 @@ macro_rules! tuples {
 
             fn snapshot(&self) -> Self {
                 (self.0.snapshot(), $(self.$index.snapshot()),*)
+            }
+
+            fn permuted(&self, source: impl Fn(usize) -> usize + Copy) -> Self {
+                (self.0.permuted(source), $(self.$index.permuted(source)),*)
             }
 
             fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {

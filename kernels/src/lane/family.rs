@@ -2,9 +2,9 @@
 //!
 //! A body is instantiated per family and width, not per dtype, so `f16`, `bf16` and `f32` share their code.
 
-use super::{Field, Float, Integer, Ring, Signed};
+use super::{Field, Float, Integer, Natural, Ring, Signed};
 use crate::dtype::Complex;
-use crate::dtype::sets::{Complexes, Integers, Reals};
+use crate::dtype::sets::{Complexes, Integers, Naturals, Reals};
 
 /// Its lane is the real lane itself.
 pub trait OfFloat {}
@@ -29,4 +29,6 @@ families! {
     OfRing: Ring { Reals => R, Complexes => Complex<R>, Integers => R::Int }
     OfSigned: Signed { Reals => R, Integers => R::Int }
     OfIndex: Integer { Integers => R::Int }
+    OfInteger: Integer { Integers => R::Int, Naturals => Natural<R> }
+    OfUnsigned: Integer { Naturals => Natural<R> }
 }

@@ -20,26 +20,30 @@ pub(crate) fn is_limit(int: i64) -> bool {
 }
 
 #[cold]
-pub(crate) fn misfit<W>(subject: impl std::fmt::Display) -> Error {
-    let (bits, (least, greatest)) = (8 * size_of::<W>(), limits::<W>());
+pub(crate) fn misfit(subject: impl std::fmt::Display, (least, greatest): (i128, i128)) -> Error {
+    let bits = (greatest - least).count_ones();
     let range = format_args!("which have {bits} bits for this dtype, and go from {least} to {greatest}");
     Error::invalid(format_args!("{subject} does not fit the body's integers, {range}"))
 }
 
 #[cold]
 #[inline(never)]
-fn refuse<W>(int: i128) -> ! {
-    abandon(misfit::<W>(int))
+fn refuse(int: i128, limits: (i128, i128)) -> ! {
+    abandon(misfit(int, limits))
 }
 
 /// Ends the call with an error unless it fits.
 #[lanewise]
-pub(crate) fn exact<W: Word>(int: i128) -> W {
-    let (least, greatest) = const { limits::<W>() };
-    if int < least || int > greatest {
-        refuse::<W>(int);
+pub(crate) fn within(int: i128, limits: (i128, i128)) -> i128 {
+    if int < limits.0 || int > limits.1 {
+        refuse(int, limits);
     }
-    W::from_int(int as i64)
+    int
+}
+
+#[lanewise]
+pub(crate) fn exact<W: Word>(int: i128) -> W {
+    W::from_int(within(int, const { limits::<W>() }) as i64)
 }
 
 /// What `From<i64>` does.

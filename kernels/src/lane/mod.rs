@@ -15,13 +15,17 @@ pub(crate) mod derivative;
 #[doc(hidden)]
 pub(crate) mod family;
 pub(crate) mod fit;
+mod integer;
 mod math;
+mod natural;
 #[doc(hidden)]
 pub(crate) mod notation;
 mod operators;
 #[doc(hidden)]
 pub(crate) mod pairwise;
 mod plain;
+#[doc(hidden)]
+pub(crate) mod pool;
 pub(crate) mod simd;
 #[doc(hidden)]
 pub(crate) mod steps;
@@ -33,11 +37,14 @@ pub use crate::tensor::dim::{Const, Dim, Dyn, Longer, Shorter};
 pub use checked::{Checked, require};
 pub use control::{Limit, Outcome, State, iterate, iterate_best, repeat, select};
 pub use derivative::{stop_gradient, with_derivative};
+pub use integer::{Integer, UInt};
+pub use natural::Natural;
 pub use plain::Plain;
-pub use traits::{Boolean, Field, Float, Int, Integer, Lanewise, Mask, Real, Ring, Signed};
+pub use traits::{Boolean, Field, Float, Int, Lanewise, Mask, Real, Ring, Signed};
 
 pub(crate) use checked::Verdict;
 pub(crate) use operators::{derived_operators, operators, real_field};
+pub(crate) use simd::Entries;
 
 pub(crate) use sealed::Sealed;
 

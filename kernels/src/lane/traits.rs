@@ -1,10 +1,11 @@
 //! What each kind of lane can do. A back end supplies the required methods, and the rest follow.
 
-use super::{Sealed, State, math, select};
+use super::{Entries, Integer, Sealed, State, math, select};
 use crate::dtype::Value;
 use opsmith_macros::lanewise;
 use std::fmt::Debug;
 use std::iter::Sum;
+use std::mem::MaybeUninit;
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
 
 /// The real lane that goes with `T`.
@@ -135,39 +136,39 @@ pub trait Signed: Ring {
         select(other.lt(self), other, self)
     }
 
+    /// Minus infinity, or the least integer.
+    #[doc(hidden)]
+    fn lowest() -> Self {
+        Self::constant(if Self::LIMITS.0 == i128::MIN {
+            Value::Float(f64::NEG_INFINITY)
+        } else {
+            Value::Int(Self::LIMITS.0)
+        })
+    }
+
+    #[doc(hidden)]
+    fn highest() -> Self {
+        Self::constant(if Self::LIMITS.1 == i128::MAX {
+            Value::Float(f64::INFINITY)
+        } else {
+            Value::Int(Self::LIMITS.1)
+        })
+    }
+
+    #[doc(hidden)]
+    fn max_or_nan(self, other: Self) -> Self {
+        select(self.lt(other) | other.ne(other), other, self)
+    }
+
+    #[doc(hidden)]
+    fn min_or_nan(self, other: Self) -> Self {
+        select(other.lt(self) | other.ne(other), other, self)
+    }
+
     /// The nearest number from `low` to `high`. NaN stays.
     fn clamp(self, low: Self, high: Self) -> Self {
         self.max(low).min(high)
     }
-}
-
-/// One integer per item. Constants are `Int::<T>::from(3)`, or plain `3` to the right of an operator.
-///
-/// One that does not fit the lane ends the call with an error. In `from`, `i64::MIN` and `i64::MAX` stand for the lane's
-/// own limits.
-#[lanewise]
-pub trait Integer:
-    Signed
-    + From<i64>
-    + Add<i64, Output = Self>
-    + Sub<i64, Output = Self>
-    + Mul<i64, Output = Self>
-    + AddAssign<i64>
-    + SubAssign<i64>
-    + MulAssign<i64>
-{
-    /// The nearest float. In a body it is also `count as T`.
-    fn to_float(self) -> Self::Real;
-
-    #[doc(hidden)]
-    fn to_int(self) -> Self {
-        self
-    }
-
-    #[doc(hidden)]
-    fn shift_left(self, bits: u32) -> Self;
-    #[doc(hidden)]
-    fn shift_right(self, bits: u32) -> Self;
 }
 
 /// One real or complex number per item. Constants are `T::from(0.5)`, or plain `0.5` beside an operator.
@@ -283,6 +284,36 @@ pub trait Float: Field<Real = Self> + Signed {
         math::ln_1p(self)
     }
 
+    /// The logarithm to base 2, within 1 ulp, and exact for a power of two.
+    fn log2(self) -> Self {
+        math::log2(self)
+    }
+
+    /// 2 to this power, within 1 ulp, and exact for a whole one.
+    fn exp2(self) -> Self {
+        math::exp2(self)
+    }
+
+    /// The cube root, within 1 ulp.
+    fn cbrt(self) -> Self {
+        math::cbrt(self)
+    }
+
+    /// The error function, within 2 ulps.
+    fn erf(self) -> Self {
+        math::erf(self)
+    }
+
+    /// The hyperbolic sine, within 3 ulps.
+    fn sinh(self) -> Self {
+        math::sinh(self)
+    }
+
+    /// The hyperbolic cosine, within 2 ulps.
+    fn cosh(self) -> Self {
+        math::cosh(self)
+    }
+
     /// `e` to this power, within 1 ulp.
     fn exp(self) -> Self {
         math::exp(self)
@@ -364,6 +395,16 @@ pub trait Float: Field<Real = Self> + Signed {
         self.abs().floor().copysign(self)
     }
 
+    /// What is left without the whole part. It has the sign of `self`.
+    fn fract(self) -> Self {
+        self - self.trunc()
+    }
+
+    /// 1 with the sign of `self`, even that of a zero. NaN stays.
+    fn signum(self) -> Self {
+        select(self.is_nan(), self, Self::one().copysign(self))
+    }
+
     /// The nearest whole number. Halves go away from zero.
     fn round(self) -> Self {
         math::round(self)
@@ -409,6 +450,11 @@ pub trait Float: Field<Real = Self> + Signed {
     #[inline(never)]
     fn outlined(work: impl FnOnce()) {
         work();
+    }
+    /// Fills `lanes` with each item's entry, if the items have values and every index is in range.
+    #[doc(hidden)]
+    fn gather(_: Entries, _index: Self::Int, _lanes: &mut [MaybeUninit<Self>]) -> bool {
+        false
     }
     /// The value of one of the `ITEMS`.
     #[doc(hidden)]

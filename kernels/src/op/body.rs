@@ -1,11 +1,11 @@
 //! A lane body, and how it reads and writes on any back end.
 #![expect(unsafe_code)]
 
-use super::{LoopNest, Operand};
+use super::{LineForm, LoopNest, Operand, TableReader};
 use crate::dtype::Value;
 use crate::graph::{Array, Length, Operation};
 use crate::lane::simd::{parts, uninit_parts};
-use crate::lane::{Const, Dim, Float, Lanewise, Ring, Signed, Verdict, fit, select, symbolic};
+use crate::lane::{Const, Dim, Float, Int, Lanewise, Mask, Ring, Signed, Verdict, fit, select, symbolic};
 use opsmith_macros::lanewise;
 use std::mem::MaybeUninit;
 
@@ -58,7 +58,9 @@ pub unsafe trait Io {
     fn advance(&mut self) -> bool;
     fn report(&mut self, verdict: Verdict<Self::Real>);
     /// Each item's place in a sequence.
-    fn position<T: Ring<Real = Self::Real>>(&self) -> T;
+    fn position<T: Ring<Real = Self::Real>>(&self) -> T {
+        unreachable!("the op is no sequence")
+    }
 
     /// Whether the lanes of a slot are in column-major order.
     fn is_by_columns(&self, slot: usize) -> bool;
@@ -81,7 +83,30 @@ pub unsafe trait Io {
     fn store(&mut self, slot: usize, lanes: &[Self::Real]);
     /// # Safety
     /// The reader is not used after the body returns.
-    unsafe fn row_reader(&self, slot: usize) -> RowReader<Self::Real>;
+    unsafe fn row_reader(&self, _slot: usize) -> RowReader<Self::Real> {
+        unreachable!("these lanes leave no rows in memory")
+    }
+    /// # Safety
+    /// As for `row_reader`.
+    unsafe fn table_reader(&self, _slot: usize) -> TableReader<Self::Real> {
+        unreachable!("the op has no table")
+    }
+    /// Takes the place of `store` for a sum over the batch.
+    fn add_term(&mut self, _slot: usize, _lanes: &[Self::Real]) {
+        unreachable!("the op has no total")
+    }
+    /// Adds to each item's entry of a table, if its index is in range.
+    fn add_entry(&mut self, _slot: usize, _index: Int<Self::Real>, _lanes: &[Self::Real]) {
+        unreachable!("the op has no total")
+    }
+    /// Takes the place of `store` for a table, once the group has added all its entries.
+    fn end_entries(&mut self, _slot: usize) {
+        unreachable!("the op has no total")
+    }
+    /// How lines lie in the lanes that `load` and `store` move. It is not used after the body returns.
+    fn line_form(&self) -> LineForm {
+        LineForm::ACROSS
+    }
     /// Where a trace is about to write all `rows` of an output.
     fn output_array(&mut self, _slot: usize, _rows: Length, _width: usize) -> Array {
         unreachable!("only a trace stores row by row")
@@ -136,8 +161,11 @@ pub fn parameter<T: Ring>(nest: &LoopNest<'_>, index: usize) -> T {
         symbolic::number(|part| Some(Operation::Parameter { index, part }))
     } else {
         let number = nest.launch.arguments.number(index).expect("the spec has a number there");
-        let is_integer = const { T::LIMITS.1 < i128::MAX };
-        T::constant(if is_integer { Value::Int(fit::saturated::<T>(number.int())) } else { number })
+        T::constant(match T::LIMITS {
+            (_, i128::MAX) => number,
+            (0, ones) => Value::Int(fit::saturated::<Int<T>>(number.int()) & ones),
+            _ => Value::Int(fit::saturated::<T>(number.int())),
+        })
     }
 }
 
@@ -149,6 +177,22 @@ pub trait Load<R: Dim, C: Dim>: Lanewise {
 /// A result of a body.
 pub trait Store: Lanewise {
     fn store(self, io: &mut impl Io<Real = Self::Real>, slot: usize);
+}
+
+/// What one item gives to a result that all of them add up to.
+pub trait Term: Lanewise {
+    /// Only the items that are `ok` count, if some may have failed.
+    fn add_to_total(self, ok: Option<Mask<Self>>, io: &mut impl Io<Real = Self::Real>, slot: usize);
+}
+
+#[lanewise]
+impl<T: Ring> Term for T {
+    fn add_to_total(mut self, ok: Option<Mask<T>>, io: &mut impl Io<Real = T::Real>, slot: usize) {
+        if let Some(ok) = ok {
+            self = select::<T>(ok, self, T::zero());
+        }
+        io.add_term(slot, parts(&[self]));
+    }
 }
 
 type One = Const<1>;

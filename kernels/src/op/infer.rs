@@ -47,11 +47,21 @@ impl<'a> Arguments<'a> {
         self.inputs[index].view().value(0)
     }
 
+    /// An unsigned lane holds its bits in a signed one.
+    #[inline]
+    fn as_lane(&self, index: usize) -> Value {
+        match (self.value(index), self.inputs[index].view().dtype()) {
+            (Value::Int(int), DType::U32) => Value::Int((int as i32).into()),
+            (Value::Int(int), DType::U64) => Value::Int((int as i64).into()),
+            (value, _) => value,
+        }
+    }
+
     /// The value of the `index`th of the inputs and then the attributes, if it is a number on the host.
     #[inline]
     pub(crate) fn number(&self, index: usize) -> Option<Value> {
         match index.checked_sub(self.inputs.len()).map(|attr| self.attrs[attr]) {
-            None => self.spec.inputs[index].is_host().then(|| self.value(index)),
+            None => self.spec.inputs[index].is_host().then(|| self.as_lane(index)),
             Some(AttrValue::Int(int)) => Some(Value::Int(int.into())),
             Some(AttrValue::Float(float)) => Some(Value::Float(float)),
             Some(_) => None,
@@ -82,7 +92,7 @@ impl<'a> Arguments<'a> {
             Value::Int(int) => (least..=greatest).contains(&int) || fit::is_limit(int as i64),
             _ => number.re().is_infinite() || (least as f64..=greatest as f64).contains(&number.re()),
         };
-        if fits { Ok(()) } else { Err(fit::misfit::<W>(format_args!("`{name}` = {number}"))) }
+        if fits { Ok(()) } else { Err(fit::misfit(format_args!("`{name}` = {number}"), (least, greatest))) }
     }
 
     #[inline]
@@ -276,8 +286,14 @@ impl<'a> Arguments<'a> {
         if own == *batch {
             return Ok(());
         }
-        let may_differ = !matches!(self.spec.kind, Kind::Axis(_));
-        ensure!(may_differ, "`{name}` has the batch {own:?}, but needs the batch {batch:?} of `{first}`");
+        if matches!(self.spec.kind, Kind::Axis(_)) {
+            ensure!(self.spec.has_lines, "`{name}` has the batch {own:?}, but needs the batch {batch:?} of `{first}`");
+            // With any other rank it would be unclear which axis the row lies along.
+            ensure!(
+                own.is_empty() || own.len() == batch.len(),
+                "`{name}` has the batch {own:?}, but needs none, or as many axes as the batch {batch:?} of `{first}`"
+            );
+        }
         let fits = own.iter().rev().zip(batch.iter().rev()).all(|(&a, &b)| a == b || a == 1 || b == 1);
         ensure!(fits, "the batch {own:?} of `{name}` does not broadcast with the batch {batch:?} of `{first}`");
         let rank = own.len().max(batch.len());
@@ -293,6 +309,7 @@ impl<'a> Arguments<'a> {
     fn check_outputs(&self, shapes: &Shapes) -> Result<()> {
         for output in self.spec.outputs {
             let (name, rank) = (output.name, shapes.batch.len() + output.core.len());
+            let rank = if output.total.is_some() { output.core.len() } else { rank };
             ensure!(rank <= MAX_RANK, "`{name}` would have {rank} axes, but the limit is {MAX_RANK}");
             if let TypeRef::Param(param @ 1..) = output.dtype {
                 // An index output names positions along the first input's first axis.
@@ -314,8 +331,16 @@ impl<'a> Arguments<'a> {
         if !output.is_wanted(self.attrs) {
             return Shape::from_fn(1, |_| 0);
         }
+        if output.total.is_some() {
+            return Shape::from_fn(output.core.len(), |side| shapes.length(output.core[side]));
+        }
         Shape::from_fn(shapes.batch.len() + output.core.len(), |axis| shapes.output_length(output.core, axis))
     }
+}
+
+/// The length of a dimension that an integer argument gives.
+pub fn length_of(name: &str, length: i64) -> Result<usize> {
+    length.try_into().map_err(|_| Error::invalid(format_args!("`{name}` must be 0 or more, but is {length}")))
 }
 
 #[inline]

@@ -13,6 +13,7 @@ mod infer;
 #[doc(hidden)]
 mod launch;
 pub mod law;
+mod line;
 mod memo;
 #[doc(hidden)]
 mod nest;
@@ -22,24 +23,28 @@ mod signature;
 mod slots;
 #[doc(hidden)]
 pub(crate) mod spec;
+mod table;
 #[doc(hidden)]
 pub(crate) mod trace;
 
 pub use crate::dtype::order::Order;
 pub use attr::{AttrValue, FromAttr};
 pub use backend::{Accelerator, Backend, Keys, RowPlan, Which};
-pub use body::{Bodies, Body, Finished, Io, Load, RowReader, Store, load_mask, parameter, store_mask};
+pub use body::{Bodies, Body, Finished, Io, Load, RowReader, Store, Term, load_mask, parameter, store_mask};
 pub use context::Context;
-pub use infer::{Arguments, Shapes};
+pub use infer::{Arguments, Shapes, length_of};
 pub use launch::Launch;
+pub use line::{Line, LineForm, Lines};
 pub use nest::LoopNest;
 pub use registry::Registry;
 pub use rows::{Position, Row, Ties};
 pub use signature::{Attribute, Batching, Op, Parameter};
+pub use table::TableReader;
 pub use trace::TracedBody;
 
 pub(crate) use body::{Items, MAX_LANES};
 pub(crate) use launch::{Report, Target};
+pub(crate) use line::{FOLD, SHORT_LINE, Sharing};
 pub(crate) use memo::Memo;
 pub(crate) use nest::{Operand, Packing};
 pub(crate) use slots::Slots;

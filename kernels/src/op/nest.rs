@@ -193,11 +193,15 @@ impl LoopNest<'_> {
         }
         for (index, (operand, output)) in output_operands.iter_mut().zip(spec.outputs).enumerate() {
             if output.is_wanted(arguments.attrs) {
-                operand.open(launch.outputs[index].raw(), output.core.len(), shapes.axis, batch.len(), &axes[..used]);
+                let (raw, core) = (launch.outputs[index].raw(), output.core.len());
+                operand.open(raw, core, shapes.axis.min(raw.layout.shape.len() - core), batch.len(), &axes[..used]);
             }
         }
         if used > 1 {
-            self.reorder();
+            // A total is added up in the caller's order of items.
+            if !spec.has_totals {
+                self.reorder();
+            }
             self.merge();
         }
     }
@@ -300,7 +304,25 @@ impl LoopNest<'_> {
     /// The elements that one item reads and writes.
     #[inline]
     pub(crate) fn traffic(&self) -> usize {
-        self.operands.iter().fold(0, |sum, operand| sum.saturating_add(operand.rows.saturating_mul(operand.cols)))
+        let spec = self.launch.arguments.spec;
+        // A few entries of a table stand for however many the body takes.
+        let rows = |slot, operand: &Operand| if spec.is_table(slot) { 4 } else { operand.rows };
+        let sizes = self.operands.iter().enumerate().map(|(slot, it)| rows(slot, it).saturating_mul(it.cols));
+        sizes.fold(0, usize::saturating_add)
+    }
+
+    /// Whether all items have the same one in an operand.
+    #[inline]
+    pub(crate) fn is_common(&self, operand: &Operand) -> bool {
+        operand.strides[..self.axes].iter().all(|&stride| stride == 0)
+    }
+
+    /// Leaves out the outputs that no one item has to itself.
+    pub(crate) fn drop_totals(&mut self) {
+        let spec = self.launch.arguments.spec;
+        (0..self.operands.len())
+            .filter(|&slot| spec.total(slot).is_some())
+            .for_each(|it| self.operands[it] = Operand::UNUSED);
     }
 
     #[inline]

@@ -38,6 +38,7 @@ pub struct Parameter {
     dtype: TypeRef,
     core: &'static [Extent],
     host: bool,
+    is_total: bool,
 }
 
 /// An attribute of an op.
@@ -83,6 +84,7 @@ impl Op {
             dtype: it.dtype,
             core: it.core,
             host: it.is_host(),
+            is_total: false,
         })
     }
 
@@ -95,6 +97,7 @@ impl Op {
             dtype: it.dtype,
             core: it.core,
             host: false,
+            is_total: it.total.is_some() && spec.derivation.is_none(),
         })
     }
 
@@ -114,6 +117,11 @@ impl Parameter {
     /// Whether it is a scalar that the host reads.
     pub fn is_host(&self) -> bool {
         self.host
+    }
+
+    /// Whether it is an output that all the items add up to, and so has none of the batch's axes.
+    pub fn is_total(&self) -> bool {
+        self.is_total
     }
 
     /// Whether the op's derivatives have a tangent and a gradient for it. A host argument that is `f64` whatever the

@@ -29,6 +29,10 @@ pub struct Spec {
     pub ranks: (usize, usize),
     pub labels: &'static [&'static str],
     pub fallible: bool,
+    /// Whether some output has a [`Total`].
+    pub has_totals: bool,
+    /// Whether the body of an axis op computes with the elements of its rows. Otherwise it gives a plan.
+    pub has_lines: bool,
     /// Whether its body may be traced, and so run on any device.
     pub is_portable: bool,
     /// Kernels that were written for one kind of device, each of a type that its back end knows.
@@ -62,7 +66,7 @@ pub enum Kind {
     Sequence(usize),
     /// Vectors and matrices in the last axes; batches broadcast.
     Matrix,
-    /// Rows along one axis; batches are equal.
+    /// Rows along one axis. Batches are equal, unless the body has lines.
     Axis(Along),
 }
 
@@ -85,6 +89,8 @@ pub struct InputSpec {
     pub adjoint_if: Option<usize>,
     /// Whether one triangle stands for a Hermitian matrix, whose gradient is Hermitian too.
     pub is_hermitian: bool,
+    /// Whether the body reads it by index, along the first axis of its core.
+    pub is_table: bool,
     pub sample: Option<fn(Grid) -> Grid>,
 }
 
@@ -105,6 +111,16 @@ pub struct OutputSpec {
     pub core: &'static [Extent],
     /// The attribute that asks for it.
     pub wanted_if: Option<usize>,
+    pub total: Option<Total>,
+}
+
+/// How the items of a batch add up to one output. Only a derivative's has any of the batch's axes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Total {
+    /// Each gives a term of the whole.
+    Sum,
+    /// Each adds to the entries of a table that it names.
+    Scatter,
 }
 
 #[derive(Clone, Copy)]
@@ -203,6 +219,18 @@ impl Spec {
     /// The extents of a slot's items.
     pub(crate) fn core(&self, slot: usize) -> &'static [Extent] {
         self.inputs.get(slot).map_or_else(|| self.outputs[slot - self.inputs.len()].core, |input| input.core)
+    }
+
+    /// That of an output's slot.
+    #[inline]
+    pub(crate) fn total(&self, slot: usize) -> Option<Total> {
+        self.outputs[slot.checked_sub(self.inputs.len())?].total
+    }
+
+    /// Whether items reach a slot by index.
+    #[inline]
+    pub(crate) fn is_table(&self, slot: usize) -> bool {
+        self.inputs.get(slot).map_or_else(|| self.total(slot) == Some(Total::Scatter), |input| input.is_table)
     }
 
     pub(crate) fn is_long(&self, dim: usize) -> bool {

@@ -1,11 +1,11 @@
 //! Makes a graph of an op's body, by running it once on symbolic lanes.
 
 use super::spec::Extent;
-use super::{AttrValue, Body, Io, LoopNest, RowReader, Slots};
-use crate::graph::{self, Array, Graph, Length, Location, Node, Operation, Refusal, Tracing, Type};
+use super::{AttrValue, Body, Io, LoopNest, Slots, TableReader};
+use crate::graph::{self, Array, Graph, Length, Location, Node, Operation, Refusal, RowIndex, Tracing, Type};
 use crate::lane::simd::Word;
 use crate::lane::symbolic::{self, Symbolic};
-use crate::lane::{Ring, Verdict};
+use crate::lane::{Int, Ring, Verdict};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
@@ -178,8 +178,30 @@ unsafe impl<W: Word> Io for Tracer<'_, W> {
         graph::push(Node::Store(lanes.iter().map(|lane| lane.0).collect(), Location::Item(slot)));
     }
 
-    unsafe fn row_reader(&self, _: usize) -> RowReader<Symbolic<W>> {
-        unreachable!("a trace reads rows from an `Array`")
+    unsafe fn table_reader(&self, slot: usize) -> TableReader<Symbolic<W>> {
+        self.slots.check_input(slot);
+        TableReader::traced(self.nest, slot)
+    }
+
+    /// Integers have the same sum in any order, so a device need not keep their terms.
+    fn add_term(&mut self, slot: usize, lanes: &[Symbolic<W>]) {
+        if self.nest.operands[slot].dtype.is_inexact() {
+            return self.store(slot, lanes);
+        }
+        self.slots.note_store(slot);
+        self.check_shape(slot, lanes.len());
+        graph::push(Node::Accumulate(lanes.iter().map(|lane| lane.0).collect(), Location::Item(slot)));
+    }
+
+    fn add_entry(&mut self, slot: usize, index: Int<Symbolic<W>>, lanes: &[Symbolic<W>]) {
+        let operand = &self.nest.operands[slot];
+        assert!(lanes.len() == operand.cols * operand.parts(), "a body's entry differs from its spec's shape");
+        let entry = Location::Row(Array::Operand { slot, is_transposed: false }, RowIndex::Entry(index.0));
+        graph::push(Node::Accumulate(lanes.iter().map(|lane| lane.0).collect(), entry));
+    }
+
+    fn end_entries(&mut self, slot: usize) {
+        self.slots.note_store(slot);
     }
 
     fn output_array(&mut self, slot: usize, rows: Length, width: usize) -> Array {

@@ -6,7 +6,7 @@ use super::Mat;
 use super::long::{long_product, may_be_long};
 use super::loops::sums;
 use opsmith_kernels::__private::SHORT_SUM;
-use opsmith_kernels::__private::notation::{Literal, Scalar};
+use opsmith_kernels::__private::notation::{Factor, Literal, Scalar};
 use opsmith_kernels::lane::{Const, Dim, Field, Ring};
 use opsmith_macros::lanewise;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
@@ -15,11 +15,33 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 #[diagnostic::on_unimplemented(
     message = "expected a matrix with `{R}` rows and `{C}` columns, found `{Self}`",
     label = "the shapes must be equal",
-    note = "`t()` transposes, `block(..)` cuts, and `map(|x| x + y)` adds a number to every entry"
+    note = "`t()` transposes, and `block(..)` cuts"
 )]
 pub trait SameShape<T: Ring, R: Dim, C: Dim> {
     fn matrix(&self) -> &Mat<T, R, C>;
 }
+
+/// What can be added to a `Mat<T, R, C>`, or taken from it. A number goes with every entry.
+#[diagnostic::on_unimplemented(
+    message = "expected a matrix with `{R}` rows and `{C}` columns or a number of type `{T}`, found `{Self}`",
+    label = "the shapes must be equal",
+    note = "`t()` transposes, and `block(..)` cuts"
+)]
+pub trait Addend<T: Ring, R: Dim, C: Dim> {
+    fn join(self, left: &Mat<T, R, C>, combine: impl Fn(T, T) -> T) -> Mat<T, R, C>;
+}
+
+#[lanewise]
+#[diagnostic::do_not_recommend]
+impl<T: Ring, R: Dim, C: Dim, S: Scalar + Into<T>> Addend<T, R, C> for S {
+    fn join(self, left: &Mat<T, R, C>, combine: impl Fn(T, T) -> T) -> Mat<T, R, C> {
+        let number = self.into();
+        left.map(|entry| combine(entry, number))
+    }
+}
+
+/// A lane on the left of a matrix.
+pub struct Scale<T>(T);
 
 /// What can stand to the right of a `Mat<T, R, C>` in a product.
 #[diagnostic::on_unimplemented(
@@ -108,20 +130,20 @@ macro_rules! operators {
         }
 
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim, Other: SameShape<T, R, C>> Add<Other> for $matrix {
+        impl<T: Ring, R: Dim, C: Dim, Other: Addend<T, R, C>> Add<Other> for $matrix {
             type Output = Mat<T, R, C>;
 
             fn add(self, other: Other) -> Mat<T, R, C> {
-                self.zip_map(other, |a, b| a + b)
+                other.join(self.matrix(), |a, b| a + b)
             }
         }
 
         #[lanewise]
-        impl<T: Ring, R: Dim, C: Dim, Other: SameShape<T, R, C>> Sub<Other> for $matrix {
+        impl<T: Ring, R: Dim, C: Dim, Other: Addend<T, R, C>> Sub<Other> for $matrix {
             type Output = Mat<T, R, C>;
 
             fn sub(self, other: Other) -> Mat<T, R, C> {
-                self.zip_map(other, |a, b| a - b)
+                other.join(self.matrix(), |a, b| a - b)
             }
         }
 
@@ -131,6 +153,32 @@ macro_rules! operators {
 
             fn mul(self, other: Other) -> Other::Product {
                 other.multiply(self.matrix())
+            }
+        }
+
+        #[lanewise]
+        #[diagnostic::do_not_recommend]
+        impl<T: Ring, R: Dim, C: Dim> Addend<T, R, C> for $matrix {
+            fn join(self, left: &Mat<T, R, C>, combine: impl Fn(T, T) -> T) -> Mat<T, R, C> {
+                left.zip_map(self, combine)
+            }
+        }
+
+        #[lanewise]
+        impl<T: Ring, R: Dim, C: Dim> Factor<T, Scale<T>> for $matrix {
+            type Left = Scale<T>;
+
+            fn left(left: T) -> Scale<T> {
+                Scale(left)
+            }
+        }
+
+        #[lanewise]
+        impl<T: Ring, R: Dim, C: Dim> Mul<$matrix> for Scale<T> {
+            type Output = Mat<T, R, C>;
+
+            fn mul(self, matrix: $matrix) -> Mat<T, R, C> {
+                matrix.map(|entry| self.0 * entry)
             }
         }
 
@@ -177,8 +225,8 @@ macro_rules! assignments {
 }
 
 assignments! {
-    AddAssign add_assign + where T: Ring, Other: [SameShape<T, R, C>];
-    SubAssign sub_assign - where T: Ring, Other: [SameShape<T, R, C>];
+    AddAssign add_assign + where T: Ring, Other: [Addend<T, R, C>];
+    SubAssign sub_assign - where T: Ring, Other: [Addend<T, R, C>];
     MulAssign mul_assign * where T: Ring, Other: [Multiplier<T, R, C, Product = Self>];
     DivAssign div_assign / where T: Field, Other: [Scalar + Into<T>];
 }

@@ -1,23 +1,23 @@
 //! Matrices from their parts, and parts from matrices.
 
 use super::{Mat, Vector};
-use opsmith_kernels::__private::notation::Scalar;
-use opsmith_kernels::lane::{Const, Dim, Ring};
+use opsmith_kernels::__private::notation::IntoLane;
+use opsmith_kernels::lane::{Const, Dim, Ring, State};
 use opsmith_macros::lanewise;
 
 #[lanewise]
-impl<T: Ring, const R: usize, const C: usize> Mat<T, Const<R>, Const<C>> {
+impl<T: State + Copy, const R: usize, const C: usize> Mat<T, Const<R>, Const<C>> {
     /// From rows of lanes or constants: `Mat::from_rows([[1.0, dt], [0.0, 1.0]])`.
-    pub fn from_rows(rows: [[impl Scalar + Into<T>; C]; R]) -> Self {
-        Self::from_fn(Const, Const, |i, j| rows[i][j].into())
+    pub fn from_rows(rows: [[impl IntoLane<T>; C]; R]) -> Self {
+        Self::from_fn(Const, Const, |i, j| rows[i][j].into_lane())
     }
 }
 
 #[lanewise]
-impl<T: Ring, const N: usize> Vector<T, Const<N>> {
+impl<T: State + Copy, const N: usize> Vector<T, Const<N>> {
     /// From lanes or constants: `Vector::new([x, y, 1.0])`.
-    pub fn new(entries: [impl Scalar + Into<T>; N]) -> Self {
-        Self::from_fn(Const, Const, |i, _| entries[i].into())
+    pub fn new(entries: [impl IntoLane<T>; N]) -> Self {
+        Self::from_fn(Const, Const, |i, _| entries[i].into_lane())
     }
 }
 

@@ -6,6 +6,7 @@ mod blocks;
 pub(crate) mod derivatives;
 pub(crate) mod long;
 pub(crate) mod loops;
+mod masks;
 mod norms;
 mod plain;
 mod products;
@@ -13,19 +14,50 @@ mod rows;
 mod slots;
 mod storage;
 mod sweep;
+mod table;
 
 pub use rows::{Columns, Rows};
 pub use storage::Mat;
 pub use sweep::Sweep;
+pub use table::{Scatter, Table};
 
 use long::long_sum;
 use opsmith_kernels::__private::Var;
-use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, State, select};
+use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, Signed, State, select};
 use opsmith_macros::lanewise;
 use std::ops::{Index, IndexMut};
 
 /// A column of lanes. As an op's argument or result it is one axis, not two.
 pub type Vector<T, N> = Mat<T, N, Const<1>>;
+
+#[lanewise]
+impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
+    /// Applies `change` to every entry.
+    pub fn map<U: State + Copy>(&self, change: impl Fn(T) -> U) -> Mat<U, R, C> {
+        Mat::from_fn(self.dims().0, self.dims().1, |i, j| change(self[(i, j)]))
+    }
+}
+
+#[lanewise]
+impl<T: Signed, R: Dim, C: Dim> Mat<T, R, C> {
+    /// The largest entry. NaN wins, and an empty matrix gives the lane's lowest value.
+    pub fn max(&self) -> T {
+        let mut largest = T::lowest();
+        for &entry in self.entries() {
+            largest = largest.max_or_nan(entry);
+        }
+        largest
+    }
+
+    /// The smallest entry. NaN wins, and an empty matrix gives the lane's highest value.
+    pub fn min(&self) -> T {
+        let mut smallest = T::highest();
+        for &entry in self.entries() {
+            smallest = smallest.min_or_nan(entry);
+        }
+        smallest
+    }
+}
 
 #[lanewise]
 impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
@@ -37,11 +69,6 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// Ones on the diagonal, and zeros elsewhere.
     pub fn identity(rows: R, cols: C) -> Self {
         Self::from_fn(rows, cols, |i, j| if i == j { T::one() } else { T::zero() })
-    }
-
-    /// Applies `change` to every entry.
-    pub fn map<U: Ring>(&self, change: impl Fn(T) -> U) -> Mat<U, R, C> {
-        Mat::from_fn(self.dims().0, self.dims().1, |i, j| change(self[(i, j)]))
     }
 
     /// The transpose.
@@ -102,7 +129,7 @@ impl<T: Ring, N: Dim> Mat<T, N, N> {
 }
 
 #[lanewise]
-impl<T: Ring, N: Dim> Index<usize> for Vector<T, N> {
+impl<T: State + Copy, N: Dim> Index<usize> for Vector<T, N> {
     type Output = T;
 
     fn index(&self, i: usize) -> &T {
@@ -111,31 +138,36 @@ impl<T: Ring, N: Dim> Index<usize> for Vector<T, N> {
 }
 
 #[lanewise]
-impl<T: Ring, N: Dim> IndexMut<usize> for Vector<T, N> {
+impl<T: State + Copy, N: Dim> IndexMut<usize> for Vector<T, N> {
     fn index_mut(&mut self, i: usize) -> &mut T {
         &mut self[(i, 0)]
     }
 }
 
 #[lanewise]
-impl<T: Ring, R: Dim, C: Dim> Clone for Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> Clone for Mat<T, R, C> {
     fn clone(&self) -> Self {
         self.map(|entry| entry)
     }
 }
 
-impl<T: Ring, R: Dim, C: Dim> Lanewise for Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> Lanewise for Mat<T, R, C> {
     type Real = T::Real;
 }
 
 #[lanewise]
-impl<T: Ring, R: Dim, C: Dim> State for Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> State for Mat<T, R, C> {
     fn blend(mask: Mask<T>, yes: Self, no: Self) -> Self {
-        yes.zip_map(&no, |yes, no| select::<T>(mask, yes, no))
+        assert!((yes.rows(), yes.cols()) == (no.rows(), no.cols()), "the shapes differ");
+        Self::from_fn(yes.dims().0, yes.dims().1, |i, j| select::<T>(mask, yes[(i, j)], no[(i, j)]))
     }
 
     fn snapshot(&self) -> Self {
         self.clone()
+    }
+
+    fn permuted(&self, source: impl Fn(usize) -> usize + Copy) -> Self {
+        self.map(|entry| entry.permuted(source))
     }
 
     fn each_var(&mut self, visit: &mut dyn FnMut(&mut Var)) {

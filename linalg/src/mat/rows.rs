@@ -36,6 +36,11 @@ impl<T: Ring, N: Dim, C: Dim> Lanewise for Rows<T, N, C> {
 
 #[lanewise]
 impl<T: Ring, N: Dim, C: Dim> Rows<T, N, C> {
+    /// The number of rows, and of entries in each.
+    pub fn dims(&self) -> (N, C) {
+        self.dims
+    }
+
     /// All the rows at once. On a GPU that takes a kernel for each length, and is only for a few rows.
     pub fn to_mat(&self) -> Mat<T, N, C> {
         let mut matrix = Mat::zeros(self.dims.0, self.dims.1);

@@ -1,8 +1,8 @@
 //! Loads a body's matrices and stores its results.
 
 use super::Mat;
-use opsmith_kernels::__private::{Io, Load, Store, parts};
-use opsmith_kernels::lane::{Dim, Ring};
+use opsmith_kernels::__private::{Io, Load, Store, Term, parts};
+use opsmith_kernels::lane::{Dim, Mask, Ring, select};
 use opsmith_macros::lanewise;
 
 #[lanewise]
@@ -34,5 +34,15 @@ impl<T: Ring, R: Dim, C: Dim> Store for Mat<T, R, C> {
             // A copy, so that only its address escapes and the result can stay in registers.
             io.store(slot, parts(self.clone().entries()));
         }
+    }
+}
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Term for Mat<T, R, C> {
+    fn add_to_total(mut self, ok: Option<Mask<T>>, io: &mut impl Io<Real = T::Real>, slot: usize) {
+        if let Some(ok) = ok {
+            self = self.map(|entry| select::<T>(ok, entry, T::zero()));
+        }
+        io.add_term(slot, parts(self.entries()));
     }
 }

@@ -1,12 +1,12 @@
 //! Where a matrix's entries live: inline if both dimensions are constant, and otherwise in a pool of the thread's.
 #![expect(unsafe_code)]
 
-use opsmith_kernels::__private::{Io, RowReader, note_matrix, out_of_scratch, uninit_parts};
-use opsmith_kernels::lane::{Const, Dim, Float, Ring};
+use opsmith_kernels::__private::pool::{CacheLine, give_back, take};
+use opsmith_kernels::__private::{Io, RowReader, TableReader, note_matrix, uninit_parts};
+use opsmith_kernels::lane::{Const, Dim, Float, Int, Ring, State};
 use opsmith_macros::lanewise;
-use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::{Index, IndexMut};
 
 /// A matrix of lanes, for an op's body. Entry `(i, j)` is in row `i` and column `j`.
@@ -15,7 +15,7 @@ use std::ops::{Index, IndexMut};
 ///
 /// # Panics
 /// Operators, indexing and the methods of it and its factors panic if run-time dimensions do not fit together.
-pub struct Mat<T: Ring, R: Dim, C: Dim> {
+pub struct Mat<T: State + Copy, R: Dim, C: Dim> {
     inline: MaybeUninit<R::Array<C::Array<T>>>,
     pooled: Pooled<R, C>,
     rows: R,
@@ -23,18 +23,7 @@ pub struct Mat<T: Ring, R: Dim, C: Dim> {
 }
 
 // SAFETY: it owns its entries, and lanes are `Sync`.
-unsafe impl<T: Ring, R: Dim, C: Dim> Sync for Mat<T, R, C> {}
-
-#[repr(align(64))]
-struct CacheLine(#[expect(dead_code)] [u8; 64]);
-
-/// Larger buffers are not kept: the work on them dwarfs an allocation.
-const MOST_LINES_KEPT: usize = (4 << 20) / size_of::<CacheLine>();
-
-thread_local! {
-    /// A batch stops allocating once this is warm.
-    static FREE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
-}
+unsafe impl<T: State + Copy, R: Dim, C: Dim> Sync for Mat<T, R, C> {}
 
 struct Pooled<R: Dim, C: Dim> {
     start: *mut CacheLine,
@@ -44,30 +33,6 @@ struct Pooled<R: Dim, C: Dim> {
 
 const fn is_fixed<R: Dim, C: Dim>() -> bool {
     R::FIXED.is_some() && C::FIXED.is_some()
-}
-
-#[inline(never)]
-fn take(bytes: usize) -> (*mut CacheLine, usize) {
-    let mut buffer = FREE.try_with(|free| free.borrow_mut().pop()).ok().flatten().unwrap_or_default();
-    let lines = bytes.div_ceil(size_of::<CacheLine>());
-    if buffer.capacity() < lines {
-        buffer = Vec::new();
-        buffer.try_reserve_exact(lines).unwrap_or_else(|_| out_of_scratch(bytes));
-    }
-    let mut buffer = ManuallyDrop::new(buffer);
-    (buffer.as_mut_ptr(), buffer.capacity())
-}
-
-/// # Safety
-/// The arguments came from `take`, and are not used again.
-#[inline(never)]
-unsafe fn give_back(start: *mut CacheLine, lines: usize) {
-    // SAFETY: the caller's promise.
-    let buffer = unsafe { Vec::from_raw_parts(start, 0, lines) };
-    if lines <= MOST_LINES_KEPT {
-        // If the thread is ending, the buffer is just freed.
-        let _ = FREE.try_with(|free| free.borrow_mut().push(buffer));
-    }
 }
 
 #[lanewise]
@@ -81,7 +46,7 @@ impl<R: Dim, C: Dim> Drop for Pooled<R, C> {
 }
 
 #[lanewise]
-impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
     pub(crate) const IS_FIXED: bool = is_fixed::<R, C>();
 
     /// # Safety
@@ -114,23 +79,6 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
                 }
             })
         }
-    }
-
-    /// The entries of a slot, in the order that the slot has them.
-    pub(super) fn from_slot(io: &impl Io<Real = T::Real>, slot: usize, rows: R, cols: C) -> Self {
-        if const { Self::IS_FIXED } {
-            let mut loaded = false;
-            // SAFETY: an `Io` fills all that it is given if it says so.
-            let quick =
-                unsafe { Self::filled(rows, cols, |entries| loaded = io.try_load(slot, uninit_parts(entries))) };
-            if loaded {
-                return quick;
-            }
-        }
-        // SAFETY: an `Io` fills all that it is given.
-        let slow = unsafe { Self::filled(rows, cols, |entries| io.load(slot, uninit_parts(entries))) };
-        // Its address has escaped, which would keep the result out of registers.
-        if const { Self::IS_FIXED } { slow.clone() } else { slow }
     }
 
     fn start(&self) -> *const T {
@@ -192,7 +140,40 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
 }
 
 #[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
+    /// The entries of a slot, in the order that the slot has them.
+    pub(super) fn from_slot(io: &impl Io<Real = T::Real>, slot: usize, rows: R, cols: C) -> Self {
+        if const { Self::IS_FIXED } {
+            let mut loaded = false;
+            // SAFETY: an `Io` fills all that it is given if it says so.
+            let quick =
+                unsafe { Self::filled(rows, cols, |entries| loaded = io.try_load(slot, uninit_parts(entries))) };
+            if loaded {
+                return quick;
+            }
+        }
+        // SAFETY: an `Io` fills all that it is given.
+        let slow = unsafe { Self::filled(rows, cols, |entries| io.load(slot, uninit_parts(entries))) };
+        // Its address has escaped, which would keep the result out of registers.
+        if const { Self::IS_FIXED } { slow.clone() } else { slow }
+    }
+}
+
+#[lanewise]
 impl<T: Ring, N: Dim> Mat<T, N, Const<1>> {
+    /// Each item's entry of a table, or zeros where its index is out of range.
+    pub(super) fn from_table(reader: &TableReader<T::Real>, index: Int<T>, len: N) -> Self {
+        let mut loaded = false;
+        // SAFETY: a reader fills all that it is given if it says so.
+        let quick =
+            unsafe { Self::filled(len, Const, |entries| loaded = reader.try_read(index, uninit_parts(entries))) };
+        if loaded {
+            return quick;
+        }
+        // SAFETY: `read` fills all that it is given. Only the address of what is then copied escapes.
+        unsafe { Self::filled(len, Const, |entries| reader.read(index, uninit_parts(entries))) }.clone()
+    }
+
     pub(super) fn from_reader(reader: &RowReader<T::Real>, row: usize, len: N) -> Self {
         // SAFETY: `read` fills all that it is given.
         unsafe { Self::filled(len, Const, |entries| reader.read(row, uninit_parts(entries))) }
@@ -207,9 +188,16 @@ pub(super) fn row_reader<I: Io>(io: &I, slot: usize) -> RowReader<I::Real> {
     unsafe { io.row_reader(slot) }
 }
 
+/// The table in a slot.
+#[lanewise]
+pub(super) fn table_reader<I: Io>(io: &I, slot: usize) -> TableReader<I::Real> {
+    // SAFETY: as above, for a `Table`.
+    unsafe { io.table_reader(slot) }
+}
+
 // Row and column are checked apart, which lets the compiler drop both checks in loops over the shape.
 #[lanewise]
-impl<T: Ring, R: Dim, C: Dim> Index<(usize, usize)> for Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> Index<(usize, usize)> for Mat<T, R, C> {
     type Output = T;
 
     fn index(&self, (i, j): (usize, usize)) -> &T {
@@ -218,7 +206,7 @@ impl<T: Ring, R: Dim, C: Dim> Index<(usize, usize)> for Mat<T, R, C> {
 }
 
 #[lanewise]
-impl<T: Ring, R: Dim, C: Dim> IndexMut<(usize, usize)> for Mat<T, R, C> {
+impl<T: State + Copy, R: Dim, C: Dim> IndexMut<(usize, usize)> for Mat<T, R, C> {
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
         &mut self.row_mut(i)[j]
     }

@@ -27,11 +27,7 @@ pub fn emit(spec: &Spec) -> TokenStream {
             )
         }
         _ => {
-            let bound = match set.to_string().as_str() {
-                "Index" => Ident::new("Integer", set.span()),
-                "ComplexFloat" => Ident::new("Field", set.span()),
-                _ => set.clone(),
-            };
+            let bound = lane_bound(spec);
             let parameter = quote!(__io: &mut impl __opsmith::Io<Real = #main::Real>);
             let (generics, nest) = (quote!(#main: __opsmith::lane::#bound), quote!(__opsmith::Io::nest(__io)));
             (generics, parameter, nest, quote!(__opsmith::Finished), on_lanes(spec))
@@ -58,10 +54,21 @@ pub fn emit(spec: &Spec) -> TokenStream {
     }
 }
 
+/// The trait of the lanes that the first type parameter stands for.
+pub fn lane_bound(spec: &Spec) -> Ident {
+    let set = &spec.types[0].set;
+    match set.to_string().as_str() {
+        "Index" | "Unsigned" => Ident::new("Integer", set.span()),
+        "ComplexFloat" => Ident::new("Field", set.span()),
+        _ => set.clone(),
+    }
+}
+
 /// Whether the body gets a number that is not a lane, or a value derived from who knows what.
 pub fn is_plain(spec: &Spec, arg: &Arg) -> bool {
     match &arg.role {
         Role::Derived(_) => true,
+        Role::Host { .. } if spec.is_axis(arg) => true,
         Role::Host { dtype, .. } => {
             spec.kind() == Kind::Axis
                 && (matches!(dtype, Dtype::Param(1..) | Dtype::Int) || spec.types[0].set != "Float")
@@ -91,16 +98,14 @@ fn constant(spec: &Spec, arg: &Arg, nest: &TokenStream) -> Option<(TokenStream, 
 }
 
 /// An element type as the body has it: index parameters and `bool` become lanes, or positions along an axis.
-fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
+pub fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
     let main = &spec.types[0].ident;
     match (dtype, spec.kind()) {
         (Dtype::Param(1..) | Dtype::Int, Kind::Axis) => quote!(__opsmith::Position),
         (Dtype::Double, _) => quote!(__opsmith::lane::Real<#main>),
         (Dtype::Complex, _) => quote!(__opsmith::dtype::Complex<__opsmith::lane::Real<#main>>),
         (Dtype::Param(1..), _) => quote!(__opsmith::lane::Int<#main>),
-        (Dtype::Bool, Kind::Element | Kind::Sequence | Kind::Matrix)
-            if crate::parse::type_name(written).as_deref() == Some("bool") =>
-        {
+        (Dtype::Bool, kind) if kind != Kind::Axis && crate::parse::type_name(written).as_deref() == Some("bool") => {
             quote!(__opsmith::lane::Mask<#main>)
         }
         _ => written.to_token_stream(),
@@ -108,8 +113,8 @@ fn element(spec: &Spec, dtype: Dtype, written: &syn::Type) -> TokenStream {
 }
 
 /// An item's type in the author's words, which the compiler then matches with [`our_type`].
-fn written_type(spec: &Spec, value: &Value) -> TokenStream {
-    contained(value, value.container.as_ref(), element(spec, value.dtype, &value.element))
+pub fn written_type(spec: &Spec, value: &Value) -> TokenStream {
+    contained(value, ToTokens::to_token_stream, element(spec, value.dtype, &value.element))
 }
 
 /// The type that the author's words were taken to mean.
@@ -120,22 +125,30 @@ fn our_type(spec: &Spec, value: &Value) -> TokenStream {
         (Dtype::Real, _) => quote!(__opsmith::lane::Real<#main>),
         (Dtype::Bool, Kind::Axis) => quote!(__opsmith::types::bool),
         (Dtype::Bool, _) => quote!(__opsmith::lane::Mask<#main>),
-        (Dtype::Int, Kind::Element | Kind::Sequence | Kind::Matrix) => quote!(__opsmith::lane::Int<#main>),
+        (Dtype::Int, kind) if kind != Kind::Axis => quote!(__opsmith::lane::Int<#main>),
         (dtype, _) => element(spec, dtype, &value.element),
     };
-    let name = value.container.as_ref().and_then(|path| path.segments.last());
-    contained(value, name.map(|name| quote!(__opsmith::#name)), element)
+    let ours = |written: &syn::Path| {
+        let name = written.segments.last();
+        quote!(__opsmith::#name)
+    };
+    contained(value, ours, element)
 }
 
-fn contained(value: &Value, container: Option<impl ToTokens>, element: TokenStream) -> TokenStream {
-    let extents = value.core.iter().map(|extent| match extent {
+/// `spelt` gives the path of a container.
+fn contained(value: &Value, spelt: impl Fn(&syn::Path) -> TokenStream, element: TokenStream) -> TokenStream {
+    let mut extents = Vec::from_iter(value.core.iter().map(|extent| match extent {
         Extent::Named(dim) => quote!(#dim),
         Extent::Fixed(length) => quote!(__opsmith::lane::Const<#length>),
-    });
-    container.map_or_else(|| element.clone(), |container| quote!(#container<#element, #(#extents),*>))
+    }));
+    let element = match value.entry.as_ref().map(&spelt).map(|vector| (vector, extents.pop())) {
+        Some((vector, width)) => quote!(#vector<#element, #width>),
+        None => element,
+    };
+    value.container.as_ref().map(spelt).map_or_else(|| element.clone(), |it| quote!(#it<#element, #(#extents),*>))
 }
 
-fn result_type(spec: &Spec, item_type: fn(&Spec, &Value) -> TokenStream) -> TokenStream {
+pub fn result_type(spec: &Spec, item_type: fn(&Spec, &Value) -> TokenStream) -> TokenStream {
     tuple(spec.outputs.iter().map(|output| match (item_type(spec, &output.value), &output.wanted_if) {
         (ty, None) => ty,
         (ty, Some(_)) => quote!(Option<#ty>),
@@ -175,6 +188,8 @@ fn on_lanes(spec: &Spec) -> TokenStream {
             let #result = if let Some(rows) = #result { Some(__opsmith::Rows::detached(rows)) } else { None };
         },
     });
+    // Naming the author's `Sum` keeps their import of it in use.
+    let sums = spec.outputs.iter().filter_map(|output| output.sum.as_ref());
     let stores = results.iter().enumerate().map(|(index, result)| store(spec, index, result));
     // Naming the author's `Checked` keeps their import of it in use.
     let [start, branch, report] = spec.checked.as_ref().map_or_else(Default::default, |checked| {
@@ -186,6 +201,7 @@ fn on_lanes(spec: &Spec) -> TokenStream {
     });
     // The label keeps a `break` or `continue` in the `#[once]` statements from compiling, as the body's own does.
     quote! {
+        #(let _: Option<#sums<#main>> = None;)*
         while __opsmith::Io::has_group(__io) {
             'once: {
                 #start
@@ -212,7 +228,7 @@ fn load(spec: &Spec, arg: &Arg) -> TokenStream {
     let (name, mutability, slot) = (&arg.name, &arg.mutability, spec.slot(&arg.name));
     let (ty, value) = match &arg.role {
         Role::Position(_) => (arg.ty.to_token_stream(), quote!(__opsmith::Io::position(__io))),
-        Role::Tensor(tensor) if tensor.value.dtype == Dtype::Bool => {
+        Role::Tensor(tensor) if tensor.value.dtype == Dtype::Bool && tensor.value.container.is_none() => {
             (written_type(spec, &tensor.value), quote!(__opsmith::load_mask(__io, #slot)))
         }
         Role::Tensor(tensor) => {
@@ -221,9 +237,10 @@ fn load(spec: &Spec, arg: &Arg) -> TokenStream {
                 Extent::Fixed(length) => quote!(__opsmith::lane::Const::<#length>),
             });
             let ours = our_type(spec, &tensor.value);
-            let load = match tensor.value.is_in("Columns") {
-                true => quote!(<#ours>::load_columns),
-                false => quote!(<#ours as __opsmith::Load<_, _>>::load),
+            let load = match &tensor.value {
+                value if value.is_in("Columns") => quote!(<#ours>::load_columns),
+                Value { dtype: Dtype::Bool, .. } => quote!(<#ours>::load_masks),
+                _ => quote!(<#ours as __opsmith::Load<_, _>>::load),
             };
             (written_type(spec, &tensor.value), quote!(#load(__io, #slot, #(#sides),*)))
         }
@@ -236,7 +253,11 @@ fn load(spec: &Spec, arg: &Arg) -> TokenStream {
 fn store(spec: &Spec, index: usize, result: &Ident) -> TokenStream {
     let (main, output, slot) = (&spec.types[0].ident, &spec.outputs[index], spec.inputs().count() + index);
     let ours = our_type(spec, &output.value);
+    let verdict = lanewise::verdict();
+    let ok = super::table::optional(spec.checked.as_ref().map(|_| quote!(__opsmith::Verdict::ok(#verdict))));
     let store = match output.value.dtype {
+        _ if output.is_total() => quote!(<#ours as __opsmith::Term>::add_to_total(#result, #ok, __io, #slot);),
+        Dtype::Bool if output.value.container.is_some() => quote!(<#ours>::store_masks(#result, __io, #slot);),
         Dtype::Bool => quote!(__opsmith::store_mask::<#main::Real>(#result, __io, #slot);),
         _ => quote!(<#ours as __opsmith::Store>::store(#result, __io, #slot);),
     };

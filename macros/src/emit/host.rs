@@ -76,7 +76,11 @@ pub fn rules(spec: &Spec) -> TokenStream {
     };
     let dims = spec.options.dims.iter().map(|(dim, expr)| {
         let index = spec.dim_index(dim);
-        step(expr, quote!(__shapes.dims[#index] = #expr;))
+        let length = match spec.args.iter().find(|arg| is_just(expr, arg) && is_integer(arg)) {
+            Some(Arg { name, .. }) => quote!(__opsmith::length_of(stringify!(#name), #name)?),
+            None => quote!(#expr),
+        };
+        step(expr, quote!(__shapes.dims[#index] = #length;))
     });
     let check = spec
         .options
@@ -95,10 +99,22 @@ pub fn rules(spec: &Spec) -> TokenStream {
     quote!(#(#dims)* #(#check)* #(#args)* #(#large)* #(#fits)* Ok(()))
 }
 
+fn is_just(expr: &syn::Expr, arg: &Arg) -> bool {
+    matches!(expr, syn::Expr::Path(path) if path.path.is_ident(&arg.name))
+}
+
+/// Whether the host sees it as an `i64`.
+fn is_integer(arg: &Arg) -> bool {
+    matches!(
+        arg.role,
+        Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } | Role::Attr(Attr { kind: AttrKind::Int { .. }, .. })
+    )
+}
+
 /// Refuses a host argument or an attribute that is too large for the integer lane in which the body reads it.
 fn check_fit(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
     let (main, name) = (&spec.types[0].ident, arg.name.unraw().to_string());
-    let is_integer = match &arg.role {
+    let must_fit = match &arg.role {
         Role::Host { dtype: Dtype::Param(1..) | Dtype::Int, .. } if spec.kind() != Kind::Axis => quote!(true),
         Role::Attr(Attr { kind: AttrKind::Int { lane: true }, .. }) => quote!(true),
         Role::Attr(_) if type_name(&arg.ty).is_some_and(|ty| *main == ty) => {
@@ -110,7 +126,7 @@ fn check_fit(spec: &Spec, arg: &Arg) -> Option<TokenStream> {
     let index = spec.number_index(&arg.name);
     spec.is_read(arg).then(|| {
         quote! {
-            if const { #is_integer } && !__shapes.large {
+            if const { #must_fit } && !__shapes.large {
                 __opsmith::Arguments::check_fit::<#word>(__arguments, #index, #name)?;
             }
         }

@@ -74,6 +74,8 @@ pub fn has_fixed_form(spec: &Spec) -> bool {
         && spec.options.has_body
         && spec.rank_param.is_none()
         && !spec.options.is_each
+        && !spec.has_totals()
+        && spec.values().all(|value| !value.is_table())
         && !spec.options.is_interpreted
         && !spec.dims.is_empty()
         && spec.dims.iter().all(in_signature)
@@ -111,6 +113,7 @@ pub fn bodies(spec: &Spec) -> TokenStream {
             Kind::Element => of_lanes(quote!(element)),
             Kind::Sequence => of_lanes(quote!(sequence)),
             Kind::Matrix => of_lanes(quote!(matrix)),
+            Kind::Line => of_lanes(quote!(line)),
             Kind::Axis => {
                 let (on_cpu, traced) = (of_rows(quote!(ScalarLane), false), of_rows(quote!(Symbolic), true));
                 quote!(__opsmith::Compiled::new(

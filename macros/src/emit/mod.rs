@@ -11,6 +11,7 @@ macro_rules! quote {
 mod body;
 mod host;
 mod kernel;
+mod nested;
 mod table;
 mod typed;
 
@@ -23,7 +24,7 @@ pub fn op(spec: &Spec) -> TokenStream {
     let root = &spec.options.root;
     let (public, methods) = typed::emit(spec);
     let (table, shared) = (table::emit(spec), kernel::shared(spec));
-    let body = spec.options.has_body.then(|| body::emit(spec));
+    let (body, nested) = (spec.options.has_body.then(|| body::emit(spec)), nested::emit(spec));
     quote! {
         #public
 
@@ -33,6 +34,7 @@ pub fn op(spec: &Spec) -> TokenStream {
 
             #table
             #body
+            #nested
             #shared
             #methods
         };

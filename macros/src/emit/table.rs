@@ -24,7 +24,8 @@ pub fn emit(spec: &Spec) -> TokenStream {
     let (is_portable, takes_each, cost) = (spec.options.is_portable, spec.options.is_each, cost(spec));
     let native = spec.options.native.as_ref().map_or_else(|| quote!(&[]), ToTokens::to_token_stream);
     let formula = spec.options.formula.as_ref().map_or_else(|| quote!(None), ToTokens::to_token_stream);
-    let is_interpreted = spec.options.is_interpreted;
+    let (is_interpreted, has_totals, has_lines) =
+        (spec.options.is_interpreted, spec.has_totals(), spec.kind() == Kind::Line);
     let long_dims: u32 = spec.dims.iter().enumerate().map(|(index, dim)| u32::from(spec.is_long(dim)) << index).sum();
     let independent = optional(spec.options.independent.as_ref().and_then(|dim| spec.dim_index(dim)));
     let has_plain_values = spec.args.iter().any(|arg| body::is_plain(spec, arg) && spec.is_read(arg));
@@ -44,6 +45,8 @@ pub fn emit(spec: &Spec) -> TokenStream {
             ranks: (#low, #high),
             labels: &[#(#labels),*],
             fallible: #fallible,
+            has_totals: #has_totals,
+            has_lines: #has_lines,
             is_portable: #is_portable,
             native: #native,
             cost: #cost,
@@ -130,7 +133,7 @@ fn kind(spec: &Spec) -> TokenStream {
         Kind::Element => quote!(__opsmith::Kind::Element),
         Kind::Sequence => quote!(__opsmith::Kind::Sequence(#length)),
         Kind::Matrix => quote!(__opsmith::Kind::Matrix),
-        Kind::Axis => quote!(__opsmith::Kind::Axis(__opsmith::Along::#along)),
+        Kind::Axis | Kind::Line => quote!(__opsmith::Kind::Axis(__opsmith::Along::#along)),
     }
 }
 
@@ -167,6 +170,7 @@ fn inputs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
         let core = extents(spec, tensor.map_or(&[], |tensor| &tensor.value.core));
         let adjoint_if = optional(tensor.and_then(|tensor| spec.attr_index(tensor.adjoint_if.as_ref()?)));
         let is_hermitian = tensor.is_some_and(|tensor| tensor.is_hermitian);
+        let is_table = tensor.is_some_and(|tensor| tensor.value.is_table());
         let sample = optional(tensor.and_then(|tensor| tensor.sample.as_ref()));
         quote!(__opsmith::InputSpec {
             name: #name,
@@ -175,6 +179,7 @@ fn inputs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
             role: __opsmith::Role::#role,
             adjoint_if: #adjoint_if,
             is_hermitian: #is_hermitian,
+            is_table: #is_table,
             sample: #sample,
         })
     })
@@ -184,7 +189,9 @@ fn outputs(spec: &Spec) -> impl Iterator<Item = TokenStream> {
     spec.outputs.iter().map(|output| {
         let (name, dtype, core) = (text(&output.name), type_ref(output.value.dtype), extents(spec, &output.value.core));
         let wanted_if = optional(output.wanted_if.as_ref().and_then(|switch| spec.attr_index(switch)));
-        quote!(__opsmith::OutputSpec { name: #name, dtype: #dtype, core: #core, wanted_if: #wanted_if })
+        let total = if output.sum.is_some() { quote!(Sum) } else { quote!(Scatter) };
+        let total = optional(output.is_total().then(|| quote!(__opsmith::Total::#total)));
+        quote!(__opsmith::OutputSpec { name: #name, dtype: #dtype, core: #core, wanted_if: #wanted_if, total: #total })
     })
 }
 

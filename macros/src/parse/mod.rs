@@ -93,11 +93,23 @@ fn read_outputs(spec: &mut Spec, signature: &Signature) -> Result<()> {
             let message = format!("a result is an `Option` just when it is listed as `outputs({name} if switch)`");
             return Err(Error::new_spanned(ty, message));
         }
-        let value = value::parse(optional.unwrap_or(ty), &spec.types)?;
+        let (sum, term) = value::wrapped(optional.unwrap_or(ty), "Sum").unzip();
+        let value = value::parse(term.or(optional).unwrap_or(ty), &spec.types)?;
+        let is_term =
+            value.dtype != Dtype::Bool && (value.container.is_none() || value.is_in("Vector") || value.is_in("Mat"));
+        if sum.is_some() && !is_term {
+            return Err(Error::new_spanned(ty, "the terms of a `Sum` are numbers, vectors or matrices"));
+        }
+        if value.is_in("Table") {
+            return Err(Error::new_spanned(
+                ty,
+                "only an argument can be a `Table`; one that items add into is a `Scatter`",
+            ));
+        }
         if value.is_in("Columns") {
             return Err(Error::new_spanned(ty, "only an argument can be `Columns`; a long result is `Rows`"));
         }
-        spec.outputs.push(Output { name, value, wanted_if });
+        spec.outputs.push(Output { name, value, wanted_if, sum });
     }
     spec.checked = checked.map(|(path, _)| path);
     Ok(())

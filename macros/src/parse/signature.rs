@@ -5,7 +5,7 @@ use super::value;
 use crate::spec::{Arg, Attr, AttrKind, Dtype, Role, Tensor, TypeParam};
 use syn::{Attribute, Error, Expr, FnArg, GenericParam, Ident, Meta, Pat, Result, Signature, Type, TypeParamBound};
 
-const SETS: [&str; 7] = ["Ordered", "Signed", "Index", "Float", "Field", "ComplexFloat", "Ring"];
+const SETS: [&str; 9] = ["Ordered", "Signed", "Index", "Integer", "Unsigned", "Float", "Field", "ComplexFloat", "Ring"];
 
 /// The type parameters, and the name of the rank if the spec takes it.
 pub fn generics(signature: &Signature) -> Result<(Vec<TypeParam>, Option<Ident>)> {
@@ -76,7 +76,11 @@ fn tensor(attrs: &[Attribute], ty: &Type, types: &[TypeParam]) -> Result<Role> {
             }
         }
     }
-    Ok(Role::Tensor(Tensor { value: value::parse(ty, types)?, along, adjoint_if, is_hermitian, sample }))
+    let value = value::parse(ty, types)?;
+    if value.is_in("Scatter") {
+        return Err(Error::new_spanned(ty, "only a result can be a `Scatter`; a table that items read is a `Table`"));
+    }
+    Ok(Role::Tensor(Tensor { value, along, adjoint_if, is_hermitian, sample }))
 }
 
 fn host(attr: &Attribute, ty: &Type, types: &[TypeParam]) -> Result<Role> {

@@ -35,11 +35,18 @@ def as_one_call(
     if call.op.root.signature.is_sequence or any(a is not None and at not in tensors for at, a in enumerate(axes)):
         return None
 
+    # A total would add up along the new axis too.
+    if any(output.is_total for output in call.op.root.signature.outputs):
+        return None
+
     # An axis that counts from the start keeps its meaning if the new one comes last.
     is_last = signature.axis is not None and signature.axis_in(singles, call.attrs) >= 0
     # A seed has the shape of what it belongs to, and a gradient must not be summed over the new axis.
     must_expand = signature.axis is not None or call.op.root is not call.op
     rank = max(len(singles[at].shape) - signature.inputs[at].core_rank for at in tensors)
+
+    if signature.axis is not None and any(len(singles[at].shape) - signature.inputs[at].core_rank < rank for at in tensors):
+        return None
 
     def lifted(shape: tuple[Any, ...], length: Any, ones: int = 0) -> tuple[Any, ...]:
         return (*shape, length) if is_last else (length, *[1] * ones, *shape)

@@ -31,6 +31,8 @@ def infer(call: Call, inputs: Values) -> list[Abstract]:
     after = rank - signature.core_start(inputs, call.attrs, rank) if rank > 0 else 0
 
     def in_batch(shape: Sequence[Any], core_rank: int) -> list[int]:
+        if len(shape) == core_rank:
+            return []
         return [axis for axis in range(len(shape)) if not 0 < len(shape) - after - axis <= core_rank]
 
     axes = {at: in_batch(shape, signature.inputs[at].core_rank) for at, shape in tensors.items()}

@@ -1,7 +1,8 @@
 //! Turns a graph into a flat list of instructions, whose operands are still variables.
 
 use crate::graph::walk::{count_uses, each_node};
-use crate::graph::{Array, Binary, Cap, Graph, Length, Location, Node, Operation, Region, RowIndex, Type, Unary, Var};
+use crate::graph::{Array, Binary, Cap, Graph, Integral, Length, Location, Node, Operation, Region, RowIndex};
+use crate::graph::{Type, Unary, Var};
 use std::collections::HashSet;
 
 /// What an instruction does. Masks have registers of their own, and an integer is the bits of a real lane.
@@ -9,13 +10,15 @@ use std::collections::HashSet;
 #[rustfmt::skip]
 pub(super) enum Code {
     Copy, Neg, Abs, Sqrt, Add, Sub, Mul, Div, CopySign, Lt, Le, Eq, Select, MulAdd,
-    IntNeg, IntAdd, IntSub, IntMul, IntLt, IntLe, IntEq, ToFloat, ShiftLeft, ShiftRight,
+    IntNeg, IntAdd, IntSub, IntMul, IntLt, IntLe, IntEq, ToFloat, ShiftLeft, ShiftRight, Integral,
     CopyMask, Not, And, Or, SelectMask, ToMask, FromMask,
     /// A chain of multiply-adds, whose sum stays in the processor's registers.
     AddProducts, SubProducts,
     /// Two selections by one mask, each of what the other leaves.
     Exchange,
     Read, Write, Accumulate, Clear, Position, IntPosition, Require, Unless,
+    /// Between a table and the scratch that holds one entry of it.
+    LookUp, AddEntry,
     /// The start and the end of a step along a dimension.
     Enter, Next,
     /// The start of an iteration, its way out, and the end of its step.
@@ -27,6 +30,12 @@ impl Code {
         matches!(self, Self::Enter | Self::Next | Self::Leave | Self::Again)
     }
 }
+
+/// An instruction names one by its place here.
+pub(super) const INTEGRALS: [Integral; 8] = {
+    use Integral::*;
+    [And, Or, Xor, ShiftLeft, ShiftRight, ShiftRightUnsigned, Div, DivUnsigned]
+};
 
 pub(super) struct Draft {
     pub code: Code,
@@ -70,6 +79,8 @@ pub(super) struct Drafter {
     pub loads: Vec<(usize, Vec<Var>)>,
     pub stores: Vec<(usize, Vec<Var>)>,
     pub accesses: Vec<Access>,
+    /// The slot of each table, and the scratch that its entries pass through.
+    pub tables: Vec<(usize, usize)>,
     pub counters: Vec<(Var, Count)>,
     /// The parameters of a loop's regions are its state itself.
     aliases: Vec<Option<Var>>,
@@ -103,6 +114,7 @@ impl Drafter {
             loads: Vec::new(),
             stores: Vec::new(),
             accesses: Vec::new(),
+            tables: Vec::new(),
             graph,
             definitions,
             active,
@@ -172,7 +184,7 @@ impl Drafter {
                     self.emit(Code::ToMask, Some(var), &[number], 0);
                 }
             }
-            Node::Store(ref vars, Location::Item(slot)) => {
+            Node::Store(ref vars, Location::Item(slot)) | Node::Accumulate(ref vars, Location::Item(slot)) => {
                 let code = |var: &Var| if var.kind() == Type::Truth { Code::FromMask } else { Code::Copy };
                 let copies = vars.iter().map(|var| self.temporary(code(var), Type::Real, &[*var])).collect();
                 self.stores.push((slot, copies));
@@ -213,7 +225,7 @@ impl Drafter {
                 self.emit(Code::Again, None, &[], top);
                 (self.drafts[way_out].number, self.active) = (self.drafts.len(), outer);
             }
-            Node::Accumulate(_, Location::Item(_)) | Node::Rule(_) => unreachable!("the graph was simplified"),
+            Node::Rule(_) => unreachable!("the graph was simplified"),
         }
     }
 
@@ -242,6 +254,7 @@ impl Drafter {
         let (counter, row) = match row {
             RowIndex::Fixed(row) => (self.counters[0].0, row),
             RowIndex::Counter(counter) => (counter, 0),
+            RowIndex::Entry(index) => return self.entry(code, vars, array, index),
         };
         for (lane, &var) in vars.iter().enumerate() {
             let number = self.accesses.len();
@@ -250,6 +263,22 @@ impl Drafter {
                 Code::Read => self.emit(code, Some(var), &[counter], number),
                 _ => self.emit(code, None, &[counter, var, self.active], number),
             }
+        }
+    }
+
+    fn entry(&mut self, code: Code, vars: &[Var], array: Array, index: Var) {
+        let Array::Operand { slot, .. } = array else { unreachable!("a table is an operand") };
+        let table = self.tables.iter().position(|table| table.0 == slot).unwrap_or_else(|| {
+            self.tables.push((slot, self.graph.add_scratch((Length::Fixed(1), vars.len()))));
+            self.tables.len() - 1
+        });
+        let entry = Array::Scratch(self.tables[table].1);
+        if code == Code::Read {
+            self.emit(Code::LookUp, None, &[index], table);
+            self.access(Code::Read, vars, entry, RowIndex::Fixed(0));
+        } else {
+            self.access(Code::Write, vars, entry, RowIndex::Fixed(0));
+            self.emit(Code::AddEntry, None, &[index, self.active], table);
         }
     }
 
@@ -263,6 +292,9 @@ impl Drafter {
                 (if result.kind() == Type::Truth { Code::SelectMask } else { Code::Select }, vec![mask, yes, no], 0)
             }
             Operation::MulAdd(..) => self.chain(result),
+            Operation::Integral(operator, a, b) => {
+                (Code::Integral, vec![a, b], INTEGRALS.iter().position(|&it| it == operator).expect("all are there"))
+            }
             Operation::Unary(operator, a) => match operator {
                 Unary::Stop | Unary::Reinterpret => (Code::Copy, vec![a], 0),
                 Unary::Neg => (by_kind(a, Code::Neg, Code::IntNeg), vec![a], 0),

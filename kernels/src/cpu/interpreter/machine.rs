@@ -1,16 +1,18 @@
 //! Runs a program on one group of items after another.
 #![expect(unsafe_code)]
 
-use super::draft::{Access, Code, Count, Fixed};
+use super::draft::{Access, Code, Count, Fixed, INTEGRALS};
 use super::program::{Instruction, Program};
-use crate::cpu::transfer;
+use crate::cpu::totals::Totals;
+use crate::cpu::{tables, transfer};
 use crate::dtype::Value;
 use crate::error::{Error, Result, Status};
-use crate::graph::{Array, Cap, Type};
+use crate::graph::{Array, Cap, Integral, Type};
 use crate::lane::simd::{Ints, Lanes, Register, Tiles, Truths, Word, prefetch};
 use crate::lane::{Boolean, Field, Float, Integer, Ring, Signed, select};
 use crate::op::{LoopNest, Operand, Packing};
 use opsmith_macros::lanewise;
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -23,8 +25,9 @@ const PREFETCH_INTERVAL: usize = 8;
 const MOST_TURNS: usize = 64;
 
 /// Its registers are `V`, and it runs with the instructions of `I`.
-pub(super) struct Machine<'a, V: Register, I> {
+pub(super) struct Machine<'a, 't, V: Register, I> {
     nest: &'a LoopNest<'a>,
+    totals: Option<&'a RefCell<Totals<'t>>>,
     program: &'a Program,
     /// The registers, and then the arrays.
     reals: Vec<Lanes<V>>,
@@ -43,8 +46,8 @@ pub(super) struct Machine<'a, V: Register, I> {
     marker: PhantomData<I>,
 }
 
-impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
-    pub fn new(nest: &'a LoopNest<'a>, program: &'a Program) -> Result<Self> {
+impl<'a, 't, V: Register, I: Tiles> Machine<'a, 't, V, I> {
+    pub fn new(nest: &'a LoopNest<'a>, totals: Option<&'a RefCell<Totals<'t>>>, program: &'a Program) -> Result<Self> {
         let (mut inputs, mut outputs, mut scratch) = (program.loads.clone(), program.stores.clone(), Vec::new());
         let mut len = program.reals;
         for (array, lanes) in program.arrays(nest) {
@@ -91,6 +94,7 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
         let (counters, masks, spare) = (counters.collect(), Vec::new(), Vec::new());
         let mut machine = Self {
             nest,
+            totals,
             program,
             reals,
             masks,
@@ -127,13 +131,25 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
             }
         }
         self.look_ahead(group.start);
-        if !self.execute(&group) {
+        let (holds, spec) = (self.execute(&group), nest.launch.arguments.spec);
+        for &(slot, _) in self.program.tables.iter().filter(|table| table.0 >= spec.inputs.len()) {
+            let mut totals = self.totals.expect("the op has totals").borrow_mut();
+            if holds { totals.end_entries(slot, group.clone(), V::LANES) } else { totals.forget_entries(slot) }
+        }
+        if !holds {
             return false;
         }
         // An input that all items share stays loaded.
-        self.inputs.retain(|(slot, _)| nest.operands[*slot].strides[..nest.axes].iter().any(|&stride| stride != 0));
+        self.inputs.retain(|(slot, _)| !nest.is_common(&nest.operands[*slot]));
         for (slot, lanes) in &self.outputs {
             let (operand, lanes) = (&nest.operands[*slot], &mut self.reals[lanes.clone()]);
+            if let Some(totals) = self.totals.filter(|_| spec.total(*slot).is_some()) {
+                I::outlined(
+                    #[inline(always)]
+                    || totals.borrow_mut().add_term(*slot, group.clone(), Lanes::registers(lanes)),
+                );
+                continue;
+            }
             if operand.packing::<V::Word>() == Packing::ByColumns {
                 transpose(lanes, &mut self.spare, (operand.rows, operand.cols, operand.parts()));
             }
@@ -174,7 +190,7 @@ impl<'a, V: Register, I: Tiles> Machine<'a, V, I> {
 }
 
 #[lanewise]
-impl<V: Register, I: Tiles> Machine<'_, V, I> {
+impl<V: Register, I: Tiles> Machine<'_, '_, V, I> {
     fn fill(&mut self, len: usize, fixed: &[(Type, usize, V::Word)]) {
         I::outlined(|| {
             self.reals.resize(len, Ring::zero());
@@ -261,6 +277,20 @@ impl<V: Register, I: Tiles> Machine<'_, V, I> {
                 Code::ToFloat => reals[to] = int!(a).to_float(),
                 Code::ShiftLeft => reals[to] = Float::from_bits(int!(a).shift_left(b as u32)),
                 Code::ShiftRight => reals[to] = Float::from_bits(int!(a).shift_right(b as u32)),
+                Code::Integral => reals[to] = Float::from_bits(integral::<V, I>(INTEGRALS[c], int!(a), int!(b))),
+                Code::LookUp => {
+                    let ((slot, entry), index) = (self.program.tables[to], int!(a));
+                    look_up::<V, I>(nest, slot, group, index, &mut reals[self.scratch[entry].clone()]);
+                }
+                Code::AddEntry => {
+                    let (slot, entry) = self.program.tables[to];
+                    let (index, entry) = (select(masks[b], int!(a), (-1).into()), &reals[self.scratch[entry].clone()]);
+                    self.totals.expect("the op has totals").borrow_mut().add_entry(
+                        slot,
+                        index,
+                        Lanes::registers(entry),
+                    );
+                }
                 Code::CopyMask => masks[to] = masks[a],
                 Code::Not => masks[to] = !masks[a],
                 Code::And => masks[to] = masks[a] & masks[b],
@@ -311,6 +341,44 @@ impl<V: Register, I: Tiles> Machine<'_, V, I> {
         }
         true
     }
+}
+
+/// It stays out of line, as each operator needs a loop of its own.
+#[lanewise]
+fn integral<V: Register, I: Tiles>(operator: Integral, mut a: Ints<V>, b: Ints<V>) -> Ints<V> {
+    I::outlined(|| {
+        a = match operator {
+            Integral::And => a & b,
+            Integral::Or => a | b,
+            Integral::Xor => a ^ b,
+            Integral::ShiftLeft => a << b,
+            Integral::ShiftRight => a >> b,
+            Integral::ShiftRightUnsigned => a.integral(Integral::ShiftRightUnsigned, b),
+            _ => a.integral(operator, b),
+        }
+    });
+    a
+}
+
+#[lanewise]
+fn look_up<V: Register, I: Tiles>(
+    nest: &LoopNest<'_>,
+    slot: usize,
+    group: &Range<usize>,
+    index: Ints<V>,
+    entry: &mut [Lanes<V>],
+) {
+    let operand = &nest.operands[slot];
+    let is_common = operand.strides[0] == 0 && nest.left_in_run(group.start) >= group.len();
+    // SAFETY: lanes stay initialised.
+    let entry = unsafe { &mut *(&raw mut *entry as *mut [MaybeUninit<Lanes<V>>]) };
+    I::outlined(|| {
+        // SAFETY: it is the input's table that all the group's items have.
+        let entries = || unsafe { operand.entries(nest.locate(operand, group.start)) };
+        if !(is_common && operand.has_packed_entries::<V::Word>() && Float::gather(entries(), index, entry)) {
+            tables::look_up(nest, slot, group.clone(), index, entry);
+        }
+    });
 }
 
 impl Count {

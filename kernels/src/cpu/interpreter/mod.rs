@@ -7,14 +7,15 @@ mod machine;
 mod program;
 
 use super::axis::reduce::reduce;
-use super::shard::Shards;
+use super::entry::Work;
+use super::totals;
 use crate::dtype::{DType, Element, bf16, f16};
 use crate::error::Result;
 use crate::graph::walk::each_node;
 use crate::graph::{self, Graph, Location, Node, Reduction, Refusal, Region, Tracing, Var};
 use crate::lane::Ring;
 use crate::lane::simd::{Pair, Register, ScalarLane, Tiles, VectorIsa, Word};
-use crate::op::{Backend, LoopNest, Memo, RowPlan, TracedBody};
+use crate::op::{Backend, LineForm, LoopNest, Memo, RowPlan, TracedBody};
 use machine::Machine;
 use program::Program;
 use std::sync::Arc;
@@ -101,13 +102,13 @@ fn on_items<W: Word>(nest: &LoopNest<'_>, programs: &[Program]) -> Result<()> {
 /// The instructions of `I` serve even a lone item, for their fused multiply-add.
 fn on_registers<V: Register, I: Tiles>(nest: &LoopNest<'_>, programs: &[Program]) -> Result<()> {
     let cost = programs[0].cost().saturating_add(programs[0].lanes_held(nest).saturating_mul(4));
-    nest.launch.context.share(nest.count, cost, V::LANES, &|shards: &Shards<'_>| {
-        let mut machines = Vec::new();
-        for shard in shards {
+    totals::share(nest, (cost, V::LANES), &|shards, totals| {
+        let (work, mut machines) = (Work { shards, totals, form: LineForm::ACROSS }, Vec::new());
+        while let Some(shard) = Some(work.next_shard()).filter(|shard| !shard.is_empty()) {
             for first in shard.clone().step_by(V::LANES) {
                 for (nth, program) in programs.iter().enumerate() {
                     if nth == machines.len() {
-                        machines.push(Machine::<V, I>::new(nest, program)?);
+                        machines.push(Machine::<V, I>::new(nest, totals, program)?);
                     }
                     if machines[nth].run_group(first..shard.end.min(first + V::LANES)) {
                         break;
@@ -131,7 +132,7 @@ fn on_rows<D: Element, W: Word>(nest: &LoopNest<'_>, reduction: &Reduction) -> R
     let [lift, merge, finish] = [&reduction.lift, &reduction.merge, &reduction.finish].map(of_region);
     let apply = |program: &Program, arguments: &[ScalarLane<W>]| -> State<W> {
         let mut state = [Ring::zero(); MOST_FIELDS];
-        Machine::<_, pulp::Scalar>::new(nest, program).expect("it is small").apply(arguments, &mut state);
+        Machine::<_, pulp::Scalar>::new(nest, None, program).expect("it is small").apply(arguments, &mut state);
         state
     };
     let fields = reduction.start.len();

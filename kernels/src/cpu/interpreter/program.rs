@@ -32,6 +32,7 @@ pub(super) struct Program {
     pub loads: Vec<(usize, Range<usize>)>,
     pub stores: Vec<(usize, Range<usize>)>,
     pub accesses: Vec<Access>,
+    pub tables: Vec<(usize, usize)>,
     pub counters: Vec<Count>,
     pub scratch: Vec<(Length, usize)>,
     pub reals: usize,
@@ -94,7 +95,7 @@ impl Allocator {
 
 impl Program {
     pub fn new(graph: Graph) -> Self {
-        let Drafter { graph, drafts, fixed, loads, stores, accesses, counters, .. } = Drafter::new(graph);
+        let Drafter { graph, drafts, fixed, loads, stores, accesses, tables, counters, .. } = Drafter::new(graph);
         let mut all = Allocator {
             files: Default::default(),
             registers: vec![None; graph.vars],
@@ -148,7 +149,8 @@ impl Program {
             jump.to = moved[jump.to as usize];
         }
         let [reals, masks, _] = all.files.map(|file| file.len);
-        Self { instructions, factors, fixed, loads, stores, accesses, counters, scratch: graph.scratch, reals, masks }
+        let scratch = graph.scratch;
+        Self { instructions, factors, fixed, loads, stores, accesses, tables, counters, scratch, reals, masks }
     }
 
     /// The arithmetic of one item, if no loop repeats.

@@ -47,6 +47,10 @@ impl Forward {
             Node::Store(vars, Location::Row(array @ Array::Operand { .. }, row)) => {
                 return self.write_shadow(Node::Store, vars, *array, *row);
             }
+            Node::Accumulate(_, Location::Item(_)) => return,
+            Node::Accumulate(vars, Location::Row(array @ Array::Operand { .. }, row)) => {
+                return self.write_shadow(Node::Accumulate, vars, *array, *row);
+            }
             Node::For(each) => self.widen(&mut each.start, &mut each.end, &mut [&mut each.step]),
             Node::While(until) => self.widen(&mut until.start, &mut until.end, &mut [&mut until.test, &mut until.step]),
             _ => {}

@@ -9,7 +9,7 @@ use super::linear::{Partials, Term, binary, copy, is_zero, not, or_zero, partial
 use super::loops::Trail;
 use crate::graph::record::declare;
 use crate::graph::walk::{each_node, retain};
-use crate::graph::{Array, Binary, Location, Node, Operation, Region, Rule, Type, Unary, Var};
+use crate::graph::{Array, Binary, Location, Node, Operation, Region, RowIndex, Rule, Type, Unary, Var};
 use crate::graph::{compute, fresh, in_hand, push};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::{swap, take};
@@ -39,10 +39,33 @@ pub(super) struct Scope {
     guards: Guards,
 }
 
+/// How an item ended, which decides between its gradient, zero and NaN.
+#[derive(Clone, Copy)]
+pub(super) struct Ending {
+    pub ok: Var,
+    /// Whether some cotangent that it has a part in is not zero.
+    pub matters: Var,
+    pub is_last: bool,
+}
+
+impl Ending {
+    pub fn finish(self, gradient: Var) -> Var {
+        let (Self { ok, matters, is_last }, nan) = (self, real(f64::NAN));
+        if is_last {
+            return select(binary(Binary::And, ok, matters), gradient, select(matters, nan, real(0.0)));
+        }
+        // A selection would give a failed item the second derivative zero.
+        let value = binary(Binary::Mul, gradient, select(ok, real(1.0), nan));
+        Reverse::new(false).mended(Cotangent { value, guard: Some(matters), is_mended: false })
+    }
+}
+
 pub(super) struct Reverse {
     pub active: Activity,
     /// Where the cotangents of an array's rows are.
     pub shadows: HashMap<Array, Array>,
+    /// What becomes of a gradient that is added to a table, given how its item ended.
+    pub ending: Option<Ending>,
     pub scope: Scope,
     /// Whether the result is never differentiated again.
     pub is_last: bool,
@@ -50,7 +73,7 @@ pub(super) struct Reverse {
 
 impl Reverse {
     pub fn new(is_last: bool) -> Self {
-        Self { active: Activity::default(), shadows: HashMap::new(), scope: Scope::default(), is_last }
+        Self { active: Activity::default(), shadows: HashMap::new(), ending: None, scope: Scope::default(), is_last }
     }
 
     /// Records a region's nodes, and takes the cotangents of its results back to the `moving` variables.
@@ -80,7 +103,7 @@ impl Reverse {
             Node::Store(_, Location::Row(array, _)) | Node::Accumulate(_, Location::Row(array, _)) => {
                 own.contains(array)
             }
-            _ => !matches!(node, Node::Store(..) | Node::Require { .. }),
+            _ => !matches!(node, Node::Store(..) | Node::Accumulate(..) | Node::Require { .. }),
         });
         let trails = nodes.into_iter().filter_map(|mut node| {
             let trail = Trail::lay(&mut node);
@@ -104,7 +127,9 @@ impl Reverse {
                 Node::Compute(_, Operation::Parameter { .. }) => {}
                 Node::Compute(result, operation) => self.operation(result, operation),
                 Node::Load(ref vars, Location::Row(array, row)) if self.shadows.contains_key(&array) => {
-                    let cotangents = vars.iter().map(|&var| self.settled(var)).collect();
+                    let ending = self.ending.filter(|_| matches!(row, RowIndex::Entry(_)));
+                    let cotangents = vars.iter().map(|&var| self.settled(var));
+                    let cotangents = cotangents.map(|it| ending.map_or(it, |ending| ending.finish(it))).collect();
                     push(Node::Accumulate(cotangents, Location::Row(self.shadows[&array], row)));
                 }
                 Node::Store(ref vars, Location::Row(array, row))

@@ -2,7 +2,7 @@
 
 use super::forward::Forward;
 use super::linear::{Term, binary, is_zero, not, or_zero, real, select, sum, truth};
-use super::reverse::{Cotangent, Reverse};
+use super::reverse::{Cotangent, Ending, Reverse};
 use crate::graph::record::declare;
 use crate::graph::walk::each_node;
 use crate::graph::{Array, Binary, For, Length, Location, Mode, Node, Operation, Pass, RowIndex, Type, Var};
@@ -11,8 +11,10 @@ use crate::graph::{close, fresh, open, push};
 /// How a graph loads or stores the item in a slot.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Form {
-    /// An element has so many `parts`.
-    Whole { rows: usize, cols: usize, parts: usize, is_hermitian: bool },
+    /// An element has so many `parts`. A term of a sum is zero if its item fails.
+    Whole { rows: usize, cols: usize, parts: usize, is_hermitian: bool, is_term: bool },
+    /// Its entries are read, or added to, by index.
+    Table,
     /// A row has `width` variables.
     Rows { length: Length, width: usize, is_transposed: bool },
 }
@@ -58,8 +60,8 @@ impl Whole<'_> {
     fn push_forward(&self, mut forward: Forward) {
         for &(slot, seed) in &self.pass.seeds {
             match (self.form)(slot) {
-                Form::Rows { is_transposed, .. } => {
-                    let [rows, tangents] = [slot, seed].map(|slot| Array::Operand { slot, is_transposed });
+                form @ (Form::Rows { .. } | Form::Table) => {
+                    let [rows, tangents] = [slot, seed].map(|slot| form.array(slot));
                     forward.active.arrays.insert(rows);
                     forward.shadows.insert(rows, tangents);
                 }
@@ -71,9 +73,13 @@ impl Whole<'_> {
         }
         forward.shadows.extend(self.result_rows());
         forward.run(self.nodes.to_vec());
-        let poison = select(self.ok(), real(1.0), real(f64::NAN));
+        let (ok, poison) = (self.ok(), select(self.ok(), real(1.0), real(f64::NAN)));
+        let finish = |form, tangent| match form {
+            Form::Whole { is_term: true, .. } => select(ok, tangent, real(0.0)),
+            _ => binary(Binary::Mul, tangent, poison),
+        };
         let tangents = |slot| self.vars(slot).into_iter().map(|(_, var)| or_zero(forward.tangent(var))).collect();
-        self.store(&mut { tangents }, &|array| forward.shadows[array], &|tangent| binary(Binary::Mul, tangent, poison));
+        self.store(&mut { tangents }, &|array| forward.shadows[array], &finish);
     }
 
     fn pull_back(&self, mut reverse: Reverse) {
@@ -97,9 +103,14 @@ impl Whole<'_> {
                         |any: &[Var], row| vec![any_nonzero(any[0], &load(width, Location::Row(cotangents, row)))];
                     sweep(length, vec![truth(false)], &look)[0]
                 }
-                form => {
+                Form::Table => {
+                    reverse.shadows.insert(Form::Table.array(slot), Form::Table.array(seed));
+                    self.ok()
+                }
+                form @ Form::Whole { is_term, .. } => {
                     let cotangents = load(form.width(), Location::Item(seed));
                     let is_nonzero = any_nonzero(truth(false), &cotangents);
+                    let is_nonzero = if is_term { binary(Binary::And, is_nonzero, self.ok()) } else { is_nonzero };
                     let guard = (has_rules && self.pass.seeds.len() > 1).then_some(is_nonzero);
                     for (at, var) in self.vars(slot) {
                         reverse.add(var, Some(Cotangent { value: cotangents[at], guard, is_mended: true }));
@@ -109,30 +120,24 @@ impl Whole<'_> {
             };
             matters = binary(Binary::Or, matters, is_nonzero);
         }
+        let ending = Ending { ok: self.ok(), matters, is_last: reverse.is_last };
+        reverse.ending = Some(ending);
         reverse.retreat(self.nodes, trails);
 
-        let (ok, nan, shadows, is_last) = (self.ok(), real(f64::NAN), reverse.shadows.clone(), reverse.is_last);
-        let (is_usual, otherwise) = (binary(Binary::And, ok, matters), select(matters, nan, real(0.0)));
-        let poison = select(ok, real(1.0), nan);
-        let finish = |gradient| match is_last {
-            true => select(is_usual, gradient, otherwise),
-            // A selection would give a failed item the second derivative zero.
-            false => {
-                let value = binary(Binary::Mul, gradient, poison);
-                Reverse::new(false).mended(Cotangent { value, guard: Some(matters), is_mended: false })
-            }
-        };
+        let shadows = reverse.shadows.clone();
         let mut gradients = |slot| {
             let mut terms = vec![Vec::new(); (self.form)(slot).width()];
             self.vars(slot).into_iter().for_each(|(at, var)| terms[at].push(Term::of(reverse.settled(var))));
             (self.form)(slot).symmetrised(terms.into_iter().map(sum).map(or_zero).collect())
         };
-        self.store(&mut gradients, &|array| shadows[array], &finish);
+        self.store(&mut gradients, &|array| shadows[array], &|_, gradient| ending.finish(gradient));
     }
 
     /// Scratch for the results that come by rows, which are stored only once it is known whether the item failed.
+    /// Those for a table go straight into it.
     fn result_rows(&self) -> impl Iterator<Item = (Array, Array)> {
-        self.pass.results.iter().filter_map(|&(slot, _)| match (self.form)(slot) {
+        self.pass.results.iter().filter_map(|&(slot, result)| match (self.form)(slot) {
+            Form::Table => Some((Form::Table.array(slot), Form::Table.array(result))),
             Form::Rows { length, width, is_transposed } => {
                 Some((Array::Operand { slot, is_transposed }, declare(length, width, true)))
             }
@@ -144,19 +149,23 @@ impl Whole<'_> {
         &self,
         whole: &mut dyn FnMut(usize) -> Vec<Var>,
         shadow: &dyn Fn(&Array) -> Array,
-        finish: &dyn Fn(Var) -> Var,
+        finish: &dyn Fn(Form, Var) -> Var,
     ) {
         for &(slot, result) in &self.pass.results {
-            let store = |vars: Vec<Var>, location| push(Node::Store(vars.into_iter().map(finish).collect(), location));
-            let Form::Rows { length, width, is_transposed } = (self.form)(slot) else {
-                store(whole(slot), Location::Item(result));
-                continue;
-            };
-            let [rows, output] = [slot, result].map(|slot| Array::Operand { slot, is_transposed });
-            sweep(length, Vec::new(), &|_, row| {
-                store(load(width, Location::Row(shadow(&rows), row)), Location::Row(output, row));
-                Vec::new()
-            });
+            let form = (self.form)(slot);
+            let store =
+                |vars: Vec<Var>, to| push(Node::Store(vars.into_iter().map(|it| finish(form, it)).collect(), to));
+            match form {
+                Form::Whole { .. } => store(whole(slot), Location::Item(result)),
+                Form::Rows { length, width, .. } => drop(sweep(length, Vec::new(), &|_, row| {
+                    store(
+                        load(width, Location::Row(shadow(&form.array(slot)), row)),
+                        Location::Row(form.array(result), row),
+                    );
+                    Vec::new()
+                })),
+                Form::Table => {}
+            }
         }
     }
 }
@@ -167,7 +176,12 @@ impl Form {
         match self {
             Self::Whole { rows, cols, parts, .. } => rows * cols * parts,
             Self::Rows { width, .. } => width,
+            Self::Table => unreachable!("only the body moves its entries"),
         }
+    }
+
+    fn array(self, slot: usize) -> Array {
+        Array::Operand { slot, is_transposed: matches!(self, Self::Rows { is_transposed: true, .. }) }
     }
 
     /// The Hermitian part, if the item stands for a Hermitian matrix.

@@ -10,6 +10,7 @@ use opsmith_macros::lanewise;
 use std::f64::consts::{self, LOG2_E, SQRT_2};
 
 const LN_2: Constant = Constant([consts::LN_2, 2.319_046_813_846_299_6e-17, 5.707_708_438_416_212e-34]);
+const PER_LN_2: Constant = Constant([LOG2_E, 2.035_527_374_093_103_3e-17, -1.061_465_995_611_725_8e-33]);
 const TWO_THIRDS: Constant = Constant([2.0 / 3.0, 3.700_743_415_417_188e-17, 2.054_325_274_013_051_5e-33]);
 
 /// A positive `x` as `(1 + f) * 2^exponent`, with `1 + f` in [1/√2, √2).
@@ -62,6 +63,12 @@ fn wide_ln<R: Float>(x: R) -> Wide<R> {
     LN_2.wide().times(Wide::new(exponent)).plus(series.times(s))
 }
 
+#[lanewise]
+pub fn log2<R: Float>(x: R) -> R {
+    let Wide { high, low } = wide_ln(x).times(PER_LN_2.wide());
+    with_edges(x, high + low)
+}
+
 /// `x` as `r + k ln 2` with the least `r`, unless it is so large that its exponential is out of range anyway.
 #[lanewise]
 fn reduce<R: Float>(x: R) -> (R, R::Int) {
@@ -94,6 +101,49 @@ pub fn exp_m1<R: Float>(x: R) -> R {
     let ((r, k), reach) = (reduce(x), R::Int::from(64));
     let scale = power_of_two::<R>(k.clamp(-reach, reach));
     (scale.mul_add(growth(r), scale - 1.0)).times_power_of_two((k - reach).max(R::Int::zero())).copysign(x)
+}
+
+#[lanewise]
+pub fn exp2<R: Float>(x: R) -> R {
+    let (reach, ln_2) = (R::from(2.0 * R::EXPONENT_BIAS as f64), LN_2.wide::<R>());
+    let x = x.clamp(-reach, reach);
+    let rounded = x + rounder::<R>();
+    let fraction = x - (rounded - rounder::<R>());
+    let r = fraction.mul_add(ln_2.high, fraction * ln_2.low);
+    (growth(r) + 1.0).times_power_of_two(rounded.to_bits() - rounder::<R>().to_bits())
+}
+
+/// `e^x / 2`, which may be finite where `e^x` is not.
+#[lanewise]
+fn half_exp<R: Float>(x: R) -> R {
+    let (r, k) = reduce(x);
+    (growth(r) + 1.0).times_power_of_two(k - 1)
+}
+
+#[lanewise]
+pub fn sinh<R: Float>(x: R) -> R {
+    let grown = exp_m1(x.abs());
+    select(x.abs().lt(R::from(20.0)), (grown + grown / (grown + 1.0)) * 0.5, half_exp(x.abs())).copysign(x)
+}
+
+#[lanewise]
+pub fn cosh<R: Float>(x: R) -> R {
+    let half = half_exp(x.abs());
+    half + R::from(0.25) / half
+}
+
+#[lanewise]
+pub fn cbrt<R: Float>(x: R) -> R {
+    let (f, exponent) = split(x.abs());
+    let third = nearest(exponent * (1.0 / 3.0));
+    let whole = |number: R| (number + rounder::<R>()).to_bits() - rounder::<R>().to_bits();
+    let near_one = (f + 1.0) * power_of_two::<R>(whole(exponent - third * 3.0));
+    // One of Newton's steps, with its residual in twice the precision.
+    let guess = exp(ln(near_one) * (1.0 / 3.0));
+    let square = Wide::product(guess, guess);
+    let residual = (-square.low).mul_add(guess, (-square.high).mul_add(guess, near_one));
+    let root = (guess + residual / (square.high * 3.0)) * power_of_two::<R>(whole(third));
+    select(x.ne(R::zero()) & x.is_finite(), root.copysign(x), x)
 }
 
 #[lanewise]

@@ -1,16 +1,18 @@
 //! Elementary functions from exactly rounded operations, so that they give the same bits everywhere.
 //!
-//! Each brings its argument near zero, and sums enough of a Taylor series for the lane's precision.
+//! Each brings its argument near zero, and sums enough of a series for the lane's precision.
 
 mod angle;
 mod circular;
+mod error_function;
 mod exponential;
 mod parts;
 mod wide;
 
 pub(super) use angle::{atan2, hypot};
 pub(super) use circular::sin_cos;
-pub(super) use exponential::{exp, exp_m1, ln, ln_1p, powf, tanh};
+pub(super) use error_function::erf;
+pub(super) use exponential::{cbrt, cosh, exp, exp_m1, exp2, ln, ln_1p, log2, powf, sinh, tanh};
 pub(super) use parts::{binade, floor, round, times_power_of_two, to_int};
 
 use super::Float;

@@ -4,10 +4,12 @@ mod adaptors;
 mod conditions;
 mod integers;
 mod numbers;
+mod operands;
 
 pub use conditions::{Equality, Inequality, Logic, holds};
 pub use integers::{Side, Whole};
-pub use numbers::{Fractional, Literal, Scalar, from};
+pub use numbers::{Fractional, IntoLane, Literal, Scalar, from};
+pub use operands::{Factor, dividend, factor, flipped, shifted_left, shifted_right};
 
 /// Every body has these in scope.
 pub mod methods {

@@ -1,6 +1,6 @@
 //! Plain numbers among lanes.
 
-use crate::lane::{Field, Ring};
+use crate::lane::{Field, Ring, State};
 use opsmith_macros::lanewise;
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -9,6 +9,28 @@ pub trait Scalar: Copy {}
 
 impl<T: Ring> Scalar for T {}
 impl Scalar for f64 {}
+
+/// What an entry of type `T` can be made from. Unlike with `Into`, a lane says what `T` is.
+#[diagnostic::on_unimplemented(message = "an entry of type `{T}` cannot be made from `{Self}`")]
+pub trait IntoLane<T>: Copy {
+    fn into_lane(self) -> T;
+}
+
+#[lanewise]
+#[diagnostic::do_not_recommend]
+impl<T: State + Copy> IntoLane<T> for T {
+    fn into_lane(self) -> T {
+        self
+    }
+}
+
+#[lanewise]
+#[diagnostic::do_not_recommend]
+impl<T: Ring + From<f64>> IntoLane<T> for f64 {
+    fn into_lane(self) -> T {
+        self.into()
+    }
+}
 
 /// A float literal on the left of an operator, where the orphan rule keeps `f64` itself from meeting a lane.
 pub struct Literal(pub f64);

@@ -1,8 +1,9 @@
 //! The lane traits on top of a register.
 
-use super::{Register, Tiles, Word};
+use super::{Entries, Register, Tiles, Word};
 use crate::dtype::Value;
-use crate::graph::Var;
+use crate::graph::{Integral, Var};
+use crate::lane::integer::integer_operators;
 use crate::lane::{
     Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, operators,
     real_field,
@@ -50,7 +51,7 @@ macro_rules! primitive {
 }
 
 macro_rules! states {
-    ($($lane:ident: |$mask:ident, $yes:ident, $no:ident| $blend:expr;)*) => {$(
+    ($($lane:ident: |$mask:ident, $yes:ident, $no:ident| $blend:expr, |$own:ident, $source:ident| $permuted:expr;)*) => {$(
         impl<V: Register> Sealed for $lane<V> {}
 
         impl<V: Register> Lanewise for $lane<V> {
@@ -67,15 +68,23 @@ macro_rules! states {
                 *self
             }
 
+            fn permuted(&self, $source: impl Fn(usize) -> usize + Copy) -> Self {
+                let $own = self;
+                $permuted
+            }
+
             fn each_var(&mut self, _: &mut dyn FnMut(&mut Var)) {}
         }
     )*};
 }
 
 states! {
-    Lanes: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
-    Ints: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0));
-    Truths: |mask, yes, no| Self(V::either(V::both(mask.0, yes.0), V::both(V::not(mask.0), no.0)));
+    Lanes: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0)),
+        |own, source| Self(V::from_fn(#[inline(always)] |lane| own.0.words()[source(lane)]));
+    Ints: |mask, yes, no| Self(V::select(mask.0, yes.0, no.0)),
+        |own, source| Lanes(own.0).permuted(source).to_bits();
+    Truths: |mask, yes, no| Self(V::either(V::both(mask.0, yes.0), V::both(V::not(mask.0), no.0))),
+        |own, source| own.to_int().permuted(source).ne(Ring::zero());
 }
 
 operators!(impl<V: Register> Truths<V> {
@@ -177,6 +186,10 @@ impl<V: Register> Float for Lanes<V> {
         V::Isa::outlined(work);
     }
 
+    fn gather(entries: Entries, index: Ints<V>, lanes: &mut [MaybeUninit<Self>]) -> bool {
+        entries.gather(index, Self::uninit_registers(lanes))
+    }
+
     fn item(&self, index: usize) -> f64 {
         self.0.words()[index].float()
     }
@@ -193,6 +206,7 @@ operators!(impl<V: Register> Ints<V> {
     Neg: fn neg(self) { Self::zero() - self }
 });
 derived_operators!(integer [V: Register] Ints<V>);
+integer_operators!([V: Register] Ints<V>);
 
 #[lanewise]
 impl<V: Register> From<i64> for Ints<V> {
@@ -237,6 +251,23 @@ impl<V: Register> Signed for Ints<V> {
 impl<V: Register> Integer for Ints<V> {
     fn to_float(self) -> Lanes<V> {
         Lanes(self.0.map(|word| word.int_to_float()))
+    }
+
+    fn to_int(self) -> Self {
+        self
+    }
+
+    fn from_int(int: Self) -> Self {
+        int
+    }
+
+    fn integral(self, operator: Integral, other: Self) -> Self {
+        match operator {
+            Integral::And => primitive!(a = &self, b = &other => Self(a.0.and(b.0))),
+            Integral::Or => primitive!(a = &self, b = &other => Self(a.0.or(b.0))),
+            Integral::Xor => primitive!(a = &self, b = &other => Self(a.0.xor(b.0))),
+            _ => Self(self.0.zip(other.0, |a, b| a.integral(operator, b))),
+        }
     }
 
     fn shift_left(self, bits: u32) -> Self {

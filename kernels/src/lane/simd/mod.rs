@@ -5,6 +5,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod entries;
 mod lanes;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -16,6 +17,7 @@ mod tiles;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx512::Avx512;
+pub use entries::Entries;
 pub(crate) use lanes::{Ints, Lanes, Truths};
 pub(crate) use pair::Pair;
 pub(crate) use register::Register;

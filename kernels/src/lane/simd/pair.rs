@@ -58,4 +58,8 @@ impl<V: Register> Register for Pair<V> {
     fn map(self, change: impl Fn(V::Word) -> V::Word + Copy) -> Self {
         Self(self.0.map(change), self.1.map(change))
     }
+
+    fn zip(self, other: Self, combine: impl Fn(V::Word, V::Word) -> V::Word + Copy) -> Self {
+        Self(self.0.zip(other.0, combine), self.1.zip(other.1, combine))
+    }
 }

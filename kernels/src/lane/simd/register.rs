@@ -1,6 +1,7 @@
 //! One vector register of `f32` or `f64`, with only the operations that mean the same on every instruction set.
 
 use super::{Pair, Tiles};
+use crate::graph::Integral;
 use bytemuck::{Pod, cast};
 use opsmith_macros::lanewise;
 use pulp::Simd;
@@ -30,6 +31,7 @@ pub trait Word: Pod + std::fmt::Debug + Send + Sync {
     fn shift_left(self, bits: u32) -> Self;
     fn shift_right(self, bits: u32) -> Self;
     fn int_to_float(self) -> Self;
+    fn integral(self, operator: Integral, other: Self) -> Self;
 }
 
 /// The `int_` methods read the words as signed integers, and wrap around.
@@ -87,6 +89,10 @@ pub trait Register: Copy + Send + Sync + 'static {
 
     fn map(self, change: impl Fn(Self::Word) -> Self::Word + Copy) -> Self {
         Self::from_fn(|lane| change(self.words()[lane]))
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(Self::Word, Self::Word) -> Self::Word + Copy) -> Self {
+        Self::from_fn(|lane| combine(self.words()[lane], other.words()[lane]))
     }
 
     /// Fills `registers[k]` with word `k` of every item.
@@ -184,6 +190,20 @@ macro_rules! register {
             fn shift_left(self, bits: u32) -> Self { Self::from_bits(self.to_bits() << bits) }
             fn shift_right(self, bits: u32) -> Self { cast(self.to_bits() as $int >> bits) }
             fn int_to_float(self) -> Self { self.to_bits() as $int as $float }
+            fn integral(self, operator: Integral, other: Self) -> Self {
+                let (a, b) = (self.to_bits(), other.to_bits());
+                Self::from_bits(match operator {
+                    Integral::And => a & b,
+                    Integral::Or => a | b,
+                    Integral::Xor => a ^ b,
+                    Integral::ShiftLeft => a.wrapping_shl(b as u32),
+                    Integral::ShiftRight => a.cast_signed().wrapping_shr(b as u32).cast_unsigned(),
+                    Integral::ShiftRightUnsigned => a.wrapping_shr(b as u32),
+                    Integral::Div | Integral::DivUnsigned if b == 0 => 0,
+                    Integral::Div => a.cast_signed().wrapping_div(b.cast_signed()).cast_unsigned(),
+                    Integral::DivUnsigned => a / b,
+                })
+            }
         }
 
         #[lanewise]

@@ -2,6 +2,7 @@
 
 use crate::lane::derivative::{held, ruled, with_derivative};
 use crate::lane::{Float, math, select};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2};
 
 pub fn ln<R: Float>(x: R) -> R {
     ruled(x, math::ln, |&x, _, dx| dx / x)
@@ -17,6 +18,30 @@ pub fn exp<R: Float>(x: R) -> R {
 
 pub fn exp_m1<R: Float>(x: R) -> R {
     ruled(x, math::exp_m1, |&x, _, dx| dx * x.exp())
+}
+
+pub fn log2<R: Float>(x: R) -> R {
+    ruled(x, math::log2, |&x, _, dx| dx / (x * LN_2))
+}
+
+pub fn exp2<R: Float>(x: R) -> R {
+    ruled(x, math::exp2, |_, &y, dx| dx * (y * LN_2))
+}
+
+pub fn cbrt<R: Float>(x: R) -> R {
+    ruled(x, math::cbrt, |_, &y, dx| dx / (y * y * 3.0))
+}
+
+pub fn erf<R: Float>(x: R) -> R {
+    ruled(x, math::erf, |&x, _, dx| dx * ((-x * x).exp() * FRAC_2_SQRT_PI))
+}
+
+pub fn sinh<R: Float>(x: R) -> R {
+    with_derivative(x, math::sinh, |&x, _, dx| dx * x.cosh())
+}
+
+pub fn cosh<R: Float>(x: R) -> R {
+    with_derivative(x, math::cosh, |&x, _, dx| dx * x.sinh())
 }
 
 pub fn tanh<R: Float>(x: R) -> R {

@@ -2,7 +2,8 @@
 
 use super::elementary;
 use crate::dtype::Value;
-use crate::graph::{self, Binary, Node, Operation, Type, Unary, Var, compute, constant};
+use crate::graph::{self, Binary, Integral, Node, Operation, Type, Unary, Var, compute, constant};
+use crate::lane::integer::integer_operators;
 use crate::lane::simd::Word;
 use crate::lane::{
     Boolean, Field, Float, Integer, Lanewise, Real, Ring, Sealed, Signed, State, derived_operators, fit, real_field,
@@ -35,6 +36,10 @@ macro_rules! lanes {
             }
 
             fn snapshot(&self) -> Self {
+                *self
+            }
+
+            fn permuted(&self, _: impl Fn(usize) -> usize + Copy) -> Self {
                 *self
             }
 
@@ -103,6 +108,7 @@ operators! {
 }
 derived_operators!(field [W: Word] Symbolic<W>);
 derived_operators!(integer [W: Word] SymbolicInt<W>);
+integer_operators!([W: Word] SymbolicInt<W>);
 
 macro_rules! comparisons {
     ($($lane:ident)*) => {$(
@@ -194,6 +200,7 @@ impl<W: Word> Float for Symbolic<W> {
     elementary! {
         ln() -> Self; ln_1p() -> Self; exp() -> Self; exp_m1() -> Self; tanh() -> Self; sin_cos() -> (Self, Self);
         powf(exponent) -> Self; atan2(x) -> Self; floor() -> Self; round() -> Self;
+        log2() -> Self; exp2() -> Self; cbrt() -> Self; erf() -> Self; sinh() -> Self; cosh() -> Self;
     }
 
     fn to_bits(self) -> SymbolicInt<W> {
@@ -238,6 +245,18 @@ impl<W: Word> Ring for SymbolicInt<W> {
 impl<W: Word> Integer for SymbolicInt<W> {
     fn to_float(self) -> Symbolic<W> {
         Symbolic::of(unary(Type::Real, Unary::ToFloat, self.0))
+    }
+
+    fn to_int(self) -> Self {
+        self
+    }
+
+    fn from_int(int: Self) -> Self {
+        int
+    }
+
+    fn integral(self, operator: Integral, other: Self) -> Self {
+        Self::of(compute(Type::Int, Operation::Integral(operator, self.0, other.0)))
     }
 
     fn shift_left(self, bits: u32) -> Self {

@@ -159,32 +159,34 @@ macro_rules! single {
 #[allow(unused_imports, reason = "only optional features need it")]
 pub(super) use single;
 
-/// A slice of numbers is also one vector. These are written per dtype, or they would overlap the batches above.
+/// A slice of numbers is also one vector, and a slice of arrays one matrix. These are written per dtype, or they would
+/// overlap the batches above.
 macro_rules! numbers {
     ($([$variant:ident $name:literal $ty:ty, $($rest:tt)*])*) => {$(
         single!(0, [] $ty);
         single!(1, [const N: usize] [$ty; N]);
         single!(2, [const R: usize, const C: usize] [[$ty; C]; R]);
-        numbers!(@vector $ty: [$ty], Vec<$ty>);
+        numbers!(@whole $ty: 1 of 0, Dyn, [] [$ty], [] Vec<$ty>);
+        numbers!(@whole $ty: 2 of 1, Const<C>, [const C: usize] [[$ty; C]], [const C: usize] Vec<[$ty; C]>);
     )*};
-    (@vector $ty:ty: $($vector:ty),*) => {$(
-        impl Source<1> for $vector {
+    (@whole $ty:ty: $core:literal of $each:literal, $cols:ty, $([$($generics:tt)*] $whole:ty),*) => {$(
+        impl<$($generics)*> Source<$core> for $whole {
             type Element = $ty;
             type Batch = Rank<0>;
             type Device = Cpu;
             type Rows = Dyn;
-            type Cols = Dyn;
+            type Cols = $cols;
 
             #[inline]
             fn source(&self) -> Result<AnyView<'_>> {
-                view::<0, $ty>(self, true)
+                view::<$each, _>(self, true)
             }
         }
 
-        impl Sink<1> for $vector {
+        impl<$($generics)*> Sink<$core> for $whole {
             #[inline]
             fn sink(&mut self) -> Result<AnyViewMut<'_>> {
-                view_mut::<0, $ty>(self, true)
+                view_mut::<$each, _>(self, true)
             }
         }
     )*};

@@ -17,7 +17,7 @@ struct Float {
 impl Typed<'_> {
     /// The derived ops decide this in the same way.
     fn is_float(&self, dtype: Dtype) -> bool {
-        matches!(dtype, Dtype::Real | Dtype::Complex) || (dtype == Dtype::Param(0) && self.spec.types[0].set != "Index")
+        matches!(dtype, Dtype::Real | Dtype::Complex) || (dtype == Dtype::Param(0) && !self.spec.types[0].is_integer())
     }
 
     fn float_input(&self, arg: &Arg) -> Float {

@@ -140,7 +140,7 @@ impl Typed<'_> {
         let with_status = spec.checked.is_some().then(|| {
             quote! {
                 /// Runs the op, and also gives a status for each item. A failed item's outputs are NaN, or -1 if they are
-                /// integers, and the other items are not affected.
+                /// integers, and it adds nothing to a total. The other items are not affected.
                 ///
                 /// # Errors
                 /// As [`run`](Self::run), except that a failed item is not one.

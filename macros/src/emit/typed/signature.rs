@@ -68,15 +68,20 @@ impl Typed<'_> {
 
     /// A tensor with an item of `core` axes for each of the batch's.
     pub(super) fn tensor(&self, element: &TokenStream, core: usize, defaults: bool) -> TokenStream {
+        self.batch_of(element, core, &self.batch(), &self.device(defaults))
+    }
+
+    fn batch(&self) -> TokenStream {
         let (spec, private) = (self.spec, &self.private);
         let inputs = Vec::from_iter(spec.tensors().map(|(arg, _)| camel_case(&arg.name, "Arg")));
         let batches =
-            inputs.iter().take(if spec.kind() == Kind::Axis { 1 } else { usize::MAX }).map(|ty| quote!(#ty::Batch));
-        let batch =
-            batches.reduce(|a, b| quote!(#private::rank::Broadcast<#a, #b>)).unwrap_or(quote!(#private::rank::Rank<1>));
-        let device =
-            inputs.first().map_or(if defaults { quote!(#private::Cpu) } else { quote!(On) }, |ty| quote!(#ty::Device));
-        self.batch_of(element, core, &batch, &device)
+            inputs.iter().take(if spec.is_along_axis() { 1 } else { usize::MAX }).map(|ty| quote!(#ty::Batch));
+        batches.reduce(|a, b| quote!(#private::rank::Broadcast<#a, #b>)).unwrap_or(quote!(#private::rank::Rank<1>))
+    }
+
+    fn device(&self, defaults: bool) -> TokenStream {
+        let (private, first) = (&self.private, self.spec.tensors().next().map(|(arg, _)| camel_case(&arg.name, "Arg")));
+        first.map_or(if defaults { quote!(#private::Cpu) } else { quote!(On) }, |ty| quote!(#ty::Device))
     }
 
     pub(super) fn batch_of(
@@ -95,8 +100,10 @@ impl Typed<'_> {
     }
 
     pub(super) fn results(&self, defaults: bool) -> Vec<TokenStream> {
-        let tensor = |Output { value, .. }: &Output| {
-            self.tensor(&self.element(value.dtype, defaults), value.core.len(), defaults)
+        let tensor = |output @ Output { value, .. }: &Output| {
+            let private = &self.private;
+            let batch = if output.is_total() { quote!(#private::rank::Rank<0>) } else { self.batch() };
+            self.batch_of(&self.element(value.dtype, defaults), value.core.len(), &batch, &self.device(defaults))
         };
         self.spec.outputs.iter().map(tensor).collect()
     }

@@ -12,6 +12,10 @@ template <class Lane, class Element> INLINE Lane lane_of(Element element) {
 
 template <class Element, class Lane> INLINE void put(Element& place, Lane lane) { place = convert<Element>(lane); }
 
+INLINE void add_to(f64& total, f64 term) { atomicAdd(&total, term); }
+INLINE void add_to(i64& total, i64 term) { atomicAdd(reinterpret_cast<u64*>(&total), u64(term)); }
+
+#define ADD_TO(dtype, place, lane) add_to(place, dtype(lane))
 #define WITH_BITS(Lane, bits) with_bits<Lane>(bits)
 #define BITS_OF(real) bits_of(real)
 #define SATURATED(number) saturated<Int>(number)

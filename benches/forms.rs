@@ -122,7 +122,7 @@ fn mesh(pytorch: &mut PyTorch) {
     let (positions, count, op) = (bar.bent(200.0), bar.corners.len(), energy::Energy::new());
     let inputs = (&positions, &bar.corners, &bar.rests, &bar.volumes);
     let ours = seconds(|| {
-        let mut gradient = vec![[0.0; 3]; positions.len()];
+        let mut gradient = vec![[0.0_f32; 3]; positions.len()];
         op.pull_back_into(inputs, &1.0_f32, (&mut gradient, (), ())).unwrap();
         (op.run(inputs.0, inputs.1, inputs.2, inputs.3).unwrap(), gradient)
     });

@@ -3,12 +3,13 @@
 
 use super::entry::Work;
 use super::tables;
+use super::totals::{BLOCK, Partials, first_way};
 use super::transfer::{self, from_words, to_word};
 use crate::dtype::{Element, Value};
 use crate::error::Status;
 use crate::lane::simd::{Ints, Lanes, Register, Tiles, Word, prefetch};
 use crate::lane::{Boolean, Entries, Float, Ring, Signed, Verdict, select};
-use crate::op::spec::MAX_OPERANDS;
+use crate::op::spec::{MAX_OPERANDS, Total};
 use crate::op::{Body, Io, Items, LoopNest, MAX_LANES, Packing, RowReader, Slots, TableReader};
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
@@ -37,6 +38,8 @@ struct Group<'a, 't> {
     nest: &'a LoopNest<'a>,
     work: &'a Work<'a, 't>,
     lanes: usize,
+    /// Bytes in a lane.
+    width: usize,
     /// The item at which the tracks start.
     origin: usize,
     end: usize,
@@ -51,6 +54,8 @@ struct Group<'a, 't> {
     adjacent: u32,
     /// A bit for each table whose entries are consecutive words that need no conversion.
     packed_entries: u32,
+    /// A bit for each sum whose track starts at its partials.
+    float_sums: u32,
     steady_in_run: bool,
 }
 
@@ -83,7 +88,7 @@ impl Group<'_, '_> {
         }
         let (nest, left) = (self.nest, self.end - self.origin);
         if left == 0 {
-            (self.live, self.regular) = (0, 0);
+            (self.live, self.regular, self.float_sums) = (0, 0, 0);
             return false;
         }
         let (in_run, spanned) = (nest.left_in_run(self.origin).min(left), self.spans_runs);
@@ -100,7 +105,28 @@ impl Group<'_, '_> {
         for (track, operand) in self.tracks.iter_mut().zip(&*nest.operands) {
             track.start = nest.locate(operand, self.origin);
         }
+        if self.work.totals.is_some() {
+            self.open_sums();
+        }
         steady
+    }
+
+    /// Points the track of each sum of floats at its partials. Regular groups line up with those, and end with a block.
+    fn open_sums(&mut self) {
+        if self.nest.launch.arguments.spec.outputs.iter().all(|output| output.total != Some(Total::Sum)) {
+            return;
+        }
+        self.regular = self.regular.min(BLOCK - self.origin % BLOCK);
+        if let past @ 1.. = self.origin % self.lanes {
+            (self.regular, self.live) = (0, self.live.min(self.lanes - past));
+        }
+        let (items, register) = (self.origin..self.origin + self.live, (self.lanes, self.width));
+        self.work.totals().open_sums(items, register, self.regular > 0, |slot, partials| {
+            let operand = &self.nest.operands[slot];
+            self.float_sums |= 1 << slot;
+            self.tracks[slot] =
+                Track { start: partials.cast(), step: 0, dense: operand.rows * operand.cols * operand.parts() };
+        });
     }
 
     #[inline]
@@ -167,6 +193,7 @@ impl<V: Register, S: Element> Cursor<'_, '_, '_, V, S> {
             nest,
             work,
             lanes: V::LANES,
+            width: size_of::<V::Word>(),
             origin: 0,
             end: 0,
             live: 0,
@@ -176,6 +203,7 @@ impl<V: Register, S: Element> Cursor<'_, '_, '_, V, S> {
             by_columns: 0,
             adjacent: 0,
             packed_entries: 0,
+            float_sums: 0,
             steady_in_run: true,
         };
         group.start::<V::Word, S>();
@@ -217,6 +245,23 @@ impl Group<'_, '_> {
         } else {
             None
         }
+    }
+}
+
+/// Calls `step` with each number below `count`. The compiler would keep a loop, and with that all terms in memory.
+#[lanewise]
+fn unrolled(count: usize, step: impl Fn(usize)) {
+    macro_rules! steps {
+        ($($tens:literal)*) => {$( steps!($tens: 0 1 2 3 4 5 6 7 8 9); )*};
+        ($tens:literal: $($ones:literal)*) => {$(
+            if 10 * $tens + $ones < count {
+                step(10 * $tens + $ones);
+            }
+        )*};
+    }
+    steps!(0 1 2 3 4);
+    for number in 50..count {
+        step(number);
     }
 }
 
@@ -309,6 +354,20 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, '_, V, S> {
         true
     }
 
+    fn try_load_index(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) -> bool {
+        if const { !S::DTYPE.is_inexact() } {
+            return self.try_load_number(slot, lanes);
+        }
+        self.slots.check_input(slot);
+        let (Track { start, step, dense }, [lane]) = (self.group.tracks[slot], lanes) else { return false };
+        let abut = self.regular > 0 && dense == 1 && step == size_of::<V::Word>() as isize;
+        if abut {
+            // SAFETY: the group's items are consecutive words.
+            lane.write(unsafe { start.cast::<V::Word>().offset(self.travelled).cast::<Lanes<V>>().read_unaligned() });
+        }
+        abut
+    }
+
     fn try_store_number(&mut self, slot: usize, lanes: &[Lanes<V>]) -> bool {
         let Some(start) = self.numbers(slot, lanes.len()) else { return false };
         self.slots.note_store(slot);
@@ -353,9 +412,23 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, '_, V, S> {
         }
     }
 
-    fn add_term(&mut self, slot: usize, lanes: &[Lanes<V>]) {
+    fn add_term(&mut self, slot: usize, lanes: &[Lanes<V>], is_float: bool) {
         self.slots.note_store(slot);
-        self.group.work.totals().add_term(slot, self.items(), Lanes::registers(lanes));
+        if !is_float {
+            return self.group.work.totals().add_term(slot, self.items(), Lanes::registers(lanes));
+        }
+        // No call comes before the additions, so each term can go straight from its register into its sum.
+        let Track { start, dense, .. } = self.group.tracks[slot];
+        assert!(
+            lanes.len() == dense && self.group.float_sums >> slot & 1 == 1,
+            "a body's result differs from its spec's shape"
+        );
+        let way = first_way(self.items().start, V::LANES);
+        // SAFETY: `open_sums` pointed the track at partials for each word, and a group lies within those.
+        unrolled(lanes.len(), |word| unsafe {
+            let sums = start.cast::<Partials>().add(word).cast::<V::Word>().add(way).cast::<Lanes<V>>();
+            sums.write(sums.read() + lanes[word]);
+        });
     }
 
     fn add_entry(&mut self, slot: usize, index: Ints<V>, lanes: &[Lanes<V>]) {
@@ -372,6 +445,13 @@ impl Group<'_, '_> {
     /// Dense items in a regular group come first, since they are the common case of a run-time size.
     #[inline(never)]
     fn load<V: Register>(&self, travelled: isize, slot: usize, lanes: &mut [MaybeUninit<V>]) {
+        let (operand, Track { start, step, .. }) = (&self.nest.operands[slot], self.tracks[slot]);
+        // SAFETY: the group's items are evenly spaced from there on.
+        if self.regular > 0
+            && unsafe { transfer::load_indices(operand, start.wrapping_offset(travelled * step), lanes) }
+        {
+            return;
+        }
         match self.regular(travelled, slot, lanes.len()).filter(|_| lanes.len() > 1) {
             Some((start, step)) => V::Isa::outlined(
                 #[inline(always)]

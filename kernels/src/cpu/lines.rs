@@ -132,6 +132,18 @@ fn each_piece(
     }
 }
 
+/// Where a whole group starts, if its items are evenly spaced, need no conversion, and are one thread's to move.
+#[inline(always)]
+fn even_start<V: Register>(
+    nest: &LoopNest<'_>,
+    form: LineForm,
+    operand: &Operand,
+    group: &Range<usize>,
+) -> Option<*mut u8> {
+    let is_even = form.is_plain() && group.len() == V::LANES && nest.left_in_run(group.start) >= V::LANES;
+    (is_even && operand.is_packed::<V::Word>()).then(|| nest.locate(operand, group.start))
+}
+
 impl Piece {
     /// Whether its elements are one run in memory, in the order of the lanes.
     fn is_run<V: Register>(&self) -> bool {
@@ -150,7 +162,11 @@ fn load<V: Register>(
     group: Range<usize>,
     lanes: &mut [MaybeUninit<V>],
 ) {
-    let start = Shared(lanes.as_mut_ptr().cast::<V>());
+    let (operand, start) = (&nest.operands[slot], Shared(lanes.as_mut_ptr().cast::<V>()));
+    if let Some(first) = even_start::<V>(nest, form, operand, &group) {
+        // SAFETY: they are an input's items.
+        return unsafe { transfer::load_evenly(operand, first, lanes) };
+    }
     each_piece(nest, form, (slot, lanes.len()), group, &|piece| {
         // SAFETY: pieces lie within the lanes and within an input's items, and each is given to one thread.
         unsafe {
@@ -164,6 +180,10 @@ fn load<V: Register>(
 
 #[inline(never)]
 fn store<V: Register>(nest: &LoopNest<'_>, form: LineForm, slot: usize, group: Range<usize>, lanes: &[V]) {
+    if let Some(first) = even_start::<V>(nest, form, &nest.operands[slot], &group) {
+        // SAFETY: they are an output's items, in this thread's shard.
+        return unsafe { transfer::store_evenly(&nest.operands[slot], first, lanes) };
+    }
     each_piece(nest, form, (slot, lanes.len()), group, &|piece| {
         let mut lanes = &lanes[piece.words.clone()];
         let mut last;
@@ -234,6 +254,31 @@ unsafe impl<V: Register> Io for LineCursor<'_, '_, V> {
     fn load(&self, slot: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) {
         self.slots.check_input(slot);
         load(self.nest, self.work.form, slot, self.group(), Lanes::uninit_registers(lanes));
+    }
+
+    fn line_in_place(&self, slot: usize) -> Option<(*const Lanes<V>, usize)> {
+        self.slots.check_input(slot);
+        let operand = &self.nest.operands[slot];
+        let is_run = self.work.form.is_folded && self.has_group() && operand.is_packed::<V::Word>();
+        is_run.then(|| (self.nest.locate(operand, self.rest.start).cast_const().cast(), operand.rows / FOLD))
+    }
+
+    fn load_line(&self, slot: usize, in_place: usize, lanes: &mut [MaybeUninit<Lanes<V>>]) {
+        if in_place == 0 {
+            return self.load(slot, lanes);
+        }
+        let (start, whole) = self.line_in_place(slot).expect("it has some in place");
+        let rest = self.nest.operands[slot].rows - whole * FOLD;
+        assert!(
+            in_place == whole && lanes.len() == usize::from(rest > 0),
+            "a body's line differs from its spec's shape"
+        );
+        for last in lanes {
+            // SAFETY: the line has `rest` more words after the whole registers.
+            last.write(Lanes(V::from_fn(|lane| unsafe {
+                start.add(whole).cast::<V::Word>().add(lane.min(rest - 1)).read()
+            })));
+        }
     }
 
     fn store(&mut self, slot: usize, lanes: &[Lanes<V>]) {

@@ -1,7 +1,8 @@
 //! Moves items of any strides and dtype between memory and lanes. It stays out of line, so all ops share it.
 #![expect(unsafe_code)]
 
-use crate::dtype::{Element, Value, halves, with_dtype};
+use crate::dtype::{DType, Element, Value, halves, with_dtype};
+use crate::lane::fit;
 use crate::lane::simd::{Register, Tiles, Word};
 use crate::op::{MAX_LANES, Operand, Packing};
 use opsmith_macros::lanewise;
@@ -156,6 +157,58 @@ pub(super) unsafe fn store<V: Register, const N: usize>(operand: &Operand, items
     );
 }
 
+/// Fills `lanes` if the items are a few indices each, abut, and are not as wide as a lane. Callers often have such.
+///
+/// # Safety
+/// As for `load_evenly`, but the operand need not be packed.
+#[inline]
+pub(super) unsafe fn load_indices<V: Register>(
+    operand: &Operand,
+    start: *mut u8,
+    lanes: &mut [MaybeUninit<V>],
+) -> bool {
+    let (dtype, len) = (operand.dtype, lanes.len());
+    let applies = matches!(dtype, DType::I32 | DType::I64)
+        && dtype.size() != size_of::<V::Word>()
+        && operand.strides[0] == (len * dtype.size()) as isize
+        && len == operand.rows * operand.cols
+        && len * V::LANES <= AT_ONCE
+        && operand.arrangement() == Packing::ByRows;
+    match dtype {
+        _ if !applies => {}
+        // SAFETY: the caller's promise.
+        DType::I32 => unsafe { convert_indices::<i32, V>(start.cast(), lanes) },
+        // SAFETY: the same.
+        _ => unsafe { convert_indices::<i64, V>(start.cast(), lanes) },
+    }
+    applies
+}
+
+/// # Safety
+/// There is an index for each word of `lanes`, item after item, and no more than [`AT_ONCE`] of them.
+#[inline(never)]
+unsafe fn convert_indices<I: Copy + Into<i64>, V: Register>(start: *const I, lanes: &mut [MaybeUninit<V>]) {
+    let ((least, greatest), width) = (const { fit::limits::<V::Word>() }, lanes.len());
+    V::Isa::outlined(
+        #[inline(always)]
+        // SAFETY: the caller's promise. The room is read only where it was written.
+        || unsafe {
+            let mut room = [MaybeUninit::<V::Word>::uninit(); AT_ONCE];
+            let words = if width == 1 { lanes.as_mut_ptr().cast() } else { room.as_mut_ptr().cast::<V::Word>() };
+            for at in 0..width * V::LANES {
+                words.add(at).write(Word::from_int(start.add(at).read().into().max(least as i64).min(greatest as i64)));
+            }
+            if width > 1 {
+                V::load(
+                    #[inline(always)]
+                    |lane| words.add(lane * width),
+                    lanes,
+                );
+            }
+        },
+    );
+}
+
 /// Fills `lanes` in order from a run of real elements. False if those need converting one by one.
 ///
 /// # Safety
@@ -203,6 +256,10 @@ pub(super) unsafe fn store_run<V: Register>(operand: &Operand, start: *mut u8, l
 pub(super) unsafe fn load_evenly<V: Register>(operand: &Operand, start: *mut u8, lanes: &mut [MaybeUninit<V>]) {
     assert!(lanes.len() == operand.rows * operand.cols * operand.parts());
     let stride = operand.strides[0];
+    if let ([only], true) = (&mut *lanes, stride == size_of::<V::Word>() as isize) {
+        // SAFETY: the caller's promise.
+        return unsafe { only.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(start, size_of::<V>()) };
+    }
     V::Isa::outlined(
         #[inline(always)]
         // SAFETY: the caller's promise.
@@ -221,6 +278,10 @@ pub(super) unsafe fn load_evenly<V: Register>(operand: &Operand, start: *mut u8,
 pub(super) unsafe fn store_evenly<V: Register>(operand: &Operand, start: *mut u8, lanes: &[V]) {
     assert!(lanes.len() == operand.rows * operand.cols * operand.parts());
     let stride = operand.strides[0];
+    if let ([only], true) = (lanes, stride == size_of::<V::Word>() as isize) {
+        // SAFETY: the caller's promise.
+        return unsafe { start.copy_from_nonoverlapping(std::ptr::from_ref(only).cast(), size_of::<V>()) };
+    }
     V::Isa::outlined(
         #[inline(always)]
         // SAFETY: the caller's promise.

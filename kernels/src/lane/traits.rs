@@ -75,6 +75,8 @@ pub trait Ring:
     /// The least and the greatest integer that `constant` takes.
     #[doc(hidden)]
     const LIMITS: (i128, i128) = (i128::MIN, i128::MAX);
+    #[doc(hidden)]
+    const IS_FLOAT: bool = Self::LIMITS.1 == i128::MAX;
 
     /// 0.
     fn zero() -> Self {
@@ -139,20 +141,12 @@ pub trait Signed: Ring {
     /// Minus infinity, or the least integer.
     #[doc(hidden)]
     fn lowest() -> Self {
-        Self::constant(if Self::LIMITS.0 == i128::MIN {
-            Value::Float(f64::NEG_INFINITY)
-        } else {
-            Value::Int(Self::LIMITS.0)
-        })
+        Self::constant(if Self::IS_FLOAT { Value::Float(f64::NEG_INFINITY) } else { Value::Int(Self::LIMITS.0) })
     }
 
     #[doc(hidden)]
     fn highest() -> Self {
-        Self::constant(if Self::LIMITS.1 == i128::MAX {
-            Value::Float(f64::INFINITY)
-        } else {
-            Value::Int(Self::LIMITS.1)
-        })
+        Self::constant(if Self::IS_FLOAT { Value::Float(f64::INFINITY) } else { Value::Int(Self::LIMITS.1) })
     }
 
     #[doc(hidden)]

@@ -41,7 +41,7 @@ pub trait Body {
 /// A back end's side of a body's arguments, which are numbered by slot: the inputs, then the outputs.
 ///
 /// # Safety
-/// The methods that take uninitialised lanes fill all of them.
+/// The methods that take uninitialised lanes fill all of them. A line in place can be read until the body returns.
 pub unsafe trait Io {
     type Real: Float;
 
@@ -76,6 +76,10 @@ pub unsafe trait Io {
     fn try_load_number(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
         false
     }
+    /// The same for adjacent integers that are as wide as a lane.
+    fn try_load_index(&self, _slot: usize, _lanes: &mut [MaybeUninit<Self::Real>]) -> bool {
+        false
+    }
     fn try_store_number(&mut self, _slot: usize, _lanes: &[Self::Real]) -> bool {
         false
     }
@@ -92,7 +96,7 @@ pub unsafe trait Io {
         unreachable!("the op has no table")
     }
     /// Takes the place of `store` for a sum over the batch.
-    fn add_term(&mut self, _slot: usize, _lanes: &[Self::Real]) {
+    fn add_term(&mut self, _slot: usize, _lanes: &[Self::Real], _is_float: bool) {
         unreachable!("the op has no total")
     }
     /// Adds to each item's entry of a table, if its index is in range.
@@ -106,6 +110,14 @@ pub unsafe trait Io {
     /// How lines lie in the lanes that `load` and `store` move. It is not used after the body returns.
     fn line_form(&self) -> LineForm {
         LineForm::ACROSS
+    }
+    /// The start of a folded input, and how many whole registers lie there, if that can be read as it is.
+    fn line_in_place(&self, _slot: usize) -> Option<(*const Self::Real, usize)> {
+        None
+    }
+    /// As `load`, for the registers of a line that come after those in place.
+    fn load_line(&self, slot: usize, _in_place: usize, lanes: &mut [MaybeUninit<Self::Real>]) {
+        self.load(slot, lanes);
     }
     /// Where a trace is about to write all `rows` of an output.
     fn output_array(&mut self, _slot: usize, _rows: Length, _width: usize) -> Array {
@@ -191,7 +203,7 @@ impl<T: Ring> Term for T {
         if let Some(ok) = ok {
             self = select::<T>(ok, self, T::zero());
         }
-        io.add_term(slot, parts(&[self]));
+        io.add_term(slot, parts(&[self]), T::IS_FLOAT);
     }
 }
 
@@ -202,7 +214,8 @@ impl<T: Ring> Load<One, One> for T {
     fn load(io: &impl Io<Real = T::Real>, slot: usize, _: One, _: One) -> T {
         // Two places, so that the one whose address escapes does not keep the other out of registers.
         let (mut quick, mut slow) = ([MaybeUninit::<T>::uninit()], [MaybeUninit::<T>::uninit()]);
-        if !io.try_load_number(slot, uninit_parts(&mut quick)) {
+        let lanes = uninit_parts(&mut quick);
+        if !(if const { T::IS_FLOAT } { io.try_load_number(slot, lanes) } else { io.try_load_index(slot, lanes) }) {
             io.load(slot, uninit_parts(&mut slow));
             quick = slow;
         }

@@ -184,8 +184,8 @@ unsafe impl<W: Word> Io for Tracer<'_, W> {
     }
 
     /// Integers have the same sum in any order, so a device need not keep their terms.
-    fn add_term(&mut self, slot: usize, lanes: &[Symbolic<W>]) {
-        if self.nest.operands[slot].dtype.is_inexact() {
+    fn add_term(&mut self, slot: usize, lanes: &[Symbolic<W>], is_float: bool) {
+        if is_float {
             return self.store(slot, lanes);
         }
         self.slots.note_store(slot);

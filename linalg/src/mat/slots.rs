@@ -43,6 +43,6 @@ impl<T: Ring, R: Dim, C: Dim> Term for Mat<T, R, C> {
         if let Some(ok) = ok {
             self = self.map(|entry| select::<T>(ok, entry, T::zero()));
         }
-        io.add_term(slot, parts(self.entries()));
+        io.add_term(slot, parts(self.entries()), T::IS_FLOAT);
     }
 }

@@ -122,6 +122,7 @@ impl<'a, 't, V: Register, I: Tiles> Machine<'a, 't, V, I> {
             unsafe {
                 let registers = Lanes::uninit_registers(&mut *(&raw mut *lanes as *mut [MaybeUninit<Lanes<V>>]));
                 match is_even && operand.is_packed::<V::Word>() {
+                    _ if is_even && transfer::load_indices(operand, start, registers) => {}
                     true => transfer::load_evenly(operand, start, registers),
                     false => transfer::load(operand, &items::<V>(nest, operand, &group), registers),
                 }
@@ -144,10 +145,7 @@ impl<'a, 't, V: Register, I: Tiles> Machine<'a, 't, V, I> {
         for (slot, lanes) in &self.outputs {
             let (operand, lanes) = (&nest.operands[*slot], &mut self.reals[lanes.clone()]);
             if let Some(totals) = self.totals.filter(|_| spec.total(*slot).is_some()) {
-                I::outlined(
-                    #[inline(always)]
-                    || totals.borrow_mut().add_term(*slot, group.clone(), Lanes::registers(lanes)),
-                );
+                totals.borrow_mut().add_term(*slot, group.clone(), Lanes::registers(lanes));
                 continue;
             }
             if operand.packing::<V::Word>() == Packing::ByColumns {

@@ -19,6 +19,8 @@ use std::ops::Range;
 use sum::{Blocks, Ways};
 use turns::Turns;
 
+pub(super) use sum::{BLOCK, Partials, first_way};
+
 /// The most items in a shard that adds into a table, so that its log stays in the cache.
 const MOST_LOGGED: usize = 2048;
 
@@ -64,7 +66,7 @@ fn share_totals(
     let sums =
         totals.clone().map(|(slot, total)| (total == Some(Total::Sum)).then(|| Blocks::new(nest, slot)).transpose());
     let (sums, turns) = (sums.collect::<Result<Vec<_>>>()?, Turns::default());
-    let multiple = if has(Total::Sum) { sum::BLOCK } else { multiple };
+    let multiple = if has(Total::Sum) { BLOCK } else { multiple };
     let most = if has(Total::Scatter) { MOST_LOGGED } else { usize::MAX };
     nest.launch.context.share_at_most(nest.count, cost, (multiple, most), &|shards| {
         let parts = totals.clone().zip(&sums).map(|((slot, total), blocks)| match (total, blocks) {
@@ -113,6 +115,23 @@ impl Totals<'_> {
 }
 
 impl Totals<'_> {
+    /// As [`Ways::open`], for each sum of floats. It hands `found` the slot and the partials.
+    pub fn open_sums(
+        &mut self,
+        items: Range<usize>,
+        register: (usize, usize),
+        is_lined_up: bool,
+        mut found: impl FnMut(usize, *mut Partials),
+    ) {
+        for (slot, part) in (self.nest.launch.arguments.inputs.len()..).zip(&mut self.parts) {
+            if let Part::Sum(ways) = part
+                && self.nest.operands[slot].dtype.is_inexact()
+            {
+                found(slot, ways.open(items.clone(), register, is_lined_up));
+            }
+        }
+    }
+
     /// Hands in the shard that is done, and takes the next.
     pub fn next_shard(&mut self, mut shards: &Shards<'_>) -> Option<Range<usize>> {
         let (nest, mut has_logs) = (self.nest, false);

@@ -100,7 +100,7 @@ impl Log {
         for Group { items, lanes, end } in &self.groups {
             let (registers, step) = (&self.registers[start..*end], (1 + words) * lanes);
             let (first, count) = (registers.as_ptr().cast::<W>(), registers.len() / size_of::<W>());
-            assert!(count % step == 0 && items.len() <= *lanes && items.end <= nest.count);
+            assert!(items.len() <= *lanes && items.end <= nest.count);
             // SAFETY: `at` is the place of an index among the registers. The table is dense, has `len` entries of so
             // many `words`, and is this thread's for its turn.
             let add_one = |table: *mut u8, at: usize| unsafe {
@@ -117,7 +117,7 @@ impl Log {
             } else {
                 for (lane, item) in items.clone().enumerate() {
                     let (table, mut at) = (if is_common { operand.start } else { nest.locate(operand, item) }, lane);
-                    while at < count {
+                    while at + step <= count + lane {
                         add_one(table, at);
                         at += step;
                     }

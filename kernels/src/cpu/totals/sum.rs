@@ -5,14 +5,15 @@
 #![expect(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::lane::simd::{Lanes, Register, Word};
+use crate::lane::simd::{Register, Word};
 use crate::op::{LoopNest, MAX_LANES, Operand};
-use opsmith_macros::lanewise;
+use bytemuck::{cast_slice, cast_slice_mut};
+use std::mem::take;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 const WAYS: usize = MAX_LANES;
-pub(super) const BLOCK: usize = 32 * WAYS;
+pub(in crate::cpu) const BLOCK: usize = 32 * WAYS;
 
 /// The sums of all blocks, each as the bits of its words.
 pub(super) struct Blocks {
@@ -51,81 +52,87 @@ impl Blocks {
     }
 }
 
-/// One word's partial sums, as wide as the lanes, or in 64 bits if they are integers.
-#[derive(Clone, Copy)]
+/// One word's partial sums, as wide as the lanes. Integers have just one, of 64 bits.
+#[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Partials([u64; WAYS]);
+pub(in crate::cpu) struct Partials([u64; WAYS]);
 
-/// One thread's part.
+/// One thread's part. Items come in order, with no gap within a shard.
 pub(super) struct Ways<'a> {
     blocks: &'a Blocks,
     /// Bytes in a lane.
     width: usize,
-    is_inexact: bool,
     /// The one that `partials` belong to.
     block: Option<usize>,
     partials: Vec<Partials>,
     /// The blocks before that, since they were last handed in.
     done: Vec<u64>,
-    /// The bits of a group that is added item by item.
-    staged: Vec<i64>,
+    /// Stands in for `partials` while a group does not line up with them, with its items and its first way.
+    aside: (Vec<Partials>, Range<usize>, usize),
+}
+
+/// Where a group's terms go among the ways.
+#[inline(always)]
+pub(in crate::cpu) fn first_way(item: usize, lanes: usize) -> usize {
+    item % WAYS / lanes * lanes
 }
 
 impl<'a> Ways<'a> {
     pub fn new(blocks: &'a Blocks) -> Self {
-        let (is_inexact, partials) = (blocks.output.dtype.is_inexact(), vec![Partials([0; WAYS]); blocks.words]);
-        Self { blocks, width: 0, is_inexact, block: None, partials, done: Vec::new(), staged: Vec::new() }
+        let zeros = vec![Partials::default(); blocks.words];
+        Self { blocks, width: 0, block: None, partials: zeros.clone(), done: Vec::new(), aside: (zeros, 0..0, 0) }
     }
 
-    /// Items come in order, with no gap within a shard.
-    #[lanewise]
-    pub fn add<V: Register>(&mut self, items: Range<usize>, lanes: &[V]) {
-        assert!(lanes.len() == self.partials.len(), "a body's result differs from its spec's shape");
-        self.width = size_of::<V::Word>();
-        let is_aligned = const { V::LANES <= WAYS } && items.len() == V::LANES && items.start % V::LANES == 0;
-        if !(is_aligned && self.is_inexact) {
-            for (word, &lane) in lanes.iter().enumerate() {
-                // A copy, so that only its address escapes and the terms can stay in registers.
-                self.stage(word, { lane }.words());
-            }
-            return self.add_staged::<V::Word>(items);
+    /// The partials that groups of floats may add to themselves, until the next call of any method.
+    ///
+    /// `items` are one group of so many `lanes`, or else whole groups that line up with the ways, within a block.
+    pub fn open(&mut self, items: Range<usize>, (lanes, width): (usize, usize), is_lined_up: bool) -> *mut Partials {
+        self.take_in_aside();
+        self.width = width;
+        if !is_lined_up {
+            (self.aside.2, self.aside.1) = (first_way(items.start, lanes), items);
+            return self.aside.0.as_mut_ptr();
         }
         if self.block != Some(items.start / BLOCK) {
             self.start_block(items.start / BLOCK);
         }
-        let start = self.partials.as_mut_ptr();
-        for (word, &lane) in lanes.iter().enumerate() {
-            // SAFETY: there are partials for each word, and the group lies within them.
-            unsafe {
-                let sums = start.add(word).cast::<V::Word>().add(items.start % WAYS).cast::<Lanes<V>>();
-                sums.write_unaligned(sums.read_unaligned() + Lanes(lane));
+        self.partials.as_mut_ptr()
+    }
+
+    fn take_in_aside(&mut self) {
+        let (mut terms, items, way) = take(&mut self.aside);
+        if !items.is_empty() {
+            if self.width == size_of::<f32>() {
+                self.add_each::<f32>(items, |word, lane| cast_slice(&terms[word].0)[way + lane]);
+            } else {
+                self.add_each::<f64>(items, |word, lane| cast_slice(&terms[word].0)[way + lane]);
             }
+            terms.fill(Partials::default());
         }
+        self.aside.0 = terms;
     }
 
+    /// For integers, and for registers of any size.
     #[inline(never)]
-    fn stage<W: Word>(&mut self, word: usize, terms: &[W]) {
-        if word == 0 {
-            self.staged.clear();
-        }
-        self.staged.extend(terms.iter().map(|term| term.int()));
+    pub fn add<V: Register>(&mut self, items: Range<usize>, lanes: &[V]) {
+        assert!(lanes.len() == self.partials.len(), "a body's result differs from its spec's shape");
+        self.width = size_of::<V::Word>();
+        self.add_each(items, |word, lane| lanes[word].words()[lane]);
     }
 
-    #[inline(never)]
-    fn add_staged<W: Word>(&mut self, items: Range<usize>) {
-        let lanes = self.staged.len() / self.partials.len().max(1);
+    fn add_each<W: Word>(&mut self, items: Range<usize>, term: impl Fn(usize, usize) -> W) {
+        let is_inexact = self.blocks.output.dtype.is_inexact();
         for (lane, item) in items.enumerate() {
             if self.block != Some(item / BLOCK) {
                 self.start_block(item / BLOCK);
             }
             for (word, Partials(sums)) in self.partials.iter_mut().enumerate() {
-                let bits = self.staged[word * lanes + lane];
-                if self.is_inexact {
+                if is_inexact {
                     // Rounding twice, by way of double precision, gives a sum of two singles its own bits.
-                    let sum = &mut bytemuck::cast_slice_mut::<_, W>(sums)[item % WAYS];
-                    *sum = W::from_float(sum.float() + W::from_int(bits).float());
+                    let sum = &mut cast_slice_mut::<_, W>(sums)[item % WAYS];
+                    *sum = W::from_float(sum.float() + term(word, lane).float());
                 } else {
-                    sums[0] = sums[0].wrapping_add_signed(bits);
+                    sums[0] = sums[0].wrapping_add_signed(term(word, lane).int());
                 }
             }
         }
@@ -145,9 +152,9 @@ impl<'a> Ways<'a> {
             ways[0].to_bits()
         };
         for Partials(sums) in self.partials.iter_mut().filter(|_| self.block.is_some()) {
-            let sums = std::mem::take(sums);
-            self.done.push(match (self.is_inexact, self.width == size_of::<f32>()) {
-                (true, true) => of_floats(std::array::from_fn(|way| bytemuck::cast_slice::<_, f32>(&sums)[way].into())),
+            let sums = take(sums);
+            self.done.push(match (self.blocks.output.dtype.is_inexact(), self.width == size_of::<f32>()) {
+                (true, true) => of_floats(std::array::from_fn(|way| cast_slice::<_, f32>(&sums)[way].into())),
                 (true, false) => of_floats(bytemuck::cast(sums)),
                 (false, _) => sums[0],
             });
@@ -156,6 +163,7 @@ impl<'a> Ways<'a> {
 
     /// At the end of a shard, which is also that of a block.
     pub fn hand_in(&mut self) {
+        self.take_in_aside();
         self.end_block();
         if let Some(last) = self.block.take() {
             let end = (last + 1) * self.blocks.words;

@@ -82,17 +82,29 @@ fn reduce<R: Float>(x: R) -> (R, R::Int) {
 /// `e^r - 1` for a reduced argument.
 #[lanewise]
 fn growth<R: Float>(r: R) -> R {
-    let mut series = R::one();
-    for term in (3..by_precision::<R, _>(9, 15)).rev() {
-        series = (series * (1.0 / f64::from(term))).mul_add(r, R::one());
-    }
-    (series * 0.5).mul_add(r * r, r)
+    /// `1 / k!` from `k = 2` on.
+    const TERMS: [f64; 13] = {
+        let (mut terms, mut factorial, mut at) = ([0.0; 13], 1.0, 0);
+        while at < terms.len() {
+            factorial *= (at + 2) as f64;
+            (terms[at], at) = (1.0 / factorial, at + 1);
+        }
+        terms
+    };
+    polynomial(r, by_precision::<R, _>(7, 13), |k| TERMS[k]).mul_add(r * r, r)
+}
+
+/// `e^r * 2^k` for what `reduce` gives. Each half of `k` is in the normal range, and only the last product can round.
+#[lanewise]
+fn scaled_exp<R: Float>(r: R, k: R::Int) -> R {
+    let half = k.shift_right(1);
+    (growth(r) + 1.0) * power_of_two::<R>(half) * power_of_two::<R>(k - half)
 }
 
 #[lanewise]
 pub fn exp<R: Float>(x: R) -> R {
     let (r, k) = reduce(x);
-    (growth(r) + 1.0).times_power_of_two(k)
+    scaled_exp(r, k)
 }
 
 #[lanewise]
@@ -117,13 +129,13 @@ pub fn exp2<R: Float>(x: R) -> R {
 #[lanewise]
 fn half_exp<R: Float>(x: R) -> R {
     let (r, k) = reduce(x);
-    (growth(r) + 1.0).times_power_of_two(k - 1)
+    scaled_exp(r, k - 1)
 }
 
 #[lanewise]
 pub fn sinh<R: Float>(x: R) -> R {
-    let grown = exp_m1(x.abs());
-    select(x.abs().lt(R::from(20.0)), (grown + grown / (grown + 1.0)) * 0.5, half_exp(x.abs())).copysign(x)
+    let more = exp_m1(x.abs());
+    select(x.abs().lt(R::from(20.0)), (more + more / (more + 1.0)) * 0.5, half_exp(x.abs())).copysign(x)
 }
 
 #[lanewise]

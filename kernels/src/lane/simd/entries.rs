@@ -33,7 +33,9 @@ impl Entries {
         if self.bytes != lanes.len() * size_of::<V::Word>() || (index.lt(Ring::zero()) | index.ge(len)).maybe() {
             return false;
         }
-        let entry = |lane: usize| self.start.wrapping_offset(index.0.words()[lane].int() as isize * self.step).cast();
+        // SAFETY: it is a reference. A volatile read keeps addresses out of vectors, where they are slow to work out.
+        let row = |lane: usize| unsafe { std::ptr::read_volatile(&index.0.words()[lane]) }.int() as isize;
+        let entry = |lane: usize| self.start.wrapping_offset(row(lane) * self.step).cast();
         match lanes {
             // SAFETY: each index is that of an entry, which has a word for each of `lanes`.
             [only] => _ = only.write(V::from_fn(|lane| unsafe { *entry(lane) })),

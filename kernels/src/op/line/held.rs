@@ -41,6 +41,12 @@ impl LineForm {
         Self { is_folded, sharing: sharing.map(NonNull::from) }
     }
 
+    /// Whether it is [`ACROSS`](Self::ACROSS).
+    #[inline(always)]
+    pub(crate) fn is_plain(self) -> bool {
+        !self.is_folded && self.sharing.is_none()
+    }
+
     /// Those that so many positions take.
     #[inline(always)]
     pub(crate) fn registers(self, positions: usize) -> usize {
@@ -74,6 +80,13 @@ unsafe impl<S: State + Copy> Sync for Shared<S> {}
 
 #[lanewise]
 impl<S> Shared<S> {
+    /// # Safety
+    /// There is one at that place, and nothing is writing it.
+    unsafe fn read(&self, at: usize) -> S {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.add(at).read_unaligned() }
+    }
+
     /// # Safety
     /// They are within the buffer, and nothing else uses them meanwhile.
     unsafe fn part<'a>(&self, range: Range<usize>) -> &'a mut [MaybeUninit<S>] {
@@ -140,15 +153,43 @@ impl<S: State + Copy> Held<S> {
     }
 }
 
+/// The registers of a line. All but the last may be an input's own memory, which saves a pass.
+pub(super) struct Registers<S> {
+    /// They need not be aligned.
+    start: *const S,
+    /// How many are there. The rest are held.
+    direct: usize,
+    held: Held<S>,
+}
+
 #[lanewise]
-impl<T: Ring> Held<T> {
+impl<S: State + Copy> Registers<S> {
+    pub fn of(held: Held<S>) -> Self {
+        Self { start: held.start.cast(), direct: held.len, held }
+    }
+
+    /// It takes a place among them.
+    pub fn reader(&self) -> impl Fn(usize) -> S + Sync {
+        let (start, direct, last) = (Shared(self.start.cast_mut()), self.direct, &self.held[..]);
+        // SAFETY: there are so many from `start` on, for as long as the body runs.
+        move |at| if at < direct { unsafe { start.read(at) } } else { last[at - direct] }
+    }
+
+    /// `None` if they are an input's.
+    pub fn all(&self) -> Option<&[S]> {
+        (self.start == self.held.start.cast()).then_some(&self.held)
+    }
+}
+
+#[lanewise]
+impl<T: Ring> Registers<T> {
     pub fn from_slot(io: &impl Io<Real = T::Real>, slot: usize, len: usize) -> Self {
+        let (start, direct) = io.line_in_place(slot).filter(|_| !T::COMPLEX).unwrap_or_default();
         // SAFETY: an `Io` fills all that it is given, which is the whole buffer.
-        unsafe {
-            let held = Self::uninit(len);
-            io.load(slot, uninit_parts(Shared(held.start.cast::<T>()).part(0..len)));
-            held
-        }
+        let held = unsafe { Held::<T>::uninit(len - direct) };
+        // SAFETY: as above.
+        io.load_line(slot, direct, uninit_parts(unsafe { Shared(held.start.cast::<T>()).part(0..held.len) }));
+        if direct > 0 { Self { start: start.cast(), direct, held } } else { Self::of(held) }
     }
 }
 

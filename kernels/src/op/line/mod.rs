@@ -16,7 +16,7 @@ use crate::graph::{Array, RowIndex};
 use crate::lane::simd::parts;
 use crate::lane::steps::Steps;
 use crate::lane::{Boolean, Const, Dim, Field, Float, Int, Integer, Lanewise, Ring, Signed, State};
-use held::Held;
+use held::{Held, Registers};
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
 
@@ -35,7 +35,7 @@ pub struct Line<S: State + Copy, N: Dim> {
 struct LineInsideClosure;
 
 enum Elements<S> {
-    Held(Held<S>),
+    Held(Registers<S>),
     /// With some element, whose variables have the right types.
     Traced(Array, S),
 }
@@ -131,7 +131,7 @@ pub trait Lines: Copy + sealed::Sealed {
 #[lanewise]
 impl<S: State + Copy, N: Dim> Line<S, N> {
     fn of((len, form): (N, LineForm), held: Held<S>) -> Self {
-        Self { len, form, elements: Elements::Held(held), marker: PhantomData }
+        Self { len, form, elements: Elements::Held(Registers::of(held)), marker: PhantomData }
     }
 
     #[doc(hidden)]
@@ -139,7 +139,7 @@ impl<S: State + Copy, N: Dim> Line<S, N> {
         (self.len,)
     }
 
-    fn held(&self) -> &[S] {
+    fn held(&self) -> &Registers<S> {
         let Elements::Held(held) = &self.elements else { unreachable!("its lanes have values") };
         held
     }
@@ -206,7 +206,8 @@ impl<T: Ring, N: Dim> Load<N, Const<1>> for Line<T, N> {
             let elements = Elements::Traced(Array::Operand { slot, is_transposed: false }, T::zero());
             return Self { len, form, elements, marker: PhantomData };
         }
-        Self::of((len, form), Held::from_slot(io, slot, form.registers(len.get())))
+        let elements = Elements::Held(Registers::from_slot(io, slot, form.registers(len.get())));
+        Self { len, form, elements, marker: PhantomData }
     }
 }
 
@@ -216,7 +217,10 @@ impl<T: Ring, N: Dim> Store for Line<T, N> {
         if const { T::Real::TRACED } {
             return traced::store(&self, io.output_array(slot, self.len.length(), 1));
         }
-        io.store(slot, parts(self.held()));
+        match self.held().all() {
+            Some(registers) => io.store(slot, parts(registers)),
+            None => io.store(slot, parts(self.map(|element| element).held().all().expect("a new line has its own"))),
+        }
     }
 }
 
@@ -231,8 +235,7 @@ impl<S: State + Copy, N: Dim> Lines for &Line<S, N> {
     }
 
     fn registers(self) -> impl Fn(usize) -> S + Sync {
-        let held = self.held();
-        move |at| held[at]
+        self.held().reader()
     }
 
     fn traced(self, position: RowIndex) -> S {

@@ -124,6 +124,7 @@ impl<'a> AnyViewMut<'a> {
             (from, to) if from == to.work() => {
                 with_dtype!(to, T => self.convert(source, cast::<<T as crate::dtype::Stored>::Work, T>))
             }
+            (DType::F64, DType::F32) => self.convert(source, cast::<f64, f32>),
             (from, to) => {
                 let read = with_dtype!(from, T => read_value::<T> as unsafe fn(*const u8) -> Value);
                 let pairs = self.raw.layout.offsets().zip(source.raw.layout.offsets());

@@ -22,13 +22,13 @@ fn spread<T: Integer>(mut bits: T) -> T {
 }
 
 /// Interleaves the bits of a cell's coordinates, with those of `x` lowest.
-#[op(cost = 40)]
+#[op(cost = 40, on_lanes)]
 pub fn morton<T: Unsigned>(x: T, y: T, z: T) -> T {
     spread(x) | spread(y) << 1 | spread(z) << 2
 }
 
 /// Mixes all the bits of a key, by the last step of Appleby's MurmurHash3.
-#[op(cost = 10)]
+#[op(cost = 10, on_lanes)]
 pub fn hash<T: Unsigned>(mut key: T) -> T {
     let (shifts, factors) = match T::BITS {
         32 => ([16, 13, 16], [0x85EB_CA6B, 0xC2B2_AE35]),

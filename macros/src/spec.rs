@@ -49,6 +49,8 @@ pub struct Options {
     /// What takes its derivatives where there is no graph.
     pub formula: Option<Expr>,
     pub is_interpreted: bool,
+    /// Whether other bodies can call it.
+    pub is_on_lanes: bool,
     pub law: Option<Expr>,
 }
 

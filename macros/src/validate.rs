@@ -1,7 +1,7 @@
 //! Finds the mistakes in a spec that parses, so that each gives one error at its own token.
 
 use crate::parse;
-use crate::spec::{AttrKind, Dtype, Extent, Kind, Role, Spec, Tensor, mentions};
+use crate::spec::{Arg, AttrKind, Dtype, Extent, Kind, Role, Spec, Tensor, mentions};
 use quote::ToTokens;
 use syn::{Error, Expr, Ident, Result, Stmt};
 
@@ -11,7 +11,7 @@ const MAX_DIMS: usize = 7;
 const MAX_TYPES: usize = 4;
 
 /// Attributes get a method of their own name beside these.
-const METHODS: [&str; 14] = [
+const METHODS: [&str; 13] = [
     "new",
     "op",
     "context",
@@ -22,7 +22,6 @@ const METHODS: [&str; 14] = [
     "run_into_with_status",
     "collect",
     "infer",
-    "on_lanes",
     "pull_back",
     "pull_back_into",
     "push_forward",
@@ -48,6 +47,7 @@ pub fn validate(spec: Spec) -> Result<Spec> {
         _ => review.lanes(),
     }
     review.tables_and_totals();
+    review.on_lanes();
     let combined = review.errors.into_iter().reduce(|mut all, next| {
         all.combine(next);
         all
@@ -208,6 +208,19 @@ impl Review<'_> {
             self.require(value.is_in("Line") && is_named && Some(&value.core) == len, &value.container, message);
         }
         self.require(spec.once.is_empty(), &spec.ident, "an op along an axis has no `#[once]`");
+    }
+
+    fn on_lanes(&mut self) {
+        let (spec, options) = (self.spec, &self.spec.options);
+        let has_lanes = options.has_body && spec.kind() != Kind::Axis && spec.rank_param.is_none();
+        let is_given = |arg: &Arg| match &arg.role {
+            Role::Tensor(tensor) => tensor.adjoint_if.is_none(),
+            role => !matches!(role, Role::Derived(_) | Role::Position(_)),
+        };
+        let is_direct = has_lanes && options.dims.is_empty() && !options.is_each && spec.args.iter().all(is_given);
+        let message = "only a whole call has a `Row`, a rank, `dims`, `each`, `adjoint_if`, `derived` or `position`; \
+                       for another body, move the work into a `#[lanewise]` function";
+        self.require(is_direct || !options.is_on_lanes, &spec.ident, message);
     }
 
     fn tables_and_totals(&mut self) {

@@ -31,8 +31,7 @@ macro_rules! leave {
     };
 }
 
-// With a dimension of its own it has no `on_lanes`, in which this would not even compile.
-#[op(devices(cpu), dims(K = 1))]
+#[op(devices(cpu))]
 fn leaves_lanes<T: Index>(x: T, #[attr(default = true)] early: bool) -> T {
     if early {
         leave!(Finished);

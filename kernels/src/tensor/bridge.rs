@@ -20,7 +20,8 @@ use crate::tensor::dim::{Const, Dim, Dyn};
 /// Nothing is copied. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a batch of items with {CORE} axes",
-    note = "pass `&tensor`, a `View` or a slice, with at least {CORE} axes"
+    note = "pass `&tensor`, a `View` or a slice, with at least {CORE} axes",
+    note = "to call an op from another's body, give it the option `on_lanes`, and call that function of its struct"
 )]
 pub trait Input<const CORE: usize>: Sized + Sealed {
     /// The dtype.

@@ -165,6 +165,7 @@ macro_rules! operators {
         }
 
         #[lanewise]
+        #[diagnostic::do_not_recommend]
         impl<T: Ring, R: Dim, C: Dim> Factor<T, Scale<T>> for $matrix {
             type Left = Scale<T>;
 

@@ -4,6 +4,7 @@ mod arithmetic;
 mod blocks;
 #[cfg(feature = "gradients")]
 pub(crate) mod derivatives;
+mod indexing;
 pub(crate) mod long;
 pub(crate) mod loops;
 mod masks;
@@ -25,7 +26,6 @@ use long::long_sum;
 use opsmith_kernels::__private::Var;
 use opsmith_kernels::lane::{Const, Dim, Field, Lanewise, Mask, Ring, Signed, State, select};
 use opsmith_macros::lanewise;
-use std::ops::{Index, IndexMut};
 
 /// A column of lanes. As an op's argument or result it is one axis, not two.
 pub type Vector<T, N> = Mat<T, N, Const<1>>;
@@ -125,22 +125,6 @@ impl<T: Ring, N: Dim> Mat<T, N, N> {
     pub(crate) fn order(&self) -> usize {
         assert!(self.rows() == self.cols(), "the matrix is not square");
         self.rows()
-    }
-}
-
-#[lanewise]
-impl<T: State + Copy, N: Dim> Index<usize> for Vector<T, N> {
-    type Output = T;
-
-    fn index(&self, i: usize) -> &T {
-        &self[(i, 0)]
-    }
-}
-
-#[lanewise]
-impl<T: State + Copy, N: Dim> IndexMut<usize> for Vector<T, N> {
-    fn index_mut(&mut self, i: usize) -> &mut T {
-        &mut self[(i, 0)]
     }
 }
 

@@ -7,7 +7,6 @@ use opsmith_kernels::lane::{Const, Dim, Float, Int, Ring, State};
 use opsmith_macros::lanewise;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::{Index, IndexMut};
 
 /// A matrix of lanes, for an op's body. Entry `(i, j)` is in row `i` and column `j`.
 ///
@@ -193,21 +192,4 @@ pub(super) fn row_reader<I: Io>(io: &I, slot: usize) -> RowReader<I::Real> {
 pub(super) fn table_reader<I: Io>(io: &I, slot: usize) -> TableReader<I::Real> {
     // SAFETY: as above, for a `Table`.
     unsafe { io.table_reader(slot) }
-}
-
-// Row and column are checked apart, which lets the compiler drop both checks in loops over the shape.
-#[lanewise]
-impl<T: State + Copy, R: Dim, C: Dim> Index<(usize, usize)> for Mat<T, R, C> {
-    type Output = T;
-
-    fn index(&self, (i, j): (usize, usize)) -> &T {
-        &self.row(i)[j]
-    }
-}
-
-#[lanewise]
-impl<T: State + Copy, R: Dim, C: Dim> IndexMut<(usize, usize)> for Mat<T, R, C> {
-    fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
-        &mut self.row_mut(i)[j]
-    }
 }

@@ -24,7 +24,8 @@ pub fn op(spec: &Spec) -> TokenStream {
     let root = &spec.options.root;
     let (public, methods) = typed::emit(spec);
     let (table, shared) = (table::emit(spec), kernel::shared(spec));
-    let (body, nested) = (spec.options.has_body.then(|| body::emit(spec)), nested::emit(spec));
+    let (body, nested) =
+        (spec.options.has_body.then(|| body::emit(spec)), spec.options.is_on_lanes.then(|| nested::emit(spec)));
     quote! {
         #public
 

@@ -3,19 +3,11 @@
 use super::body::{element, lane_bound, result_type, written_type};
 use super::camel_case;
 use crate::lanewise;
-use crate::spec::{Extent, Kind, Role, Spec};
+use crate::spec::{Extent, Role, Spec};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-/// `on_lanes`, unless the body needs something that only a whole call has.
-pub fn emit(spec: &Spec) -> Option<TokenStream> {
-    let is_plain = spec.options.has_body && spec.rank_param.is_none() && spec.options.dims.is_empty();
-    let is_given = spec.args.iter().all(|arg| !matches!(arg.role, Role::Derived(_) | Role::Position(_)));
-    // These stand for something other than what the body gets.
-    let is_direct = !spec.options.is_each && spec.tensors().all(|(_, tensor)| tensor.adjoint_if.is_none());
-    if !(is_plain && is_given && is_direct && spec.kind() != Kind::Axis) {
-        return None;
-    }
+pub fn emit(spec: &Spec) -> TokenStream {
     let (main, bound, dims, root) = (&spec.types[0].ident, lane_bound(spec), &spec.dims, &spec.options.root);
     let parameters = spec.args.iter().filter(|arg| !spec.is_axis(arg) || spec.is_read(arg)).map(|arg| {
         let ty = match &arg.role {
@@ -48,7 +40,7 @@ pub fn emit(spec: &Spec) -> Option<TokenStream> {
     };
     let options = camel_case(&spec.ident, "");
     // The op's own copy of the body has shown any warnings.
-    Some(quote! {
+    quote! {
         #[allow(warnings, clippy::all, clippy::pedantic)]
         impl #options<'_> {
             /// Its body, for that of another op. It takes one item's arguments as lanes, attributes too.
@@ -58,5 +50,5 @@ pub fn emit(spec: &Spec) -> Option<TokenStream> {
                 #body
             }
         }
-    })
+    }
 }

@@ -6,7 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, LitInt, Result, Token};
 
-const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, interpreted, law and crate";
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, interpreted, on_lanes, law and crate";
 
 pub fn parse(tokens: TokenStream) -> Result<Options> {
     let mut options = Options {
@@ -27,6 +27,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         native: None,
         formula: None,
         is_interpreted: false,
+        is_on_lanes: false,
         law: None,
     };
     let mut seen = Vec::new();
@@ -62,6 +63,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             "__native" => options.native = Some(meta.value()?.parse()?),
             "__formula" => options.formula = Some(meta.value()?.parse()?),
             "interpreted" => options.is_interpreted = true,
+            "on_lanes" => options.is_on_lanes = true,
             "law" => options.law = Some(meta.value()?.parse()?),
             _ => return Err(meta.error(format!("unknown option; the options are {KNOWN}"))),
         }

@@ -1,5 +1,6 @@
-//! Lines, tables, totals and integers.
+//! Lines, tables, totals and integers, and bodies made of other bodies.
 
+mod composition;
 mod integers;
 mod lines;
 mod tables;

@@ -11,7 +11,8 @@ pub struct Usual;
 /// What can stand to the right of `Left` in a product. The orphan rule keeps a lane itself from meeting a matrix.
 #[diagnostic::on_unimplemented(
     message = "`{Left}` cannot be multiplied by `{Self}`",
-    note = "the two sides are of one type; cast one with `as T`, or scale a complex number with `scale`"
+    label = "expected numbers of one type, or as many columns on the left as rows on the right",
+    note = "`as T` casts, `t()` transposes, `dot` and `outer` multiply vectors, and `zip_map` goes entry by entry"
 )]
 pub trait Factor<Left, Way> {
     type Left;
@@ -19,14 +20,20 @@ pub trait Factor<Left, Way> {
     fn left(left: Left) -> Self::Left;
 }
 
-#[lanewise]
-impl<Left: Mul<Right>, Right> Factor<Left, Usual> for Right {
-    type Left = Left;
+macro_rules! factors {
+    ($([$($bound:tt)*] $way:ty),*) => {$(
+        #[lanewise]
+        #[diagnostic::do_not_recommend]
+        impl<Left: $($bound)*, Right> Factor<Left, $way> for Right {
+            type Left = Left;
 
-    fn left(left: Left) -> Left {
-        left
-    }
+            fn left(left: Left) -> Left {
+                left
+            }
+        }
+    )*};
 }
+factors!([Mul<Right>] Usual, [Never] ());
 
 #[lanewise]
 pub fn factor<Left, Right: Factor<Left, Way>, Way>(left: Left, _: &Right) -> Right::Left {
@@ -66,12 +73,12 @@ macro_rules! only_for_integers {
 }
 
 only_for_integers! {
-    dividend: Dividend for Rem, "`{Self}` has no `%` by `{Right}`: among lanes, only integers have it",
+    dividend: Dividend for Rem, "`{Self}` has no such `%`: among lanes, only integers have it",
         "for floats there are `fract`, and `x - (x / y).trunc() * y`";
-    shifted_left: ShiftedLeft for Shl, "`{Self}` has no `<<` by `{Right}`: among lanes, only integers have it",
+    shifted_left: ShiftedLeft for Shl, "`{Self}` has no such `<<`: among lanes, only integers have it",
         "the count is a lane of the same type, or an `i64`; for floats there is `times_power_of_two`";
-    shifted_right: ShiftedRight for Shr, "`{Self}` has no `>>` by `{Right}`: among lanes, only integers have it",
+    shifted_right: ShiftedRight for Shr, "`{Self}` has no such `>>`: among lanes, only integers have it",
         "the count is a lane of the same type, or an `i64`; for floats there is `times_power_of_two`";
-    flipped: Flipped for BitXor, "`{Self}` has no `^` with `{Right}`: among lanes, only integers have it",
+    flipped: Flipped for BitXor, "`{Self}` has no such `^`: among lanes, only integers have it",
         "for masks there is `select(a, !b, b)`, and for powers `powi` and `powf`";
 }

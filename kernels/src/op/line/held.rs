@@ -162,6 +162,9 @@ pub(super) struct Registers<S> {
     held: Held<S>,
 }
 
+// SAFETY: it only reads lanes.
+unsafe impl<S: State + Copy> Sync for Registers<S> {}
+
 #[lanewise]
 impl<S: State + Copy> Registers<S> {
     pub fn of(held: Held<S>) -> Self {

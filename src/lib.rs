@@ -43,6 +43,8 @@ pub mod __private {
 /// Runs the manual's examples.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../docs/forms.md")]
+    mod forms {}
     #[doc = include_str!("../docs/gpu.md")]
     mod gpu {}
     #[doc = include_str!("../docs/gradients.md")]

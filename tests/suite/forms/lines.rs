@@ -52,6 +52,14 @@ fn a_row_has_the_same_bits_in_any_layout_and_on_any_threads() {
 }
 
 #[test]
+fn a_row_that_ends_within_a_register_is_read_no_further() {
+    for len in 63..=81 {
+        let ((first, count, _), _) = Above::new().run_with_status(&Vec::from_iter(0..len), &9).unwrap();
+        assert_eq!((first[[]], count[[]]), (i64::from(len) - 1, i64::from(len) - 10));
+    }
+}
+
+#[test]
 fn a_failed_row_is_blanked_along_its_axis() {
     let ((first, count, is_above), statuses) =
         Above::new().run_with_status(&[[1, 0, 7], [5, 0, 7], [5, 1, 2]], &2).unwrap();

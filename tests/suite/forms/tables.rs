@@ -1,6 +1,6 @@
 use super::{contexts, fractions, random};
 use opsmith::body::*;
-use opsmith::{Tensor, conformance};
+use opsmith::{Cpu, Cuda, Tensor, conformance};
 
 #[op]
 fn gather<T: Ring>(table: Table<T, N>, index: Int<T>) -> Checked<T> {
@@ -48,8 +48,24 @@ fn an_index_out_of_range_fails_its_item() {
 
     let (sums, _) = ScatterAdd::new().run_with_status(&indices, &[1, 2, 3, 4, 5, 6, 7, 8], 3).unwrap();
     assert_eq!(sums.as_slice(), [4, 8, 1]);
+    assert_eq!(scatter_add(&[2; 5000], &1, 3).unwrap().as_slice(), [0, 0, 5000]);
     assert_eq!(scatter_add(&[0], &[1.0], 0).unwrap_err().failure(), Some(Failure::IndexOutOfRange));
     assert!(scatter_add(&[0], &[1.0], -1).unwrap_err().to_string().contains("`len` must be 0 or more, but is -1"));
+}
+
+#[test]
+fn a_gpu_takes_hostile_indices_too() -> opsmith::Result<()> {
+    if let Err(why) = opsmith::cuda::device_count() {
+        println!("skipped: hostile indices on CUDA, as {why}");
+        return Ok(());
+    }
+    let wild = [-1, 3, i64::MAX, i64::MIN, 1 << 32];
+    let indices = Tensor::from_fn([5000], |[at]| if at % 2 == 0 { 2 } else { wild[at % 5] })?.to(Cuda(0))?;
+    let table = Tensor::from_vec(vec![5.0_f32, 6.0, 7.0], [3])?.to(Cuda(0))?;
+    assert_eq!(gather(&table, &indices).unwrap_err().batch_index(), Some(1));
+    let (terms, _) = Gather::new().run_with_status(&table, &indices)?;
+    assert_eq!(ScatterAdd::new().run_with_status(&indices, &terms, 3)?.0.to(Cpu)?.as_slice(), [0.0, 0.0, 17_500.0]);
+    Ok(())
 }
 
 #[test]

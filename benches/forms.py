@@ -1,4 +1,4 @@
-"""PyTorch's side of `forms.rs`. It reads a workload on each line, and answers with the seconds that a call takes."""
+"""PyTorch's side of `forms.rs`. It reads a workload on each line, and answers with the seconds of a call."""
 
 import sys
 import time

@@ -45,7 +45,9 @@ def as_one_call(
     must_expand = signature.axis is not None or call.op.root is not call.op
     rank = max(len(singles[at].shape) - signature.inputs[at].core_rank for at in tensors)
 
-    if signature.axis is not None and any(len(singles[at].shape) - signature.inputs[at].core_rank < rank for at in tensors):
+    if signature.axis is not None and any(
+        len(singles[at].shape) - signature.inputs[at].core_rank < rank for at in tensors
+    ):
         return None
 
     def lifted(shape: tuple[Any, ...], length: Any, ones: int = 0) -> tuple[Any, ...]:

@@ -83,7 +83,9 @@ def test_dask_adds_up_the_totals_of_its_blocks():
     np.testing.assert_allclose(lazy.compute(), forms.ToGrid(*PARTICLES, 4), atol=1e-13)
     assert status.shape == (9, 11) and not status.compute().any()
     inputs = mesh()
-    np.testing.assert_allclose(forms.Energy(*(da.from_array(x, 7) for x in inputs)).compute(), forms.Energy(*inputs))
+    np.testing.assert_allclose(
+        forms.Energy(*(da.from_array(x, 7) for x in inputs)).compute(), forms.Energy(*inputs)
+    )
 
 
 def test_dask_keeps_rows_whole():

@@ -7,6 +7,7 @@ mod calls;
 mod cooperative;
 #[cfg(target_os = "linux")]
 mod drivers;
+mod forms;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod memory;
@@ -25,6 +26,7 @@ fn main() {
         cooperative::TESTS,
         #[cfg(target_os = "linux")]
         drivers::TESTS,
+        forms::TESTS,
         memory::TESTS,
         opencl::TESTS,
         process::TESTS,

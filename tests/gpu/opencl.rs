@@ -1,5 +1,6 @@
 //! What only OpenCL has: its list of devices, devices without `f64`, its limits, and a checker for its kernels.
 
+use crate::forms::{Tally, keys, run_each_form, whole};
 use crate::support::*;
 use crate::traced::{ScaledSum, scaled_sum};
 use opsmith::dtype::{DType, c64, f16};
@@ -133,7 +134,10 @@ fn a_device_without_f64_refuses_it_and_computes_nothing_in_less() {
     let integers = filled::<i64>(&[5], |flat| [0.0, 2049.0, -2051.0, 65519.0, -1e15][flat]);
     assert_same_bits(&on_device(&integers).view().cast::<f16>().unwrap(), &integers.view().cast().unwrap());
 
-    // A sequence of floats is computed in `f64`, so the host makes it.
+    // Tables are added up in `f64`, and a sequence of floats is computed in it, so the host does both.
+    let (weights, keys) = (whole::<f32>(&[7]), keys(50));
+    let (got, _) = Tally::new().run_with_status(on_device(&weights), on_device(&keys)).unwrap();
+    assert_same_bits(&got.0, &Tally::new().run_with_status(&weights, &keys).unwrap().0.0);
     assert_same_bits(&Range::new().context(&STRICT).device(DEVICE).run(5, 99, 2).unwrap(), &range(5, 99, 2).unwrap());
     let steps = LinSpace::new().device(DEVICE);
     assert_same_bits(&steps.run(0.1_f32, 7.0, 1001).unwrap(), &lin_space(0.1_f32, 7.0, 1001).unwrap());
@@ -195,7 +199,7 @@ fn run_each_kind_of_kernel() {
         assert_eq!(run(moved.iter().map(AnyTensor::view).collect()), run(inputs.to_vec()), "{}", op.name());
     };
     let int = |value: usize| filled::<i32>(&[], |_| value as f64);
-    let whole = |shape: &[usize]| filled::<f32>(shape, |flat| (9.0 * noise(flat)).round());
+    let whole = whole::<f32>;
 
     assert_same_bits(&Range::new().device(DEVICE).run(5_i64, -300, -2).unwrap(), &range(5_i64, -300, -2).unwrap());
     same(DataFormatDimMap::op(), &[filled::<i16>(&[70], |flat| (flat % 7) as f64).view().into()]);
@@ -212,6 +216,7 @@ fn run_each_kind_of_kernel() {
         assert_same_bits(&scaled_sum(on_device(&rows), 1).unwrap(), &scaled_sum(&rows, 1).unwrap());
     }
     same(TopK::op(), &[whole(&[2, 600]).view().into(), int(40).view().into()]);
+    run_each_form::<OpenCl>(200);
 
     // The gradient of the shared factor is summed over the batch.
     let (weights, x) = (whole(&[2, 2]), whole(&[90, 2, 1]));

@@ -51,18 +51,28 @@ impl<'a> Job<'a> {
         let &InOrder(device) = (queue as &dyn Any).downcast_ref().expect("it is a queue of this back end");
         let spec = nest.launch.arguments.spec;
         let names = spec.inputs.iter().map(|input| input.name).chain(spec.outputs.iter().map(|output| output.name));
-        for (name, operand) in names.zip(&*nest.operands) {
+        // A total's stand-in is wide whatever the call's dtypes are.
+        for (_, (name, operand)) in
+            names.zip(&*nest.operands).enumerate().filter(|(slot, _)| spec.total(*slot).is_none())
+        {
             check_dtype(device, operand.dtype, || format!("`{name}` of {}", operand.dtype))?;
         }
         Ok(Some(Self { nest, device, queue, absent }))
     }
 
-    /// Whether the device can take so many operands, and report a failure as the call wants.
+    /// Whether the device can take so many operands, add up the totals, and report a failure as the call wants.
     pub fn fits(&self) -> bool {
-        let needs_atomics = matches!(self.nest.launch.target, Target::Device { first_failure: 1.., .. });
+        let (nest, info, spec) = (self.nest, self.device.info, self.nest.launch.arguments.spec);
+        let mut wide_totals = nest
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(slot, it)| spec.total(*slot).is_some() && it.dtype.real().size() == 8);
+        let reports_first = matches!(nest.launch.target, Target::Device { first_failure: 1.., .. });
         // The call itself, the statuses and the first failure are buffers too.
-        3 + self.nest.operands.len() + BUFFERS <= self.device.info.most_buffers
-            && (self.device.info.has_wide_atomics || !needs_atomics)
+        3 + nest.operands.len() + BUFFERS <= info.most_buffers
+            && (info.has_wide_atomics || !reports_first)
+            && wide_totals.all(|(_, total)| info.has_wide_atomics && (info.has_f64 || !total.dtype.is_inexact()))
     }
 
     pub fn compile(&self, name: &str, constants: Constants<'_>, words: usize, code: &str) -> Result<&'static Kernel> {

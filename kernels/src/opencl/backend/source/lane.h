@@ -43,3 +43,18 @@ INLINE void fail(CALL, global u8* statuses, global u64* first_failure, int cause
   else if (first_failure) atom_min(first_failure, (u64)index << 8 | cause);
 #endif
 }
+
+#define ADD_TO(dtype, place, lane) PASTE(add_to_, dtype)(&(place), (dtype)(lane))
+#if HAS_WIDE_ATOMICS
+INLINE void add_to_i64(global i64* total, i64 term) { atom_add((global u64*)total, (u64)term); }
+#if HAS_F64
+// OpenCL has no atomic sum of floats. A plain read would race, so the first exchange guesses that the total is zero.
+INLINE void add_to_f64(global f64* total, f64 term) {
+  u64 guess, found = 0;
+  do {
+    guess = found;
+    found = atom_cmpxchg((global u64*)total, guess, as_ulong(as_double(guess) + term));
+  } while (found != guess);
+}
+#endif
+#endif

@@ -16,11 +16,11 @@ fn between<T: Float>(at: T) -> (Int<T>, [T; 2]) {
 pub fn sample<T: Float>(image: Table<Vector<T, C>, P>, point: Vector<T, 2>, #[host] width: Int<T>) -> Vector<T, C> {
     let ((left, across), (top, down)) = (between(point[0]), between(point[1]));
     let (mut colour, height) = (Vector::zeros(C, Const), (image.count() / width).into_parts().0);
-    for i in 0..2 {
-        for j in 0..2 {
+    for (i, down) in down.into_iter().enumerate() {
+        for (j, across) in across.into_iter().enumerate() {
             let (row, column) = (top + i as Int<T>, left + j as Int<T>);
             let is_inside = row.ge(0) && row.lt(height) && column.ge(0) && column.lt(width);
-            colour += down[i] * across[j] * image.get(select(is_inside, row * width + column, -1)).into_parts().0;
+            colour += down * across * image.get(select(is_inside, row * width + column, -1)).into_parts().0;
         }
     }
     colour
@@ -37,9 +37,9 @@ pub fn to_grid<T: Float>(
     let ((left, across), (top, down)) = (between(position[0]), between(position[1]));
     require(position.min().ge(0.0) && position.max().lt(side as T - 1.0), Failure::OutOfRange)?;
     let (carried, mut grid) = (mass * Vector::new([velocity[0], velocity[1], 1.0]), Scatter::new(G));
-    for i in 0..2 {
-        for j in 0..2 {
-            grid.add((top + i as Int<T>) * side + left + j as Int<T>, down[i] * across[j] * &carried)?;
+    for (i, down) in down.into_iter().enumerate() {
+        for (j, across) in across.into_iter().enumerate() {
+            grid.add((top + i as Int<T>) * side + left + j as Int<T>, down * across * &carried)?;
         }
     }
     grid

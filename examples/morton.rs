@@ -15,8 +15,8 @@ fn spread<T: Integer>(mut bits: T) -> T {
         0x1249_2492_4924_9249,
     ];
     bits &= (1 << (T::BITS / 3)) - 1;
-    for step in usize::from(T::BITS == 32)..MASKS.len() {
-        bits = (bits | bits << (32 >> step)) & T::wrapping_from(MASKS[step]);
+    for (step, mask) in MASKS.into_iter().enumerate().skip(usize::from(T::BITS == 32)) {
+        bits = (bits | bits << (32 >> step)) & T::wrapping_from(mask);
     }
     bits
 }

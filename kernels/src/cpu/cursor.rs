@@ -446,10 +446,9 @@ impl Group<'_, '_> {
     #[inline(never)]
     fn load<V: Register>(&self, travelled: isize, slot: usize, lanes: &mut [MaybeUninit<V>]) {
         let (operand, Track { start, step, .. }) = (&self.nest.operands[slot], self.tracks[slot]);
+        let first = start.wrapping_offset(travelled * step);
         // SAFETY: the group's items are evenly spaced from there on.
-        if self.regular > 0
-            && unsafe { transfer::load_indices(operand, start.wrapping_offset(travelled * step), lanes) }
-        {
+        if self.regular > 0 && unsafe { transfer::load_indices(operand, first, lanes) } {
             return;
         }
         match self.regular(travelled, slot, lanes.len()).filter(|_| lanes.len() > 1) {

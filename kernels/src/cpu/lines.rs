@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::entry::Work;
+use super::shard::Shards;
 use super::transfer;
 use crate::error::abandon::abandon;
 use crate::error::{Result, Status};
@@ -21,7 +22,10 @@ const PASSES: usize = 5;
 
 impl Sharing for Context {
     fn share(&self, count: usize, registers: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-        let each = |shards: &super::shard::Shards<'_>| Ok(shards.for_each(work));
+        let each = |shards: &Shards<'_>| {
+            shards.for_each(work);
+            Ok(())
+        };
         Context::share(self, count, registers * FOLD * PASS_COST, 1, &each).unwrap_or_else(|error| abandon(error));
     }
 }
@@ -33,7 +37,12 @@ pub(super) fn run(nest: &LoopNest<'_>, lanes: usize, body: &(dyn Fn(&Work<'_, '_
     let is_folded = lanes == FOLD && len > SHORT_LINE && lies_along;
     let (group, cost) = (if is_folded { 1 } else { lanes }, len.saturating_mul(PASS_COST * PASSES));
     let cost = nest.cost().saturating_add(cost);
-    let work = |form| move |shards: &super::shard::Shards<'_>| Ok(body(&Work { shards, totals: None, form }));
+    let work = |form| {
+        move |shards: &Shards<'_>| {
+            body(&Work { shards, totals: None, form });
+            Ok(())
+        }
+    };
 
     // With too few groups to go round, threads share each pass over one of them.
     let threads = context.threads_for(nest.count.saturating_mul(cost));

@@ -149,11 +149,11 @@ impl<'a> Call<'a> {
         let mut core = Vec::from_iter(own.drain(start..start + extents.len()));
         let aligned = shapes.batch.iter().rev().map(|&length| (length, own.pop().unwrap_or((1, 0))));
         // Items that share a table add into it themselves, so it needs no terms.
-        let widened = |length, axis: (usize, isize)| match self.spec.total(slot) {
+        let widened = |(length, axis): (usize, (usize, isize))| match self.spec.total(slot) {
             Some(_) if axis.0 == 1 => (length, 0),
             _ => axis,
         };
-        let mut axes = Vec::from_iter(aligned.filter_map(|(length, axis)| (length > 1).then(|| widened(length, axis))));
+        let mut axes = Vec::from_iter(aligned.filter(|&(length, _)| length > 1).map(widened));
         axes.reverse();
         if let Some(dim) = self.spread {
             let side = extents.iter().position(|&extent| extent == Extent::Named(dim));

@@ -39,14 +39,12 @@ enum Part<'a> {
     Scatter(Log),
 }
 
+type Worker<'a> = dyn Fn(&Shards<'_>, Option<&RefCell<Totals<'_>>>) -> Result<()> + Sync + 'a;
+
 /// As [`Context::share`](crate::op::Context), for the items of a nest. A worker gets [`Totals`]
 /// if the op has any, and then takes its shards through those.
 #[inline]
-pub(super) fn share(
-    nest: &LoopNest<'_>,
-    (cost, multiple): (usize, usize),
-    worker: &(dyn Fn(&Shards<'_>, Option<&RefCell<Totals<'_>>>) -> Result<()> + Sync),
-) -> Result<()> {
+pub(super) fn share(nest: &LoopNest<'_>, (cost, multiple): (usize, usize), worker: &Worker<'_>) -> Result<()> {
     if nest.launch.arguments.spec.has_totals {
         return share_totals(nest, (cost, multiple), worker);
     }
@@ -54,11 +52,7 @@ pub(super) fn share(
 }
 
 #[inline(never)]
-fn share_totals(
-    nest: &LoopNest<'_>,
-    (cost, multiple): (usize, usize),
-    worker: &(dyn Fn(&Shards<'_>, Option<&RefCell<Totals<'_>>>) -> Result<()> + Sync),
-) -> Result<()> {
+fn share_totals(nest: &LoopNest<'_>, (cost, multiple): (usize, usize), worker: &Worker<'_>) -> Result<()> {
     let (spec, attrs) = (nest.launch.arguments.spec, nest.launch.arguments.attrs);
     let totals =
         (spec.inputs.len()..).zip(spec.outputs).map(|(slot, it)| (slot, it.total.filter(|_| it.is_wanted(attrs))));

@@ -106,7 +106,7 @@ impl<S: State + Copy> Held<S> {
     }
 
     pub fn from_fn(form: LineForm, len: usize, element: impl Fn(usize) -> S + Sync) -> Self {
-        Self::by_stretches(form, len, (1, 1), |at| element(at), |_| ())
+        Self::by_stretches(form, len, (1, 1), element, |_| ())
     }
 
     /// Fills each `stretch` of registers, which costs as much as `work` plain ones, and then hands it to `finish`.

@@ -1,6 +1,7 @@
 //! The order in which the CPU merges the elements of a line. It depends only on their number.
 //!
 //! A short line is merged first to last. A longer one is cut into *stretches*, which threads take by themselves.
+#![expect(clippy::redundant_closure, reason = "a call through a reference to a closure may be left out of line")]
 
 use super::held::{FOLD, Held, LineForm};
 use crate::lane::pairwise::Pairwise;

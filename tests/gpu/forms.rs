@@ -13,7 +13,7 @@ pub fn tally<T: Field>(weights: Table<T, N>, key: Int<T>) -> Checked<(Scatter<T,
 }
 
 #[op]
-fn centred<T: Float>(x: Line<T, N>) -> Line<T, N> {
+pub fn centred<T: Float>(x: Line<T, N>) -> Line<T, N> {
     let top = x.max();
     x.map(|x| x - top)
 }

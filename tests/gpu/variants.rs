@@ -95,6 +95,9 @@ fn launch_each_kind_of_kernel() {
     in_top_k(&rows, &targets, 1).unwrap();
     [4, 300].into_iter().for_each(|k| drop(top_k(&rows, k).unwrap()));
     Range::new().device(GPU).run(0_i64, 3, 1).unwrap();
+    let keys = crate::forms::keys(9).to(GPU).unwrap();
+    crate::forms::Tally::new().run_with_status(filled::<f32>(&[7], noise).to(GPU).unwrap(), &keys).unwrap();
+    crate::forms::centred(&rows).unwrap();
     println!("{} kernels were compiled", gpu::reports().len());
 }
 

@@ -3,7 +3,7 @@
 //!     cargo bench -p opsmith-benches --bench forms
 //!
 //! It needs a `python3` with PyTorch.
-#![allow(dead_code, missing_docs, reason = "it takes in whole examples")]
+#![allow(dead_code, missing_docs, unused_imports, reason = "it takes in whole examples")]
 
 #[path = "../examples/mesh/bar.rs"]
 mod bar;

@@ -25,6 +25,7 @@ pub trait Backend: Debug + Sync {
 pub trait Accelerator: Backend {
     fn device_count(&self) -> Result<u32>;
     /// If so, tests try fewer kernels on it.
+    #[cfg(feature = "conformance")]
     fn compiles_slowly(&self) -> bool {
         false
     }

@@ -69,6 +69,7 @@ impl Accelerator for OpenClBackend {
         Ok(driver::devices()?.len() as u32)
     }
 
+    #[cfg(feature = "conformance")]
     fn compiles_slowly(&self) -> bool {
         true
     }

@@ -8,6 +8,7 @@ mod cooperative;
 #[cfg(target_os = "linux")]
 mod drivers;
 mod forms;
+mod layouts;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod memory;
@@ -27,6 +28,7 @@ fn main() {
         #[cfg(target_os = "linux")]
         drivers::TESTS,
         forms::TESTS,
+        layouts::TESTS,
         memory::TESTS,
         opencl::TESTS,
         process::TESTS,

@@ -105,7 +105,7 @@ pub(crate) trait Launcher {
 
 /// How many batch axes a kernel is compiled for. Rare counts share one kernel.
 fn axes_compiled(nest: &LoopNest<'_>) -> usize {
-    if nest.axes <= 2 { nest.axes } else { nest.lengths.len() }
+    if nest.axes <= 4 { nest.axes } else { nest.lengths.len() }
 }
 
 pub(crate) fn bytes(factors: &[usize]) -> Result<usize> {

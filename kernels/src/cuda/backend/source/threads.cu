@@ -15,20 +15,25 @@ struct Thread {
 
   // Copies all the warp's items, of SIZE elements each. An odd distance between them in the tile spreads the banks.
   template <int SLOT, int SIZE, bool INWARD> INLINE void move(const Call& call) const {
-    Stored<SLOT>* global = reinterpret_cast<Stored<SLOT>*>(call.operands[SLOT].start) + first * SIZE;
-    const auto copy = [&](u32 at) {
+    Stored<SLOT>* start = reinterpret_cast<Stored<SLOT>*>(call.operands[SLOT].start);
+    const i64 own = AXES == 1 ? 0 : offset_of(call, call.operands[SLOT].strides, item()) / i64(sizeof(*start));
+    const auto copy = [&](u32 at, bool exists) {
+      Stored<SLOT>* global = start + first * SIZE + at;
+      // With several batch axes, a warp may span several runs of items. Each thread has found where its own is.
+      if constexpr (AXES > 1) global = start + __shfl_sync(WHOLE_WARP, own, at / SIZE) + at % SIZE;
       Stored<SLOT>& shared = in_tile<SLOT, SIZE>(at / SIZE)[at % SIZE];
-      if constexpr (INWARD) shared = global[at];
-      else global[at] = shared;
+      if (!exists) return;
+      if constexpr (INWARD) shared = *global;
+      else *global = shared;
     };
     __syncwarp();
     if (live == WARP) {
       // With no guard between them, all the loads can be in flight together.
 #pragma unroll
-      for (int round = 0; round < SIZE; ++round) copy(round * WARP + lane);
+      for (int round = 0; round < SIZE; ++round) copy(round * WARP + lane, true);
     } else {
 #pragma unroll 1
-      for (int at = lane; at < live * SIZE; at += WARP) copy(at);
+      for (int done = 0; done < live * SIZE; done += WARP) copy(done + lane, done + lane < live * SIZE);
     }
     __syncwarp();
   }

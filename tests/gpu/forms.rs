@@ -49,7 +49,22 @@ fn many_threads_add_into_few_entries<D: Tested>() {
     run_each_form::<D>(20_000);
 }
 
+#[op]
+fn gram<T: Float>(row: Vector<T, N>) -> Sum<Mat<T, N, N>> {
+    row.outer(&row)
+}
+
+fn terms_with_too_many_axes_go_through_the_host<D: Tested>() {
+    if D::is_lacking() {
+        return;
+    }
+    let rows = whole::<f32>(&[2, 1, 1, 1, 1, 1, 3, 2]);
+    assert_eq!(Gram::op().call().input(&rows).route(D::FIRST).unwrap(), opsmith::registry::Route::ThroughHost);
+    assert_same_bits(&gram(rows.to(D::FIRST).unwrap()).unwrap(), &gram(&rows).unwrap());
+}
+
 tests! {
     ;
     many_threads_add_into_few_entries
+    terms_with_too_many_axes_go_through_the_host
 }

@@ -40,7 +40,7 @@ impl<'a> Launch<'a> {
     /// If it gives `Ok`, the outputs are written, or else a back end has declined or was only surveyed.
     #[inline]
     pub(super) fn run(&self, instance: &Instance, special: Option<Special>) -> Result<()> {
-        match self.arguments.spec.has_totals && !matches!(self.target, Target::Survey(_)) {
+        match self.arguments.spec.has_totals {
             true => self.run_with_totals(instance),
             false => self.run_kernel(instance, special),
         }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::op::spec::{Instance, Total};
 use crate::op::{Launch, Report, Target};
 use crate::tensor::raw::Raw;
-use crate::tensor::{Access, AnyTensor, AnyViewMut, Layout, Queue, Shape};
+use crate::tensor::{Access, AnyTensor, AnyViewMut, Layout, MAX_RANK, Queue, Shape};
 use std::sync::atomic::Ordering::Relaxed;
 
 enum StandIn {
@@ -39,6 +39,18 @@ impl Launch<'_> {
     #[inline(never)]
     pub(super) fn run_with_totals(&self, instance: &Instance) -> Result<()> {
         let (spec, batch) = (self.arguments.spec, self.shapes.batch);
+        // A device keeps the terms of a sum of floats in one tensor, with the axes of the batch and of the sum.
+        let has_no_room = |(slot, output): (usize, &AnyViewMut<'_>)| {
+            let is_sum = spec.total(slot) == Some(Total::Sum) && spec.has(slot, self.arguments.attrs);
+            is_sum && output.raw().dtype.is_inexact() && batch.len() + output.raw().layout.shape.len() > MAX_RANK
+        };
+        let is_on_device = matches!(self.target, Target::Device { .. } | Target::Survey(_));
+        if is_on_device && !batch.contains(&0) && (spec.inputs.len()..).zip(self.outputs).any(has_no_room) {
+            return self.decline();
+        }
+        if let Target::Survey(_) = self.target {
+            return self.run_kernel(instance, None);
+        }
         let queue = if let Target::Device { queue, .. } = self.target { Some(queue) } else { None };
         let stand_ins = (spec.inputs.len()..).zip(self.outputs).map(|(slot, output)| {
             let raw = output.raw();

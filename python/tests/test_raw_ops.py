@@ -27,7 +27,7 @@ def test_signatures_and_docs_come_from_the_spec():
 def test_text_from_a_spec_stays_text(monkeypatch):
     text = '"""\'\\\nraise SystemExit # {0} \\N'
     operand = {"name": "lambda", "is_host": False, "core_rank": 0, "type_name": "T", "dtypes": ["f32"]}
-    operand["is_differentiable"] = True
+    operand |= {"is_differentiable": True, "is_total": False}
     attr = {"name": "r#in", "is_required": False, "example": text, "dtypes": []}
     described = {"name": "Echo", "doc": text, "inputs": [operand], "attrs": [attr], "outputs": [operand]}
     described |= {"is_fallible": False, "axis": None}

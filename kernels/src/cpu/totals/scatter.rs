@@ -3,10 +3,15 @@
 
 use super::turns::Turn;
 use crate::error::abandon::out_of_scratch;
-use crate::lane::simd::{Ints, Register, Word};
+use crate::lane::simd::{Ints, Register, Word, prefetch};
 use crate::op::LoopNest;
 use opsmith_macros::lanewise;
 use std::ops::Range;
+
+/// A table of more bytes is taken to be out of the cache.
+const MOST_CACHED: usize = 256 << 10;
+/// How many additions of a group ahead its entries are asked for.
+const AHEAD: usize = 4;
 
 pub(super) struct Log {
     slot: usize,
@@ -97,8 +102,19 @@ impl Log {
         let operand = &nest.operands[self.slot];
         let (len, is_common, mut start) = (operand.rows as u64, nest.is_common(operand), 0);
         assert!(operand.dtype.real().size() == size_of::<Sum>() && operand.is_packed::<f64>());
+        let is_far = is_common && operand.rows * words * size_of::<Sum>() > MOST_CACHED;
         for Group { items, lanes, end } in &self.groups {
             let (registers, step) = (&self.registers[start..*end], (1 + words) * lanes);
+            if is_far {
+                let bytes = step * size_of::<W>();
+                let ahead = self.registers.get(start + AHEAD * bytes..).unwrap_or_default();
+                for addition in ahead[..registers.len().min(ahead.len())].chunks_exact(bytes) {
+                    for index in addition.chunks_exact(size_of::<W>()).take(*lanes) {
+                        let index = bytemuck::pod_read_unaligned::<W>(index).int() as usize;
+                        prefetch(operand.start.cast::<Sum>().wrapping_add(index.wrapping_mul(words)), 1);
+                    }
+                }
+            }
             let (first, count) = (registers.as_ptr().cast::<W>(), registers.len() / size_of::<W>());
             assert!(items.len() <= *lanes && items.end <= nest.count);
             // SAFETY: `at` is the place of an index among the registers. The table is dense, has `len` entries of so

@@ -27,7 +27,7 @@ pub fn sample<T: Float>(image: Table<Vector<T, C>, P>, point: Vector<T, 2>, #[ho
 }
 
 /// The momentum and then the mass at each node of a square grid. A particle outside it fails.
-#[op(dims(G = side.saturating_mul(side).max(0) as usize))]
+#[op(dims(S = side, G = S.saturating_mul(S)))]
 pub fn to_grid<T: Float>(
     position: Vector<T, 2>,
     velocity: Vector<T, 2>,

@@ -35,6 +35,8 @@ pub struct Options {
     pub dims: Vec<(Ident, Expr)>,
     pub check: Option<Expr>,
     pub cost: Option<Expr>,
+    /// The last order that gets a copy of the body with constant dimensions.
+    pub last_fixed: usize,
     pub independent: Option<Ident>,
     /// Whether the body gets one position of the independent dimension at a time.
     pub is_each: bool,

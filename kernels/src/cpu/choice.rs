@@ -24,23 +24,24 @@ pub(crate) fn lines<B: Bodies, W: Word>(nest: &mut LoopNest<'_>) -> Result<()> {
 pub(crate) fn matrices<B: Bodies, W: Word, S: Element>(nest: &mut LoopNest<'_>) -> Result<()> {
     spread_columns(nest);
     // Complex arithmetic hides the cost of loops, so further copies would not be worth their build time.
-    let paired = if const { S::DTYPE.is_inexact() && !S::DTYPE.is_complex() } { paired::<B, W, S>(nest) } else { None };
-    paired.unwrap_or_else(|| Entry::best::<B::With<Dyn, Dyn>, W, S>(nest)).run(nest)
+    let real = if const { S::DTYPE.is_inexact() && !S::DTYPE.is_complex() } { real::<B, W, S>(nest) } else { None };
+    real.unwrap_or_else(|| Entry::best::<B::With<Dyn, Dyn>, W, S>(nest)).run(nest)
 }
 
-/// Orders up to 4 are constants, with as many independent columns or with one. From about 8, that would gain nothing.
+/// Low orders are constants, with one independent column or up to order 4 with as many.
 #[inline(always)]
-fn paired<B: Bodies, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Entry> {
+fn real<B: Bodies, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Entry> {
     macro_rules! orders {
-        ($($order:literal)*) => {$(
-            let entry = Entry::paired::<B::With<Const<$order>, Const<$order>>, W, S>(nest)
-                .or_else(|| Entry::paired::<B::With<Const<$order>, Const<1>>, W, S>(nest));
-            if entry.is_some() {
+        ($kind:ident: $($order:literal $columns:literal),*) => {$(
+            if const { $order <= B::LAST_FIXED }
+                && let entry @ Some(_) = Entry::$kind::<B::With<Const<$order>, Const<$columns>>, W, S>(nest)
+            {
                 return entry;
             }
         )*};
     }
-    orders!(2 3 4);
+    orders!(paired: 2 2, 2 1, 3 3, 3 1, 4 4, 4 1);
+    orders!(unpaired: 5 1, 6 1);
     Entry::paired::<B::With<Dyn, Dyn>, W, S>(nest)
 }
 

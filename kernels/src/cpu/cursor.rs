@@ -34,6 +34,9 @@ impl Track {
 }
 
 /// The group at hand, given how far the cursor has `travelled`. It is the same code for every op and register.
+///
+/// Its alignment is for the body's frame, in which the compiler would otherwise spill vectors across cache lines.
+#[repr(align(64))]
 struct Group<'a, 't> {
     nest: &'a LoopNest<'a>,
     work: &'a Work<'a, 't>,
@@ -294,7 +297,7 @@ unsafe impl<V: Register, S: Element> Io for Cursor<'_, '_, '_, V, S> {
     }
 
     fn report(&mut self, verdict: Verdict<Lanes<V>>) {
-        if (!verdict.ok).maybe() {
+        if (!verdict.ok).rarely() {
             self.group.fail(self.travelled, select(verdict.ok, Ring::zero(), verdict.cause).0.words());
         }
     }

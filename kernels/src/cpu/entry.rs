@@ -194,6 +194,12 @@ impl Entry {
         pays.then_some(Self::new(B::on_pairs::<W, S>))
     }
 
+    /// On one vector, if the call has the body's constant dimensions.
+    #[inline]
+    pub fn unpaired<B: Body, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Self> {
+        (nest.isa().is_vector() && nest.has_dims(B::DIMS)).then_some(Self::new(B::on_vectors::<W, S>))
+    }
+
     /// For a caller's fixed-size types, where a lone item is common and is quicker without transposing.
     #[inline]
     pub fn fixed<B: Body, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Self> {

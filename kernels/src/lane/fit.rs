@@ -49,6 +49,10 @@ pub(crate) fn exact<W: Word>(int: i128) -> W {
 /// What `From<i64>` does.
 #[lanewise]
 pub(crate) fn exact_or_limit<T: Ring>(int: i64) -> T {
+    // The usual case has a branch to itself, where the checks of a loop's counter come down to one comparison.
+    if (0..=i32::MAX.into()).contains(&int) {
+        return T::constant(Value::Int((int as i32).into()));
+    }
     T::constant(Value::Int(if is_limit(int) { saturated::<T>(int.into()) } else { int.into() }))
 }
 

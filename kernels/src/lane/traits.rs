@@ -40,7 +40,11 @@ pub trait Boolean:
     /// The same for work that hardly any item needs, which a graph may then leave to another.
     #[doc(hidden)]
     fn rarely(self) -> bool {
-        self.maybe()
+        let is_needed = self.maybe();
+        if is_needed {
+            std::hint::cold_path();
+        }
+        is_needed
     }
 
     /// 1 or 0. In a body it is also `mask as Int<T>`.

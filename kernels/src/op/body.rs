@@ -23,6 +23,8 @@ pub trait Bodies {
     type With<Order: Dim, Columns: Dim>: Body;
     /// Its long dimensions stay unknown.
     type Traced: Body;
+    /// The last order that is worth a constant.
+    const LAST_FIXED: usize;
 }
 
 /// A body with one choice of dimensions.

@@ -14,10 +14,11 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     }
 
     fn plain_determinant(self) -> T {
-        let is_expanded = self.order() == 3;
+        let is_expanded = self.order() == 3 || (self.order() == 2 && !T::COMPLEX);
         let (expansion, is_sure) = match () {
             () if !is_expanded => (T::zero(), false.into()),
             () if T::COMPLEX => self.plain_expansion(),
+            () if self.order() == 2 => self.lone_minor(),
             () => self.expansion(),
         };
         if is_expanded && !(!is_sure).rarely() {
@@ -27,17 +28,27 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
         if is_expanded { select::<T>(is_sure, expansion, product) } else { product }
     }
 
+    /// A real minor of two rows, within 2 ulps by Kahan's algorithm (Jeannerod, Louvet and Muller, 2013).
+    fn minor(&self, top: usize, left: usize, right: usize) -> T::Real {
+        let at = |i: usize, j: usize| self[(top + i, j)].re();
+        let rounded = at(0, right) * at(1, left);
+        at(0, left).mul_add(at(1, right), -rounded) - at(0, right).mul_add(at(1, left), -rounded)
+    }
+
+    /// A real determinant of order 2, and the items in which it is clear of a lost pivot, underflow and overflow.
+    fn lone_minor(&self) -> (T, Mask<T>) {
+        let (minor, term) = (self.minor(0, 0, 1), (self[(0, 1)].re() * self[(1, 0)].re()).abs());
+        let noise = term.mul_add((16.0 * T::Real::EPSILON).into(), (T::Real::MIN_POSITIVE / T::Real::EPSILON).into());
+        (T::from_real(minor), minor.abs().gt(noise) & minor.is_finite())
+    }
+
     /// A real determinant of order 3, expanded along the first row, and the items in which it is clear of rounding
     /// errors, underflow and overflow.
     ///
-    /// Each minor is within 2 ulps, by Kahan's algorithm (Jeannerod, Louvet and Muller, 2013). So the result is exact
-    /// for a first row whose entries have each moved by a few ulps, which is more than elimination can promise.
+    /// It is exact for a first row whose entries have each moved by a few ulps, which is more than elimination can promise.
     fn expansion(&self) -> (T, Mask<T>) {
         let at = |i: usize, j: usize| self[(i, j)].re();
-        let term = |j: usize, left: usize, right: usize| {
-            let rounded = at(1, right) * at(2, left);
-            at(0, j) * (at(1, left).mul_add(at(2, right), -rounded) - at(1, right).mul_add(at(2, left), -rounded))
-        };
+        let term = |j: usize, left: usize, right: usize| at(0, j) * self.minor(1, left, right);
         let (a, b, c) = (term(0, 1, 2), term(1, 2, 0), term(2, 0, 1));
         let lost = (at(0, 0).abs() + at(0, 1).abs() + at(0, 2).abs() + 1.0) * T::Real::MIN_POSITIVE;
         let noise = (a.abs() + b.abs() + c.abs()).mul_add((16.0 * T::Real::EPSILON).into(), lost);
@@ -138,23 +149,30 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     /// Where rows differ so much in size that elimination could overflow or underflow, scales them all to one large
     /// size. Gives the exponent by which that multiplied the determinant.
     fn even_out_rows(&mut self) -> Int<T> {
-        let (reach, mut total) = (T::Real::MIN_POSITIVE.sqrt().sqrt(), Int::<T>::zero());
-        let mut moderate = Mask::<T>::from(true);
-        for i in 0..self.order() {
+        let (reach, mut moderate) = (T::Real::MIN_POSITIVE.sqrt().sqrt(), Mask::<T>::from(true));
+        unrolled(self.dims().0, |i| {
             let size = self.row_size(i);
             moderate = moderate & size.gt(reach.into()) & size.lt((1.0 / reach).into());
-        }
+        });
+        let mut total = Int::<T>::zero();
         if (!moderate).rarely() {
-            let target = T::Real::from(T::Real::EPSILON / T::Real::MIN_POSITIVE).exponent();
+            (*self, total) = self.clone().with_large_rows(!moderate);
+        }
+        total
+    }
+
+    fn with_large_rows(mut self, wanted: Mask<T>) -> (Self, Int<T>) {
+        apart::<T::Real, _>(move || {
+            let (target, mut total) = (T::Real::from(T::Real::EPSILON / T::Real::MIN_POSITIVE).exponent(), Int::<T>::zero());
             for i in 0..self.order() {
-                let shift = select::<Int<T>>(moderate, Ring::zero(), target - largest(self.row(i)).exponent());
+                let shift = select::<Int<T>>(wanted, target - largest(self.row(i)).exponent(), Ring::zero());
                 for entry in self.row_mut(i) {
                     *entry = entry.map_parts(|part| part.times_power_of_two(shift));
                 }
                 total += shift;
             }
-        }
-        total
+            (self, total)
+        })
     }
 }
 

@@ -4,12 +4,15 @@ use super::Mat;
 use opsmith_kernels::__private::{Io, Load, Store, Term, parts};
 use opsmith_kernels::lane::{Dim, Mask, Ring, select};
 use opsmith_macros::lanewise;
+use std::hint::cold_path;
 
 #[lanewise]
 impl<T: Ring, R: Dim, C: Dim> Load<R, C> for Mat<T, R, C> {
     fn load(io: &impl Io<Real = T::Real>, slot: usize, rows: R, cols: C) -> Self {
         let mut matrix = Self::from_slot(io, slot, rows, cols);
         if const { !matches!(C::FIXED, Some(1)) } && io.is_by_columns(slot) {
+            // So that the usual order is the one that needs no moves where the two meet.
+            cold_path();
             matrix = Self::from_fn(rows, cols, |i, j| matrix.entries()[j * rows.get() + i]);
         }
         if T::COMPLEX && io.is_conjugated(slot) {
@@ -25,12 +28,14 @@ impl<T: Ring, R: Dim, C: Dim> Load<R, C> for Mat<T, R, C> {
 impl<T: Ring, R: Dim, C: Dim> Store for Mat<T, R, C> {
     fn store(mut self, io: &mut impl Io<Real = T::Real>, slot: usize) {
         if const { !matches!(C::FIXED, Some(1)) } && io.is_by_columns(slot) {
+            cold_path();
             let (transposed, cols) = (self.t(), self.cols());
             self = Self::from_fn(self.dims().0, self.dims().1, |i, j| transposed.entries()[i * cols + j]);
         }
         if const { !Self::IS_FIXED } {
             io.store(slot, parts(self.entries()));
         } else if !io.try_store(slot, parts(self.entries())) {
+            cold_path();
             // A copy, so that only its address escapes and the result can stay in registers.
             io.store(slot, parts(self.clone().entries()));
         }

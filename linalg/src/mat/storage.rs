@@ -150,6 +150,7 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
             if loaded {
                 return quick;
             }
+            std::hint::cold_path();
         }
         // SAFETY: an `Io` fills all that it is given.
         let slow = unsafe { Self::filled(rows, cols, |entries| io.load(slot, uninit_parts(entries))) };

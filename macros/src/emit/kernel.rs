@@ -27,7 +27,7 @@ pub fn shared(spec: &Spec) -> TokenStream {
         () if spec.options.independent.as_ref() == Some(dim) => quote!(__Columns),
         () => quote!(__Order),
     });
-    let traced = general_dims(spec, true);
+    let (traced, last_fixed) = (general_dims(spec, true), spec.options.last_fixed);
     let special = has_fixed_form(spec).then(|| {
         quote! {
             #[inline(always)]
@@ -61,6 +61,7 @@ pub fn shared(spec: &Spec) -> TokenStream {
         impl<__F: __opsmith::family::#family, const __R: usize> __opsmith::Bodies for __Bodies<__F, __R> {
             type With<__Order: __opsmith::lane::Dim, __Columns: __opsmith::lane::Dim> = __Body<__F, __R, #(#chosen),*>;
             type Traced = __Body<__F, __R, #(#traced),*>;
+            const LAST_FIXED: usize = #last_fixed;
         }
 
         #special

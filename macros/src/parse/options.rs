@@ -6,7 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, LitInt, Result, Token};
 
-const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, independent, each, large, run, complex_attr, interpreted, on_lanes, law and crate";
+const KNOWN: &str = "name, outputs, ranks, devices, labels, dims, check, cost, last_fixed, independent, each, large, run, complex_attr, interpreted, on_lanes, law and crate";
 
 pub fn parse(tokens: TokenStream) -> Result<Options> {
     let mut options = Options {
@@ -18,6 +18,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
         dims: Vec::new(),
         check: None,
         cost: None,
+        last_fixed: 4,
         independent: None,
         is_each: false,
         is_portable: true,
@@ -46,6 +47,7 @@ pub fn parse(tokens: TokenStream) -> Result<Options> {
             "dims" => options.dims = list(&meta, assignment)?,
             "check" => options.check = Some(meta.value()?.parse()?),
             "cost" => options.cost = Some(meta.value()?.parse()?),
+            "last_fixed" => options.last_fixed = last_fixed(meta.value()?.parse()?)?,
             "independent" | "each" if options.independent.is_some() => {
                 return Err(meta.error("an op has either `independent` or `each`"));
             }
@@ -107,6 +109,13 @@ fn ranks(input: ParseStream<'_>) -> Result<(usize, usize)> {
     match (first.base10_parse()?, last.base10_parse()?) {
         (low, high) if low <= high && high <= MAX_RANK => Ok((low, high)),
         _ => Err(Error::new(last.span(), format!("ranks rise, and go up to {MAX_RANK}, as in `ranks = 1..=3`"))),
+    }
+}
+
+fn last_fixed(order: LitInt) -> Result<usize> {
+    match order.base10_parse()? {
+        last @ ..=6 => Ok(last),
+        _ => Err(Error::new(order.span(), "orders are fixed up to 6 at most")),
     }
 }
 

@@ -112,7 +112,8 @@ operators!(impl<V: Register> Lanes<V> {
     Sub: fn sub(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.sub(b.0))) }
     Mul: fn mul(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.mul(b.0))) }
     Div: fn div(self, other: Self) { primitive!(a = &self, b = &other => Self(a.0.div(b.0))) }
-    Neg: fn neg(self) { primitive!(a = &self => Self(a.0.xor(Self::sign_bit()))) }
+    // The compiler knows this for a negation, and folds it into a multiply-add. An `xor` of singles would stay.
+    Neg: fn neg(self) { primitive!(a = &self => Self(Self::sign_bit().sub(a.0))) }
 });
 derived_operators!(field [V: Register] Lanes<V>);
 

@@ -20,6 +20,7 @@ const THRESHOLD: Threshold = Threshold([96, 88, 120, 72]);
 #[op(
     name = "Cholesky",
     cost = N * N * N / 4 + 8 * N,
+    last_fixed = 6,
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
     __formula = formula!(|_, [a]| a.call(Routine::Cholesky, &[])),

@@ -8,7 +8,7 @@ use opsmith_kernels::dtype::c128;
 
 pub(super) const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 
-/// The determinant, from LU with partial pivoting, or for a 3 x 3 matrix from minors that are free of cancellation.
+/// The determinant, from LU with partial pivoting, or up to 3 x 3 from minors that are free of cancellation.
 ///
 /// It is 1 for an empty matrix and 0 for a singular one, and NaN propagates. Only the result itself can overflow.
 ///
@@ -19,6 +19,7 @@ pub(super) const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 #[op(
     name = "MatrixDeterminant",
     cost = N * N * (N + 8),
+    last_fixed = 6,
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
     __formula = formula!(|_, [a]| a.call(Routine::Determinant, &[])),
@@ -35,6 +36,7 @@ pub fn determinant<T: Field>(#[sample(of_unit_size)] input: Mat<T, N, N>) -> T {
     name = "LogMatrixDeterminant",
     outputs(sign, log_abs_determinant),
     cost = N * N * (N + 8) + 40,
+    last_fixed = 6,
     large(when = THRESHOLD.is_past::<T>(N), run = logarithm_one_at_a_time),
     __native = native!(cuda::LOGARITHM),
     __formula = formula!(|_, [a]| a.call(Routine::LogDeterminant, &[])),

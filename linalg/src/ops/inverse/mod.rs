@@ -19,6 +19,7 @@ const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 #[op(
     name = "MatrixInverse",
     cost = 2 * N * N * (N + 6),
+    last_fixed = 6,
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
     __formula = formula!(|it, [a]| a.adjoint_if(it.named("adjoint")).call(Routine::Inverse, &[])),

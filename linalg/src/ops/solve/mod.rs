@@ -20,6 +20,7 @@ pub(super) const THRESHOLD: Threshold = Threshold([96, 80, 96, 72]);
 #[op(
     name = "MatrixSolve",
     cost = N * N * (N + 8 + 2 * K),
+    last_fixed = 6,
     independent = K,
     large(when = THRESHOLD.is_past_with::<T>(N, K), run = one_at_a_time),
     __native = native!(cuda::KERNEL),

@@ -50,8 +50,10 @@ def main() -> None:
     parser.add_argument("--orders", type=int, nargs="+", default=[3, 8])
     parser.add_argument("--budget", type=float, default=0.3, help="seconds for each measurement")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--entries", type=int, default=2_000_000)
     arguments = parser.parse_args()
-    for title, count_of in ("Two million entries", lambda n: 2_000_000 // n**2), ("64 matrices", lambda n: 64):
+    batches = {f"{arguments.entries:,} entries": lambda n: arguments.entries // n**2, "64 matrices": lambda n: 64}
+    for title, count_of in batches.items():
         print(f"{title}: ms in PyTorch, with opsmith, in JAX, with opsmith")
         speed_ups: list[list[float]] = []
         for n in arguments.orders:

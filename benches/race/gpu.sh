@@ -12,7 +12,7 @@ out=${2:-gpu-results}
 python=${PYTHON:-python3}
 workloads=${WORKLOADS:-$race/cuda.jsonl}
 # Each stage is cut off at this many seconds from the start.
-checks_end=120 hardware_end=150 race_end=465 frameworks_end=560
+checks_end=120 hardware_end=150 race_end=390 gradients_end=470 frameworks_end=560
 
 work=$(mktemp -d) && mkdir -p "$out" || exit
 trap 'rm -rf "$work"' EXIT
@@ -52,8 +52,10 @@ wait $tests || failed+=(tests)
 stage hardware $hardware_end "$python" "$race/hardware.py" --workloads "$workloads" || failed+=(hardware)
 stage race $((race_end + 10)) "$python" "$race/race.py" --device cuda --workloads "$workloads" --budget 0.1 \
     --limit "$(left $race_end)" --json "$out/race.json" || failed+=(race)
+read -ra sizes <<<"--orders ${ORDERS:-3 8} --entries ${ENTRIES:-16000000} --budget 0.05"
+stage gradients $gradients_end "$python" "$race/gradients.py" --device cuda "${sizes[@]}" || failed+=(gradients)
 XLA_PYTHON_CLIENT_PREALLOCATE=false stage frameworks $frameworks_end \
-    "$python" "$race/frameworks.py" --device cuda --budget 0.05 || failed+=(frameworks)
+    "$python" "$race/frameworks.py" --device "${FRAMEWORKS_ON:-cuda}" "${sizes[@]}" || failed+=(frameworks)
 
 echo
 echo "failed: ${failed[*]:-nothing} (in $SECONDS s)"

@@ -23,7 +23,7 @@ MAY_NAME_CUDA = re.compile(
 )
 MAY_NAME_OPENCL = re.compile(r"/opencl/|^kernels/src/(device|lib|call/backends)\.rs|^macros/src/parse/options")
 # How an op's folder brings in its own kernel.
-HOOK = re.compile(r'#\[cfg\(feature = "cuda"\)\]\s*mod cuda;|native!\(cuda::\w+\)')
+HOOK = re.compile(r'#\[cfg\(feature = "cuda"\)\]\s*mod cuda;|native!\((cpu::\w+, )?cuda::\w+\)')
 
 
 def code(path: Path) -> str:

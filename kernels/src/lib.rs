@@ -54,9 +54,9 @@ pub mod __private {
     #[cfg(feature = "cuda")]
     pub use crate::codegen::{Constants, Template};
     pub use crate::cpu::choice::MOST_COLUMNS;
-    pub use crate::cpu::{Item, run_large};
+    pub use crate::cpu::{Item, Shortcut, run_large, run_packed};
     #[cfg(feature = "cuda")]
-    pub use crate::cuda::backend::{Cooperative, Job, gpu};
+    pub use crate::cuda::backend::{Cooperative, Job, gpu, may_go_through_host};
     #[cfg(feature = "gradients")]
     pub use crate::derivative::matrices;
     pub use crate::dtype::sealed::Stored;

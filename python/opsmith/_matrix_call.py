@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from . import _hand_over
 from ._device import queue_of
 from ._dtypes import DType
 from ._failures import Blame
@@ -113,6 +114,8 @@ class MatrixCall:
     def _launch(self, inputs: Values) -> list[Array]:
         if not (queue := queue_of(inputs)):
             return self.op.trace(inputs, self.attrs, self.return_status, str(self.blame))
+        if outputs := _hand_over.attempt(self.op, queue, inputs, self.attrs, self.return_status):
+            return outputs
         if self.return_status:
             return self.op.launch(queue, inputs, self.attrs, True)
         return self.blame.launch(self.op, queue, inputs, self.attrs)

@@ -21,6 +21,7 @@ _ARG, _HIT = {"argmax": OPS["ArgMax"], "argmin": OPS["ArgMin"]}, OPS["TopKHit"]
 # `argmax` and `argmin` spell out `Operator.attempt`, since a tiny call would notice one more Python frame.
 _RUN_ARG_MAX, _MAX_ATTRS = OPS["ArgMax"].native.run, OPS["ArgMax"].attrs(output_type=INT64)
 _RUN_ARG_MIN, _MIN_ATTRS = OPS["ArgMin"].native.run, OPS["ArgMin"].attrs(output_type=INT64)
+_BOOL = np.dtype(np.bool_)
 
 
 class TopKResult(NamedTuple):
@@ -47,9 +48,11 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     >>> opsmith.argmax([[1, 9, 9], [7, 2, 5]], axis=1)
     array([1, 0])
     """
-    if type(a) is np.ndarray and type(axis) is int and out is None and keepdims is False:
+    if type(a) is np.ndarray and out is None and keepdims is False:
+        if a.dtype is _BOOL and _is_one_row(a, axis):
+            return a.argmax()
         try:
-            if outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False):
+            if type(axis) is int and (outputs := _RUN_ARG_MAX((a, axis), _MAX_ATTRS, False)):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -78,9 +81,11 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     >>> opsmith.argmin([[1, 9, 9], [7, 2, 5]], axis=1)
     array([0, 1])
     """
-    if type(a) is np.ndarray and type(axis) is int and out is None and keepdims is False:
+    if type(a) is np.ndarray and out is None and keepdims is False:
+        if a.dtype is _BOOL and _is_one_row(a, axis):
+            return a.argmin()
         try:
-            if outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False):
+            if type(axis) is int and (outputs := _RUN_ARG_MIN((a, axis), _MIN_ATTRS, False)):
                 return outputs[0] if a.ndim > 1 else outputs[0][()]
         except OpError:
             pass
@@ -150,6 +155,13 @@ def in_top_k(
         classes = classes.astype(INT64, copy=False)
     (hits,) = _HIT.apply((scores, classes, as_index("in_top_k", "k", k)), _HIT.attrs(ties=ties))
     return restore(scalar_if_0d(hits))
+
+
+def _is_one_row(a: Array, axis: int | None) -> bool:
+    """NumPy stops at the first flag that wins. The op would first have to see that every byte is 0 or 1."""
+    return bool(a.ndim == 1 and a.size and a.flags.c_contiguous) and (
+        axis is None or (type(axis) is int and axis in (0, -1))
+    )
 
 
 @_native.in_default_float_mode

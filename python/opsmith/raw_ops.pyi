@@ -399,7 +399,7 @@ def Lu(input: Any, *, output_idx_type: Any = ..., return_status: bool = False, n
 
 @overload
 def MatrixDeterminant(input: Kept, *, name: str | None = None) -> Kept:
-    """The determinant, from LU with partial pivoting, or for a 3 x 3 matrix from minors that are free of cancellation.
+    """The determinant, from LU with partial pivoting, or up to 3 x 3 from minors that are free of cancellation.
 
     It is 1 for an empty matrix and 0 for a singular one, and NaN propagates. Only the result itself can overflow.
 
@@ -615,11 +615,12 @@ def MatrixSquareRoot(input: Any, *, return_status: Literal[True], name: str | No
 def MatrixSquareRoot(input: Any, *, return_status: bool = False, name: str | None = None) -> Any: ...
 
 @overload
-def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Kept:
+def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Kept:
     """Solves `matrix * x = rhs`, or `matrixᴴ * x = rhs` with `adjoint`, for a triangular matrix.
 
-    `lower` names the triangle that is stored, before `adjoint` applies; the other is not read. A matrix with zero or
-    NaN on its diagonal fails as singular.
+    `lower` names the triangle that is stored, before `adjoint` applies; the other is not read, nor with `unit_diagonal`
+    is the diagonal, for which ones stand. A matrix with zero or NaN on its diagonal fails as singular. With `check_finite`,
+    so does, as not finite, one that has NaN or infinity anywhere, or whose `rhs` has.
 
     Parameters
     ----------
@@ -627,6 +628,8 @@ def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint
     rhs : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     lower : bool
     adjoint : bool
+    unit_diagonal : bool
+    check_finite : bool
     return_status : bool, to give `(result, status)` and raise nothing for items that fail
     name : str, ignored
 
@@ -635,17 +638,17 @@ def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint
     output : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
-def MatrixTriangularSolve(matrix: Any, rhs: Kept, *, lower: bool = True, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Kept: ...
+def MatrixTriangularSolve(matrix: Any, rhs: Kept, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Kept: ...
 @overload
-def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Plain: ...
+def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[False] = False, name: str | None = None) -> Plain: ...
 @overload
-def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Kept, Kept]: ...
+def MatrixTriangularSolve(matrix: Kept, rhs: Any, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Kept, Kept]: ...
 @overload
-def MatrixTriangularSolve(matrix: Any, rhs: Kept, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Kept, Kept]: ...
+def MatrixTriangularSolve(matrix: Any, rhs: Kept, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Kept, Kept]: ...
 @overload
-def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Plain, Plain]: ...
+def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: Literal[True], name: str | None = None) -> tuple[Plain, Plain]: ...
 @overload
-def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, return_status: bool = False, name: str | None = None) -> Any: ...
+def MatrixTriangularSolve(matrix: Any, rhs: Any, *, lower: bool = True, adjoint: bool = False, unit_diagonal: bool = False, check_finite: bool = False, return_status: bool = False, name: str | None = None) -> Any: ...
 
 @overload
 def NearestRotation(input: Kept, *, return_status: Literal[False] = False, name: str | None = None) -> Kept:
@@ -759,16 +762,18 @@ class _QrResult(NamedTuple, Generic[Kind]):
     r: Kind
 
 @overload
-def Qr(input: Kept, *, full_matrices: bool = False, name: str | None = None) -> _QrResult[Kept]:
+def Qr(input: Kept, *, full_matrices: bool = False, compute_q: bool = True, name: str | None = None) -> _QrResult[Kept]:
     """The Householder QR factorisation of a matrix of any shape and rank: `input = q * r`.
 
     `q` has orthonormal columns, as many as the matrix's shorter side, or with `full_matrices` as its rows. `r` is
-    upper triangular, with a real diagonal whose signs are not normalised. NaN propagates.
+    upper triangular, with a real diagonal whose signs are not normalised. Without `compute_q`, `q` is empty.
+    NaN propagates.
 
     Parameters
     ----------
     input : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     full_matrices : bool
+    compute_q : bool
     name : str, ignored
 
     Returns
@@ -777,7 +782,7 @@ def Qr(input: Kept, *, full_matrices: bool = False, name: str | None = None) -> 
     r : batch of matrices of float16, bfloat16, float32, float64, complex64, complex128
     """
 @overload
-def Qr(input: Any, *, full_matrices: bool = False, name: str | None = None) -> _QrResult[Plain]: ...
+def Qr(input: Any, *, full_matrices: bool = False, compute_q: bool = True, name: str | None = None) -> _QrResult[Plain]: ...
 
 @overload
 def Range(start: Kept, limit: Any, delta: Any, *, device: str | None = None, name: str | None = None) -> Kept:

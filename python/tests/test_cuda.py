@@ -256,3 +256,56 @@ def test_the_nvrtc_of_pip_is_found(simulator, fresh_python, tmp_path):
     others = ":".join(folder for folder in folders if folder != toolkit)
     made, library = fresh_python(script, LD_LIBRARY_PATH=others, OPSMITH_CACHE_DIR="").splitlines()
     assert made == "[0 1 2]" and os.path.samefile(os.path.dirname(library), toolkit)
+
+
+@pytest.mark.parametrize(
+    ("call", "launches"),
+    [
+        ("solve_triangular(a, a, unit_diagonal=True)", 1),
+        ("solve(a, a)", 1),
+        ("svd(a)", 1),
+        ("qr(a, 'r')", 1),
+        ("solve_tridiagonal(side, middle, side, a)", 4),
+        ("svd(z)", 4),
+    ],
+)
+def test_a_call_waits_at_most_once(simulator, fresh_python, call, launches):
+    script = f"""
+        import os, numpy, opsmith
+        given = numpy.eye(3), numpy.eye(3) * 1j, numpy.zeros(2), numpy.ones(3)
+        a, z, side, middle = (opsmith.to_device(x, "cuda") for x in given)
+        os.dup2(1, 2)
+        print("==", flush=True)
+        result = opsmith.linalg.{call}
+        print("==", flush=True)
+    """
+    calls = fresh_python(script, CUDA_SIM_TRACE="1").split("==")[1]
+    assert (calls.count("cuLaunchKernel"), calls.count("cuMemcpyHtoD")) == (launches, 0)
+    assert calls.count("cuMemcpyDtoH") <= 1
+
+
+@pytest.mark.parametrize("n", [3, 12])
+def test_the_kernels_check_that_a_triangular_system_is_finite(gpu, n):
+    a, b = dominant(RNG, (2, n, n), "float32"), random(RNG, (2, n, 2), "float32")
+    assert_as_on_cpu(linalg.solve_triangular, a, b, unit_diagonal=True)
+    b[1, 2, 1] = np.inf
+    with pytest.raises(errors.InvalidArgumentError, match="`b` must be finite, but has inf"):
+        linalg.solve_triangular(up(a), up(b))
+    a[1, 2, 0] = np.nan
+    with pytest.raises(errors.InvalidArgumentError, match="`a` must be finite, but has nan"):
+        linalg.solve_triangular(up(a), up(b[:1]))
+
+
+def test_only_a_few_large_matrices_with_unique_results_leave_for_the_host():
+    def route(op, count, n, **attrs):
+        return cuda.route(op, np.broadcast_to(np.float32(0), (count, n, n)), **attrs)
+
+    assert route(raw_ops.Cholesky, 2, 2000) == route(raw_ops.Svd, 1, 500, compute_uv=False) == "through_host"
+    assert route(raw_ops.Cholesky, 20, 2000) == route(raw_ops.Cholesky, 1, 500) == "direct"
+    assert route(raw_ops.Svd, 1, 2000) == route(raw_ops.Lu, 1, 2000) == "direct"
+
+
+def test_a_lone_large_matrix_has_the_hosts_bits(gpu):
+    a = dominant(RNG, (770, 770), "float32")
+    assert_same(linalg.cholesky(up(a)).numpy(), linalg.cholesky(a))
+    assert_same(linalg.eigh(up(a[:390, :390])).eigenvectors.numpy(), linalg.eigh(a[:390, :390]).eigenvectors)

@@ -258,3 +258,12 @@ def test_tensors_come_back_as_tensors():
 def test_a_bad_argument_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(np.eye(2))
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (40, 1), (50, 7), (400, 5)])
+@pytest.mark.parametrize("columns", [(), (2,)])
+def test_a_lone_fit_has_the_bits_of_one_in_a_batch(shape, columns):
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal(shape), rng.standard_normal((shape[0], *columns))
+    for lone, in_batch in zip(linalg.lstsq(a, b), linalg.lstsq(a[None], b), strict=True):
+        np.testing.assert_array_equal(lone, in_batch[0], strict=True)

@@ -193,3 +193,12 @@ def test_linspace_between_arrays():
 def test_an_error_has_the_names_that_the_caller_used(call, kind, message):
     with pytest.raises(kind, match=f"^{message}"):
         call(np.eye(2))
+
+
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_the_first_flag_of_a_row_is_found_whatever_its_byte(name, axis):
+    flags = np.array([2, 0, 255, 0] if name == "argmin" else [0, 2, 255, 1], np.uint8).view(bool)
+    for row in flags, np.repeat(flags, 2)[::2]:
+        position = getattr(opsmith, name)(row, axis)
+        assert (type(position), position) == (np.int64, 1)

@@ -134,7 +134,7 @@ fn a_route_is_known_without_a_device() {
         crate::traced::Cube::op().call().input(matrix).route(GPU).unwrap()
     };
     assert_eq!(
-        [route(0), route(8), route(16), route(17), route(5000)].map(|route| route == Route::Direct),
+        [route(0), route(8), route(10), route(16), route(5000)].map(|route| route == Route::Direct),
         [true, true, true, false, false]
     );
 }

@@ -4,6 +4,7 @@ use crate::support::*;
 use opsmith::__private::gpu;
 use opsmith::body::*;
 use opsmith::dtype::{Element, c128};
+use opsmith::linalg::{BandedTriangularSolve, TridiagonalSolve};
 use opsmith::rank::DynRank;
 use opsmith::{Cpu, Place, View};
 
@@ -60,7 +61,28 @@ fn broadcast_batches_pass_through_tiles() {
     assert!(reports.len() == 3 && reports.iter().all(|report| report.spilled == Some(0)), "{reports:?}");
 }
 
+/// The lengths end within a stretch of rows, and the batches within a warp.
+fn sweep_in_stages<T: opsmith::dtype::Field>(batch: &[usize], n: usize, columns: usize) {
+    let [bands, rhs] = [[3, n], [n, columns]].map(|core| filled::<T>(&[batch, &core].concat(), |at| 2.0 + noise(at)));
+    let [device_bands, device_rhs] = [&bands, &rhs].map(|input| input.to(GPU).unwrap());
+    let op = TridiagonalSolve::new().context(&STRICT);
+    assert_same_bits(&op.run(&device_bands, &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
+    let op = BandedTriangularSolve::new().context(&STRICT).lower(n.is_multiple_of(2));
+    assert_same_bits(&op.run(&device_bands, &device_rhs).unwrap(), &op.run(&bands, &rhs).unwrap());
+}
+
+fn long_rows_pass_through_stages() {
+    if lacks_gpu() {
+        return;
+    }
+    sweep_in_stages::<f32>(&[37], 21, 1);
+    sweep_in_stages::<f32>(&[70], 16, 1);
+    sweep_in_stages::<f32>(&[5], 9, 7);
+    sweep_in_stages::<c128>(&[3, 11], 5, 1);
+}
+
 tests! {
+    long_rows_pass_through_stages
     copies_in_packs_and_tiles_reach_each_element
     broadcast_batches_pass_through_tiles
 }

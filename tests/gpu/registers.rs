@@ -5,7 +5,7 @@ use opsmith::__private::gpu::{self, Report};
 use opsmith::AnyTensor;
 use opsmith::dtype::DType;
 use opsmith::linalg::*;
-use opsmith::registry::Op;
+use opsmith::registry::{Call, Op, Placeholder, Route};
 
 const FIELDS: &[DType] = &[DType::F32, DType::F64, DType::C64, DType::C128];
 const HALVES: &[DType] = &[DType::F16, DType::BF16];
@@ -41,7 +41,9 @@ fn traced(op: &'static Op, dtype: DType, n: usize) -> Option<Report> {
 /// What is wrong with the largest order up to 8 that is traced, if anything.
 fn fault(op: &'static Op, dtype: DType) -> Option<Report> {
     let (n, report) = (1..=8).rev().find_map(|n| Some((n, traced(op, dtype, n)?))).unwrap();
-    (n < if dtype.size() <= 4 { 8 } else { 4 } || report.spilled != Some(0)).then_some(report)
+    // The SVD of order 7 would take too long to compile.
+    let singles = if op.name() == "Svd" { 6 } else { 8 };
+    (n < if dtype.size() <= 4 { singles } else { 4 } || report.spilled != Some(0)).then_some(report)
 }
 
 fn the_largest_traced_kernels_do_not_spill() {
@@ -65,7 +67,40 @@ fn no_traced_kernel_spills() {
     assert!(!reports.is_empty() && reports.iter().all(|report| report.spilled == Some(0)), "{reports:?}");
 }
 
+/// None is too small for a cooperative kernel, and yet too large for a thread.
+fn every_small_matrix_has_a_kernel() {
+    let sides = (1..=17).flat_map(|m| (1..=17).map(move |n| (m, n)));
+    let calls = ops().into_iter().flat_map(|op| FIELDS.iter().map(move |&dtype| (op, dtype)));
+    let stranded =
+        calls.flat_map(|call| sides.clone().map(move |sides| (call, sides))).filter(|&((op, dtype), (m, n))| {
+            let shapes = match op.name() {
+                "Qr" | "Svd" => vec![[m, n]],
+                "BatchMatMulV2" => vec![[m, n], [n, n.min(m)]],
+                "MatrixSolve" | "MatrixTriangularSolve" => vec![[m, m], [m, n]],
+                _ if m == n => vec![[m, m]],
+                _ => return false,
+            };
+            let input = |[rows, cols]: [usize; 2]| Placeholder::new(dtype, &[9, rows, cols]).unwrap();
+            shapes.into_iter().map(input).fold(op.call(), Call::input).route(GPU).unwrap() != Route::Direct
+        });
+    let stranded = Vec::from_iter(stranded.map(|((op, dtype), sides)| (op.name(), dtype, sides)));
+    assert!(stranded.is_empty(), "{stranded:?}");
+}
+
+/// The exponential holds more matrices than any other body.
+fn the_largest_graphs_leave_small_frames() {
+    if lacks_gpu() || in_child(UNCACHED).is_some() {
+        return;
+    }
+    for &dtype in FIELDS {
+        let (n, report) = (1..=16).rev().find_map(|n| Some((n, traced(Exponential::op(), dtype, n)?))).unwrap();
+        assert!(n >= 4 && report.frame.unwrap() <= 1024, "{report:?}");
+    }
+}
+
 tests! {
+    every_small_matrix_has_a_kernel
+    the_largest_graphs_leave_small_frames
     the_largest_traced_kernels_do_not_spill
     no_traced_kernel_spills
 }

@@ -16,4 +16,5 @@ mod own_ops;
 mod properties;
 mod reference;
 mod rows;
+mod shortcuts;
 mod vocabulary;

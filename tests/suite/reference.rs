@@ -2,7 +2,7 @@
 
 use opsmith::dtype::DType;
 use opsmith::registry::{self, Batching, Op, Parameter, Placeholder, Route};
-use opsmith::{Cpu, Cuda, Device, OpenCl};
+use opsmith::{Context, Cpu, Cuda, Device, OpenCl};
 use std::path::Path;
 
 const INTRODUCTION: &str = "\
@@ -75,7 +75,7 @@ fn route(op: &'static Op, device: Device, dtype: DType, order: usize) -> Route {
             call.attr(attr.name(), "exp")
         };
     }
-    call.route(device).unwrap()
+    call.context(&Context::new().with_strict(true)).route(device).unwrap()
 }
 
 /// The `first` path of a matrix op and the `second`, with the orders at which it changes from one to the other.

@@ -30,6 +30,8 @@ pub struct Report {
     pub registers: Option<u32>,
     /// Bytes stored to local memory for lack of registers.
     pub spilled: Option<u32>,
+    /// Bytes of local memory per thread, which the driver keeps for every thread that the device can hold.
+    pub frame: Option<u32>,
 }
 
 /// One for each compilation by this process, in order. A kernel from the disk cache has none.
@@ -71,7 +73,8 @@ pub(crate) fn compile(name: &str, source: &str, architecture: u32) -> Result<Bin
         })?;
         let number_before = |words: &str| log.split_once(words)?.0.rsplit(' ').next()?.parse().ok();
         let (registers, spilled) = (number_before(" registers"), number_before(" bytes spill stores"));
-        REPORTS.lock().unwrap_or_else(PoisonError::into_inner).push(Report { kernel: name.into(), registers, spilled });
+        let report = Report { kernel: name.into(), registers, spilled, frame: number_before(" bytes stack frame") };
+        REPORTS.lock().unwrap_or_else(PoisonError::into_inner).push(report);
         Ok(Binary {
             cubin: fetch!(program, nvrtcGetCUBINSize, nvrtcGetCUBIN),
             ptx: fetch!(program, nvrtcGetPTXSize, nvrtcGetPTX),

@@ -77,7 +77,7 @@ impl Stream {
     }
 
     /// For what a graph cannot replay. The driver's own refusal would spoil the capture.
-    pub(crate) fn refuse_capture(&self, action: &str) -> Result<()> {
+    pub fn refuse_capture(&self, action: &str) -> Result<()> {
         let (_current, mut status) = (self.gpu.enter()?, CU_STREAM_CAPTURE_STATUS_NONE);
         // SAFETY: the stream is alive, and it writes one status.
         unsafe { driver!(cuStreamIsCapturing(self.handle.get(), &mut status)) }?;

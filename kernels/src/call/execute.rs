@@ -3,6 +3,7 @@
 
 use super::Special;
 use super::backends::queue_on;
+use crate::cpu::Shortcut;
 use crate::device::Device;
 use crate::dtype::{Convert, DType, Value, with_dtype};
 use crate::error::abandon::unless_abandoned;
@@ -57,8 +58,12 @@ impl<'a> Launch<'a> {
             Target::Cpu => body.map(|body| body.on_cpu),
             _ => body.and_then(|body| body.traced),
         };
+        let quicker = |nest: &LoopNest<'_>| match special.and_then(|special| special.0(nest)) {
+            None if matches!(self.target, Target::Cpu) => Shortcut::take(nest),
+            outcome => outcome,
+        };
         unless_abandoned(|| {
-            LoopNest::with(self, |nest| match (special.and_then(|special| special.0(nest)), kernel) {
+            LoopNest::with(self, |nest| match (quicker(nest), kernel) {
                 (Some(outcome), _) => outcome,
                 (None, Some(kernel)) => kernel(nest),
                 (None, None) => self.decline(),

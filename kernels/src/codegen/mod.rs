@@ -6,6 +6,7 @@ pub(crate) mod axis;
 pub(crate) mod copy;
 pub(crate) mod launcher;
 pub(crate) mod print;
+pub(crate) mod stages;
 pub(crate) mod traced;
 
 pub use launcher::{Constants, Template};

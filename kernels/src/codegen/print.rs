@@ -15,12 +15,13 @@
 //! | `ADD_TO(dtype, place, lane)` | Adds to an `f64` or an `i64` that other threads add to too |
 //! | `SCRATCH(Type, index)`, `CLEAR(first, count)` | The item's own words |
 //! | `FAIL(cause)` | Records that the item has no result |
-//! | `MOVE_TILE`, `IN_TILE`, `SYNC_TILE` | Only for a back end whose items pass through tiles |
+//! | `MOVE_TILE`, `IN_TILE`, `SYNC_TILE`, `MOVE_ROWS`, `IN_STAGE` | Only for a back end whose items pass through tiles |
 
 use super::launcher::{OWN_WORDS, type_name};
+use super::stages::{Stage, stages};
 use crate::graph::{
-    Array, Binary, Cap, Graph, Integral, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Unary,
-    Var,
+    Array, Binary, Cap, For, Graph, Integral, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type,
+    Unary, Var,
 };
 use crate::op::{LoopNest, Operand, Packing};
 
@@ -38,8 +39,8 @@ const PARTS: [&str; 2] = ["re", "im"];
 pub(crate) struct Printer<'a> {
     pub nest: &'a LoopNest<'a>,
     pub graph: &'a Graph,
-    /// How a slot's items lie, if they pass through a tile. Threads reach others directly.
-    pub tiled: fn(&LoopNest<'_>, usize) -> Option<Packing>,
+    /// How a slot's items lie, if they pass through a tile. Threads reach others directly. `None` if there are no tiles.
+    pub tiled: Option<fn(&LoopNest<'_>, usize) -> Option<Packing>>,
 }
 
 impl Printer<'_> {
@@ -49,7 +50,14 @@ impl Printer<'_> {
             .constants
             .iter()
             .map(|&(var, bits)| define(var, format_args!("WITH_BITS({:?}, {bits:#x}ul)", var.kind())));
-        String::from_iter(constants) + &self.nodes(&self.graph.nodes)
+        let nodes = self.graph.nodes.iter().map(|node| match node {
+            // An item that was just read from the tile may lie where a stage does.
+            Node::For(each) if self.tiled.is_some() => {
+                "SYNC_TILE();\n".to_owned() + &self.each(each, &self.staged_steps(each))
+            }
+            _ => self.node(node),
+        });
+        constants.chain(nodes).collect()
     }
 
     /// Defines `State`, and the functions `start`, `lift`, `merge` and `finish`, each of which takes `call` first.
@@ -89,8 +97,16 @@ impl Printer<'_> {
     fn node(&self, node: &Node) -> String {
         match node {
             Node::Compute(result, operation) => define(*result, expression(result.kind(), *operation)),
-            Node::Load(vars, location) => self.load(vars, *location),
-            Node::Store(vars, location) => self.store(vars, *location),
+            Node::Load(vars, location) => {
+                let places = |at, var| self.element(*location, at, var);
+                self.tile_move(*location, true) + &self.item(*location, true) + &self.reads(vars, *location, places)
+            }
+            Node::Store(vars, location) => {
+                let (item, outward) = (self.item(*location, false), self.tile_move(*location, false));
+                let guard = if outward.is_empty() { "if (IS_LIVE)" } else { "SYNC_TILE();" };
+                let writes = self.writes(vars, *location, |at, var| self.element(*location, at, var));
+                format!("{item}{guard} {{\n{writes}}}\n{outward}")
+            }
             Node::Accumulate(vars, location) if self.operand(*location).is_some() => self.add_to_total(vars, *location),
             Node::Accumulate(vars, location) => {
                 let sums = vars
@@ -108,21 +124,13 @@ impl Printer<'_> {
             Node::Require { ok, cause } => {
                 format!("if (!{ok:?} && IS_LIVE) FAIL({cause:?});\n")
             }
-            Node::For(each) => {
-                let (at, length) = (each.step.parameters[each.start.len()], length(each.length));
-                let header = match each.backwards {
-                    true => format!("{at:?} = {length} - 1; {at:?} >= 0; --{at:?}"),
-                    false => format!("{at:?} = 0; {at:?} < {length}; ++{at:?}"),
-                };
-                let (start, step) = (copies(&each.end, &each.start), self.advance(&each.end, &each.step));
-                format!("{start}#pragma unroll 1\nfor (i64 {header}) {step}")
-            }
+            Node::For(each) => self.each(each, &self.nodes(&each.step.nodes)),
             Node::While(until) => {
                 let (state, pending) = (&until.end[..until.start.len()], until.end[until.start.len()]);
                 let (start, test, step) = (
                     copies(state, &until.start),
-                    self.advance(&until.end, &until.test),
-                    self.advance(state, &until.step),
+                    advance(&until.end, &until.test, &self.nodes(&until.test.nodes)),
+                    advance(state, &until.step, &self.nodes(&until.step.nodes)),
                 );
                 let cap = match until.cap {
                     Cap::Fixed(steps) => steps.to_string(),
@@ -136,17 +144,42 @@ impl Printer<'_> {
         }
     }
 
-    /// A block that passes the state through a region. That works on copies, so that it may exchange parts of the state.
-    fn advance(&self, state: &[Var], region: &Region) -> String {
-        let kept =
-            String::from_iter(state.iter().zip(&region.results).map(|(to, from)| format!("{to:?} = {from:?};\n")));
-        format!("{{\n{}{}{kept}}}\n", copies(&region.parameters, state), self.nodes(&region.nodes))
+    fn each(&self, each: &For, steps: &str) -> String {
+        let (at, length) = (each.step.parameters[each.start.len()], length(each.length));
+        let header = match each.backwards {
+            true => format!("{at:?} = {length} - 1; {at:?} >= 0; --{at:?}"),
+            false => format!("{at:?} = 0; {at:?} < {length}; ++{at:?}"),
+        };
+        let (start, step) = (copies(&each.end, &each.start), advance(&each.end, &each.step, steps));
+        format!("{start}#pragma unroll 1\nfor (i64 {header}) {step}")
     }
 
-    fn load(&self, vars: &[Var], location: Location) -> String {
-        let (parts, mut text) = (self.parts(location), self.tile_move(location, true) + &self.item(location, true));
+    /// The nodes of a loop. A stretch of rows comes in at the step that reaches it, and goes out at the one that leaves it.
+    fn staged_steps(&self, each: &For) -> String {
+        let (at, length) = (each.step.parameters[each.start.len()], length(each.length));
+        let steps = each.step.nodes.iter().zip(stages(self.nest, each)).map(|(node, stage)| {
+            let Some(Stage { slot, is_transposed, width, stretch, offset, .. }) = stage else { return self.node(node) };
+            let (stage, inward) = (format!("{slot}, {offset}, {stretch}, {width}"), matches!(node, Node::Load(..)));
+            let is_due = match inward == each.backwards {
+                true => format!("({at:?} + 1) % {stretch} == 0 || {at:?} + 1 == {length}"),
+                false => format!("{at:?} % {stretch} == 0"),
+            };
+            let moved = format!("if ({is_due}) MOVE_ROWS({stage}, {is_transposed}, {inward}, {at:?}, {length});\n");
+            let places = |col, _| format!("IN_STAGE({stage}, {inward}, {at:?})[{col}]");
+            match node {
+                Node::Load(vars, location) => moved + &self.reads(vars, *location, places),
+                Node::Store(vars, location) => self.writes(vars, *location, places) + &moved,
+                _ => unreachable!("it has no row"),
+            }
+        });
+        steps.collect()
+    }
+
+    /// `places` gives the element that comes at some count by rows, and holds a variable.
+    fn reads(&self, vars: &[Var], location: Location, places: impl Fn(usize, Var) -> String) -> String {
+        let (parts, mut text) = (self.parts(location), String::new());
         for (lane, &var) in vars.iter().enumerate() {
-            let place = self.element(location, lane / parts, var);
+            let place = places(lane / parts, var);
             let value = match self.operand(location) {
                 Some(_) if parts > 1 => format!("{place}.{}", PARTS[lane % parts]),
                 Some(it) if it.dtype.has_unsigned_lanes() => format!("(Int){place}"),
@@ -161,19 +194,17 @@ impl Printer<'_> {
         text
     }
 
-    fn store(&self, vars: &[Var], location: Location) -> String {
+    fn writes(&self, vars: &[Var], location: Location, places: impl Fn(usize, Var) -> String) -> String {
         let parts = self.parts(location);
         let puts = vars.iter().enumerate().map(|(lane, &var)| {
-            let place = self.element(location, lane / parts, var);
+            let place = places(lane / parts, var);
             match self.operand(location) {
                 Some(_) if parts > 1 => format!("{place}.{} = {var:?};\n", PARTS[lane % parts]),
                 Some(it) => format!("PUT({}, {place}, {:?}, {var:?});\n", type_name(it.dtype), var.kind()),
                 None => format!("{place} = {var:?};\n"),
             }
         });
-        let (item, outward) = (self.item(location, false), self.tile_move(location, false));
-        let guard = if outward.is_empty() { "if (IS_LIVE)" } else { "SYNC_TILE();" };
-        format!("{item}{guard} {{\n{}}}\n{outward}", String::from_iter(puts))
+        puts.collect()
     }
 
     fn add_to_total(&self, vars: &[Var], location: Location) -> String {
@@ -207,7 +238,7 @@ impl Printer<'_> {
     /// The slot and its size, if a whole item is in the tile.
     fn in_tile(&self, location: Location) -> Option<(usize, usize)> {
         let Location::Item(slot) = location else { return None };
-        (self.tiled)(self.nest, slot).and(Some((slot, self.nest.operands[slot].rows * self.nest.operands[slot].cols)))
+        self.tiled?(self.nest, slot).and(Some((slot, self.nest.operands[slot].rows * self.nest.operands[slot].cols)))
     }
 
     fn tile_move(&self, location: Location, inward: bool) -> String {
@@ -233,7 +264,7 @@ impl Printer<'_> {
         let (array, row) = match location {
             Location::Item(slot) => {
                 let Operand { rows, cols, .. } = self.nest.operands[slot];
-                return match (self.tiled)(self.nest, slot) {
+                return match self.tiled.and_then(|tiled| tiled(self.nest, slot)) {
                     None => format!("ENTRY({slot}, {}, {})", at / cols, at % cols),
                     Some(Packing::ByColumns) => format!("item{slot}[{}]", at % cols * rows + at / cols),
                     Some(_) => format!("item{slot}[{at}]"),
@@ -251,6 +282,13 @@ impl Printer<'_> {
             }
         }
     }
+}
+
+/// A block that passes the state through the `nodes` of a region. That works on copies, so that it may exchange parts of
+/// the state.
+fn advance(state: &[Var], region: &Region, nodes: &str) -> String {
+    let kept = String::from_iter(state.iter().zip(&region.results).map(|(to, from)| format!("{to:?} = {from:?};\n")));
+    format!("{{\n{}{nodes}{kept}}}\n", copies(&region.parameters, state))
 }
 
 /// Whether an entry of a table exists.

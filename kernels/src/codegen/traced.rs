@@ -46,11 +46,23 @@ impl<K> Clone for Known<K> {
 
 pub(crate) struct Traces<K> {
     known: Memo<Known<K>>,
+    /// Whether the back end takes a graph whose lanes have so many bytes.
+    takes: fn(&mut Graph, usize) -> bool,
 }
 
 impl<K> Traces<K> {
-    pub const fn new() -> Self {
-        Self { known: Memo::new(MOST_KERNELS) }
+    pub const fn new(takes: fn(&mut Graph, usize) -> bool) -> Self {
+        Self { known: Memo::new(MOST_KERNELS), takes }
+    }
+
+    fn graph(&self, nest: &LoopNest<'_>, body: &TracedBody<'_>) -> Option<Graph> {
+        let mut graph = body.graph(nest, Tracing::FOR_COMPILER).ok()?;
+        (self.takes)(&mut graph, body.width).then_some(graph)
+    }
+
+    /// Declines a call that is only surveyed, if it would have no kernel.
+    pub fn survey(&self, nest: &LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
+        self.graph(nest, body).map_or_else(|| nest.launch.decline(), |_| Ok(()))
     }
 
     /// `None` if the graph is too large. `variant` is whatever else `compile` depends on.
@@ -76,7 +88,7 @@ impl<K> Traces<K> {
         if let Some(known) = known {
             return Ok(traced(known));
         }
-        let graph = body.graph(nest, Tracing::FOR_COMPILER).ok();
+        let graph = self.graph(nest, body);
         // One that was given up may have been too large only at this length.
         let unknown_dims = if graph.as_ref().is_none_or(|graph| graph.depends_on_lengths) { 0 } else { long_dims };
         let known = match graph {
@@ -89,11 +101,6 @@ impl<K> Traces<K> {
         self.known.insert(&key(unknown_dims), known.clone());
         Ok(traced(known))
     }
-}
-
-/// Declines a call that is only surveyed, if it would have no kernel.
-pub(crate) fn survey(nest: &LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
-    body.graph(nest, Tracing::FOR_COMPILER).map_or_else(|_| nest.launch.decline(), |_| Ok(()))
 }
 
 /// The name of a body's kernel: the op's, and its short dimensions.

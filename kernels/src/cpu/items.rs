@@ -3,15 +3,19 @@
 
 use crate::dtype::{DType, Element, with_dtype};
 use crate::error::{Result, Status};
-use crate::op::LoopNest;
 use crate::op::spec::{Role, TypeRef};
+use crate::op::{Context, LoopNest};
 use crate::tensor::rank::Rank;
 use crate::tensor::raw::Raw;
 use crate::tensor::{AnyTensor, AnyView, AnyViewMut, Layout, Shape, View, ViewMut};
 use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::slice::from_raw_parts_mut;
 
 /// An item of this much cost keeps several threads busy by itself.
 const WORTH_SPLITTING: usize = 4_000_000;
+/// Bytes of an output. Touching fresh memory for the first time can take as long as a thin product.
+const WORTH_CLEARING_TOGETHER: usize = 4 << 20;
 
 /// One item's inputs, as stored, and its outputs. Floats are in the dtype that they compute in, and indices `i64`.
 pub struct Item<'a> {
@@ -91,7 +95,7 @@ impl Slot {
     }
 
     /// An output may be uninitialised, and safe code is about to see it. Its copy holds the previous item.
-    fn clear(&mut self) {
+    fn clear(&mut self, context: &Context, threads: usize) {
         if let Some(copy) = &mut self.copy {
             with_dtype!(copy.dtype(), T => copy.view_mut().fill(T::default()));
         }
@@ -100,11 +104,20 @@ impl Slot {
         unsafe {
             match self.dense_bytes {
                 Some(0) => {}
+                Some(bytes @ WORTH_CLEARING_TOGETHER..) if threads > 1 => {
+                    clear_together(context, from_raw_parts_mut(place.start.cast(), bytes), threads);
+                }
                 Some(bytes) => place.start.write_bytes(0, bytes),
                 None => place.layout.offsets().for_each(|offset| place.at(offset).write_bytes(0, place.dtype.size())),
             }
         }
     }
+}
+
+#[inline(never)]
+fn clear_together(context: &Context, bytes: &mut [MaybeUninit<u8>], threads: usize) {
+    let shares = bytes.chunks_mut(bytes.len().div_ceil(threads));
+    context.in_pool(|| rayon::scope(|scope| shares.for_each(|share| scope.spawn(|_| share.fill(MaybeUninit::new(0))))));
 }
 
 /// What a spec's `large` function gets beside its matrices.
@@ -153,7 +166,7 @@ type Visit<'a> = &'a dyn Fn(Work<'_>) -> Result<()>;
 
 /// It is not generic, so that every op and dtype shares it.
 fn share_items(nest: &LoopNest<'_>, on_thread: &(dyn Fn(Visit<'_>) -> Result<()> + Sync)) -> Result<()> {
-    let (context, cost) = (nest.launch.context, nest.cost().saturating_add(nest.traffic()));
+    let (context, cost) = (nest.launch.context, nest.cost().saturating_add(nest.traffic().saturating_mul(2)));
     let threads = context.threads_for(cost.saturating_mul(nest.count));
     // Whole items are the better unit, unless they would leave too many threads idle at the end.
     let idle = nest.count.next_multiple_of(threads) - nest.count;
@@ -179,7 +192,7 @@ fn visit(nest: &LoopNest<'_>, items: &mut dyn Iterator<Item = usize>, threads: u
             slot.place.start = start;
             repeats &= !slot.is_shared;
             match &mut slot.copy {
-                _ if nth >= inputs => slot.clear(),
+                _ if nth >= inputs => slot.clear(nest.launch.context, threads),
                 // SAFETY: an item of an input. If it is reused as an output, it is copied before that is cleared.
                 Some(copy) => copy.view_mut().assign(&unsafe { AnyView::from_raw(slot.place) }),
                 None => {}

@@ -40,6 +40,8 @@ pub trait Ranking: Copy + Sync {
     const HAS_WIDE_FLOATS: bool = false;
 
     fn key(self, bits: Self::Key) -> Self::Key;
+    /// No element's key is larger.
+    fn highest(self) -> Self::Key;
     /// What a device needs to make the same keys.
     fn flip(self) -> i64;
     /// The bits of infinity, or 0 for integers.
@@ -49,6 +51,7 @@ pub trait Ranking: Copy + Sync {
 #[derive(Clone, Copy)]
 pub struct Integers<K> {
     flip: K,
+    highest: K,
 }
 
 /// NaN comes first in both orders, and -0 ties with +0.
@@ -64,6 +67,10 @@ impl<K: Key> Ranking for Integers<K> {
 
     fn key(self, bits: K) -> K {
         bits ^ self.flip
+    }
+
+    fn highest(self) -> K {
+        self.highest
     }
 
     fn flip(self) -> i64 {
@@ -85,6 +92,10 @@ impl<K: Key> Ranking for Floats<K> {
         let magnitude = (bits & K::MAX).min(self.infinity + K::from(1));
         let negate = -K::from(i8::from(bits ^ self.flip <= K::MIN + self.infinity));
         (magnitude ^ negate) - negate
+    }
+
+    fn highest(self) -> K {
+        self.infinity + K::from(1)
     }
 
     fn flip(self) -> i64 {
@@ -110,7 +121,7 @@ pub trait Keyed: Copy {
 }
 
 macro_rules! integers {
-    ($($key:ty: $($int:ty => $flip:expr),*;)*) => {$(
+    ($($key:ty: $($int:ty => $flip:expr, $ends:expr),*;)*) => {$(
         impl Key for $key {
             const MIN: Self = <$key>::MIN;
             const MAX: Self = <$key>::MAX;
@@ -121,7 +132,8 @@ macro_rules! integers {
             type Ranking = Integers<$key>;
 
             fn ranking(order: Order) -> Integers<$key> {
-                Integers { flip: if order == Order::Largest { $flip } else { !$flip } }
+                let (flip, best): (_, Self) = if order == Order::Largest { ($flip, $ends.1) } else { (!$flip, $ends.0) };
+                Integers { flip, highest: best.bits() ^ flip }
             }
 
             fn bits(self) -> $key {
@@ -136,10 +148,10 @@ macro_rules! integers {
 }
 
 integers! {
-    i8: i8 => 0, u8 => i8::MIN, bool => 0;
-    i16: i16 => 0, u16 => i16::MIN;
-    i32: i32 => 0, u32 => i32::MIN;
-    i64: i64 => 0, u64 => i64::MIN;
+    i8: i8 => 0, (i8::MIN, i8::MAX), u8 => i8::MIN, (0, u8::MAX), bool => 0, (false, true);
+    i16: i16 => 0, (i16::MIN, i16::MAX), u16 => i16::MIN, (0, u16::MAX);
+    i32: i32 => 0, (i32::MIN, i32::MAX), u32 => i32::MIN, (0, u32::MAX);
+    i64: i64 => 0, (i64::MIN, i64::MAX), u64 => i64::MIN, (0, u64::MAX);
 }
 
 macro_rules! floats {

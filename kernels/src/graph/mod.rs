@@ -5,10 +5,10 @@
 
 #[cfg(feature = "gradients")]
 pub(crate) mod derivative;
+mod pressure;
 mod record;
 #[cfg(feature = "gradients")]
 mod simplify;
-#[cfg(feature = "gradients")]
 pub(crate) mod walk;
 
 pub use crate::tensor::dim::Length;

@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use crate::error::abandon::out_of_scratch;
+use crate::tensor::advise_huge_pages;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 
@@ -24,6 +25,7 @@ pub fn take(bytes: usize) -> (*mut CacheLine, usize) {
     if buffer.capacity() < lines {
         buffer = Vec::new();
         buffer.try_reserve_exact(lines).unwrap_or_else(|_| out_of_scratch(bytes));
+        advise_huge_pages(buffer.as_mut_ptr().cast(), bytes);
     }
     let mut buffer = ManuallyDrop::new(buffer);
     (buffer.as_mut_ptr(), buffer.capacity())

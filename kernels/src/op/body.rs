@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::{LineForm, LoopNest, Operand, TableReader};
-use crate::dtype::Value;
+use crate::dtype::{DType, Value};
 use crate::graph::{Array, Length, Operation};
 use crate::lane::simd::{parts, uninit_parts};
 use crate::lane::{Const, Dim, Float, Int, Lanewise, Mask, Ring, Signed, Verdict, fit, select, symbolic};
@@ -156,10 +156,29 @@ impl<R> RowReader<R> {
         self
     }
 
-    /// Fills all of `lanes`.
+    /// Fills all of `lanes`. A lone item's reals are read where they lie, since a call would take longer than a step.
+    #[inline(always)]
+    pub fn read(&self, row: usize, lanes: &mut [MaybeUninit<R>])
+    where
+        R: Float,
+    {
+        let Operand { dtype, rows, cols, row_stride, col_stride, .. } = self.operand;
+        assert!(row < rows);
+        let word = if size_of::<R>() == size_of::<f32>() { DType::F32 } else { DType::F64 };
+        if const { R::ITEMS == 1 && !R::TRACED } && dtype == word && lanes.len() == cols {
+            for (col, lane) in lanes.iter_mut().enumerate() {
+                // SAFETY: it is an element of the item, and a lane of one item is one word.
+                lane.write(unsafe {
+                    self.items[0].offset(row as isize * row_stride + col as isize * col_stride).cast::<R>().read()
+                });
+            }
+        } else {
+            self.read_apart(row, lanes);
+        }
+    }
+
     #[inline(never)]
-    pub fn read(&self, row: usize, lanes: &mut [MaybeUninit<R>]) {
-        assert!(row < self.operand.rows);
+    fn read_apart(&self, row: usize, lanes: &mut [MaybeUninit<R>]) {
         let items = self.items.map(|item| item.wrapping_offset(row as isize * self.operand.row_stride));
         // SAFETY: a row of an item is an item of an operand with one row.
         unsafe { (self.load)(&Operand { rows: 1, ..self.operand }, &items, lanes) }

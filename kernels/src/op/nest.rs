@@ -273,6 +273,11 @@ impl LoopNest<'_> {
         self.operands[slot].dtype
     }
 
+    /// The rows and columns of a slot's items.
+    pub fn sides(&self, slot: usize) -> [usize; 2] {
+        [self.operands[slot].rows, self.operands[slot].cols]
+    }
+
     /// The first of the named dimensions, in the order in which the spec brings them in.
     pub fn first_dims<const COUNT: usize>(&self) -> [usize; COUNT] {
         std::array::from_fn(|dim| self.dims[dim])

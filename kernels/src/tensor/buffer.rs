@@ -108,9 +108,9 @@ fn too_large(dtype: DType, shape: &Shape, device: Device) -> Error {
     Error::exhausted(format_args!("cannot allocate a tensor of {dtype} with shape {shape:?}{place}"))
 }
 
-/// Faulting in a large output by small pages costs more than most kernels.
+/// Faulting in a large buffer by small pages costs more than most kernels.
 #[cfg(target_os = "linux")]
-fn advise_huge_pages(start: *mut u8, bytes: usize) {
+pub(crate) fn advise_huge_pages(start: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skip = start.align_offset(HUGE_PAGE);
@@ -120,4 +120,4 @@ fn advise_huge_pages(start: *mut u8, bytes: usize) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: *mut u8, _: usize) {}
+pub(crate) fn advise_huge_pages(_: *mut u8, _: usize) {}

@@ -21,4 +21,5 @@ pub use queue::{Access, DeviceMemory, Queue};
 pub use shape::{IntoShape, MAX_RANK, Shape};
 pub use view::{View, ViewMut};
 
+pub(crate) use buffer::advise_huge_pages;
 pub(crate) use layout::Layout;

@@ -110,10 +110,22 @@ fn factorisations<T: Number + Dense>(dtype: &str, par: Par, n: usize, stack: &mu
     });
     for (name, k) in [("triangular, 16 sides", n.min(16)), ("triangular, n sides", n)] {
         let mut x = x.rb_mut().get_mut(.., ..k);
-        race!(name, case, T::triangular_solve(s, par, definite_rows, rows.get(.., ..k), true, false, x.rb_mut()), {
-            u.get_mut(.., ..k).copy_from(a.get(.., ..k));
-            solve_lower_triangular_in_place(definite.as_ref(), u.get_mut(.., ..k), par)
-        });
+        race!(
+            name,
+            case,
+            T::triangular_solve(
+                s,
+                par,
+                definite_rows,
+                rows.get(.., ..k),
+                Triangular { lower: true, ..Triangular::default() },
+                x.rb_mut()
+            ),
+            {
+                u.get_mut(.., ..k).copy_from(a.get(.., ..k));
+                solve_lower_triangular_in_place(definite.as_ref(), u.get_mut(.., ..k), par)
+            }
+        );
     }
     race!("lu", case, T::lu(s, par, rows, x.rb_mut(), p.as_mut()).unwrap(), lu!().len());
     race!("solve, n sides", case, T::solve(s, par, rows, rows, false, false, x.rb_mut()).unwrap(), {
@@ -125,7 +137,7 @@ fn factorisations<T: Number + Dense>(dtype: &str, par: Par, n: usize, stack: &mu
         let order = lu!();
         pivoted::inverse::inverse(u.as_mut(), work.as_ref(), work.as_ref(), order, par, stack)
     });
-    race!("qr", case, T::qr(s, par, rows, x.rb_mut(), y.rb_mut()).unwrap(), {
+    race!("qr", case, T::qr(s, par, rows, Some(x.rb_mut()), y.rb_mut()).unwrap(), {
         qr_in_place(work!(&a), left.as_mut(), par, stack, default());
         copy::set_identity_columns(u.as_mut(), 0);
         apply_reflectors(work.as_ref(), left.as_ref(), Conj::No, u.as_mut(), par, stack)

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::traits::math_utils::{as_real, conj, one};
-use faer::{MatMut, MatRef};
+use faer::{MatMut, MatRef, unzip, zip};
 
 use crate::fault::Fault;
 use crate::number::Number;
@@ -26,6 +26,11 @@ pub(crate) fn copy<T: Pod>(to: MatMut<T>, from: MatRef<T>) {
             }
         }
     }
+}
+
+/// Copies to another precision.
+pub(crate) fn convert<T: Number, From: Number>(to: MatMut<T>, from: MatRef<From>) {
+    zip!(to, from).for_each(|unzip!(to, from)| *to = T::narrow(from.widen()));
 }
 
 /// Whether `a` is laid out as a caller's fresh matrix would be, apart from gaps between its rows.

@@ -1,10 +1,10 @@
 //! Least squares by the normal equations or the SVD, and the pseudo-inverse.
 
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, Conj, MatMut, MatRef, Par, unzip, zip};
+use faer::{Accum, Conj, MatMut, MatRef, Par};
 
 use crate::cholesky::cholesky;
-use crate::copy::{by_rows, copy};
+use crate::copy::{by_rows, convert, copy};
 use crate::fault::Fault;
 use crate::number::Number;
 use crate::pool::Pool;
@@ -135,10 +135,6 @@ pub(crate) fn least_norm<T: Number>(
         convert(x, wide.rb());
         Ok(())
     })
-}
-
-fn convert<T: Number, From: Number>(to: MatMut<T>, from: MatRef<From>) {
-    zip!(to, from).for_each(|unzip!(to, from)| *to = T::narrow(from.widen()));
 }
 
 /// How far rounding errors can have moved the singular values of a matrix.

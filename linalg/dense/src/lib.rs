@@ -23,6 +23,7 @@
 pub(crate) mod avx512;
 pub(crate) mod cholesky;
 pub(crate) mod copy;
+pub(crate) mod definite;
 pub(crate) mod determinant;
 pub(crate) mod eig;
 pub(crate) mod eigenvectors;
@@ -58,7 +59,9 @@ use faer::{MatMut, MatRef, Par};
 
 pub use fault::Fault;
 use number::{c64, c128};
+pub use product::{Stacked, THIN};
 pub use scratch::Scratch;
+pub use triangular::Triangular;
 
 /// Element types whose matrices can be multiplied.
 pub trait Product: Copy + Send + Sync {
@@ -126,9 +129,8 @@ operations! {
     /// The upper triangle of `a` and the imaginary part of its diagonal are ignored.
     fn cholesky(a: MatRef<Self>, l: MatMut<Self>) -> () = cholesky::cholesky;
 
-    /// Solves `a x = rhs`, or `aᴴ x = rhs`. `lower` names the stored triangle of `a`; the other is ignored.
-    fn triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, lower: bool, adjoint: bool, x: MatMut<Self>) -> ()
-        = triangular::solve;
+    /// Solves `a x = rhs`, or `aᴴ x = rhs`, with one triangle of `a`.
+    fn triangular_solve(a: MatRef<Self>, rhs: MatRef<Self>, system: Triangular, x: MatMut<Self>) -> () = triangular::solve;
 
     /// Packs a unit lower `L` and an upper `U` into `lu`. Row `i` of `L U` is row `p[(i, 0)]` of `a`.
     fn lu(a: MatRef<Self>, lu: MatMut<Self>, p: MatMut<i64>) -> () = lu::lu;
@@ -152,8 +154,8 @@ operations! {
     fn solve(a: MatRef<Self>, rhs: MatRef<Self>, adjoint: bool, same_matrix: bool, x: MatMut<Self>) -> ()
         = solve::solve;
 
-    /// Factors `a = q r`, thin or full according to the shape of `q`.
-    fn qr(a: MatRef<Self>, q: MatMut<Self>, r: MatMut<Self>) -> () = qr::qr;
+    /// Factors `a = q r`, thin or full according to the shape of `r`.
+    fn qr(a: MatRef<Self>, q: Option<MatMut<Self>>, r: MatMut<Self>) -> () = qr::qr;
 
     /// Writes the ascending eigenvalues of a self-adjoint matrix to the column `e`, and its eigenvectors to `v`.
     ///

@@ -3,8 +3,10 @@
 
 use std::f64::consts::LN_2;
 
+use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef, Par};
 
+use crate::definite;
 use crate::determinant::log_determinant;
 use crate::exponential::exponential;
 use crate::fault::Fault;
@@ -35,8 +37,8 @@ const MOST_ROOTS: i32 = 1100;
 /// Far more than the relative error of the Schur form.
 const BLUR: f64 = 1024.0 * f64::EPSILON;
 
-pub(crate) fn logarithm<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
-    if a.nrows() == 0 {
+pub(crate) fn logarithm<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+    if a.nrows() == 0 || definite::try_function(s, par, a, f64::ln, out.rb_mut())? {
         return Ok(());
     }
     // Elimination finds the exact zeros that an iteration would blur, but bad scaling can make it find false ones.

@@ -38,6 +38,8 @@ pub(crate) trait Number: ComplexField + InRegisters + Send + Sync {
     /// The largest absolute value of any real or imaginary part, or NaN if there is one.
     fn largest_part(values: &[Self]) -> f64;
 
+    fn are_finite(values: &[Self]) -> bool;
+
     /// An integer that sorts as `|re| + |im|` does, with NaN on top.
     fn pivot_key(self) -> Self::Key;
 
@@ -81,6 +83,12 @@ macro_rules! impl_number {
             #[inline(always)]
             fn pivot_key(self) -> $bits {
                 bytemuck::cast::<$real, $bits>(abs1(&self)) & <$bits>::MAX
+            }
+
+            #[inline(always)]
+            fn are_finite(values: &[Self]) -> bool {
+                let parts: &[$real] = bytemuck::cast_slice(values);
+                parts.iter().fold(0, |bits, part| bits | (part * 0.0).to_bits()) << 1 == 0
             }
 
             #[inline(always)]

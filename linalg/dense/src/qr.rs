@@ -23,37 +23,44 @@ pub(crate) fn qr<T: Number>(
     s: &mut Scratch,
     par: Par,
     a: MatRef<T>,
-    mut q: MatMut<T>,
+    mut q: Option<MatMut<T>>,
     mut r: MatMut<T>,
 ) -> Result<(), Fault> {
     let ((m, n), size) = (a.shape(), a.nrows().min(a.ncols()));
     if size == 0 {
-        set_identity_columns(q, 0);
+        q.into_iter().for_each(|q| set_identity_columns(q, 0));
         return Ok(());
     }
-    let [columns, spare] = Workspaces::<T>::shapes(par, size, m, q.ncols().max(n));
+    // `r` has as many rows as `q` would have columns.
+    let cols = r.nrows().max(n);
+    let [(rows, width), spare] = Workspaces::<T>::shapes(par, size, m, cols);
+    let columns = (if q.is_some() { rows } else { 0 }, width);
     let [mut work, factors, columns, spare] =
         s.pool.matrices([(m, n), Reflectors::<T>::factors_shape(size), columns, spare])?;
-    let mut workspaces = Workspaces::new(par, size, q.ncols().max(n), [columns, spare]);
+    let mut workspaces = Workspaces::new(par, size, cols, [columns, spare]);
 
     copy(work.rb_mut(), a);
     let shift = make_safe(work.rb_mut());
     let reflectors = factor(work, factors, &mut workspaces, r.rb_mut())?;
-    reflectors.write(None, &mut workspaces, q.rb_mut());
+    if let Some(q) = &mut q {
+        reflectors.write(None, &mut workspaces, q.rb_mut());
+    }
     make_diagonal_real(q, r.rb_mut());
     apply_shift(r, -shift);
     Ok(())
 }
 
 /// These reflectors leave a phase on each row of `r`. It moves to `q`, as the derivative holds only without it.
-fn make_diagonal_real<T: Number>(mut q: MatMut<T>, mut r: MatMut<T>) {
+fn make_diagonal_real<T: Number>(mut q: Option<MatMut<T>>, mut r: MatMut<T>) {
     for k in 0..r.nrows().min(r.ncols()) {
         let pivot = r[(k, k)];
         if pivot.widen().im != 0.0 {
             let scaled = pivot.widen() / pivot.magnitude();
             let length = scaled.re.hypot(scaled.im).copysign(scaled.re);
             let phase = T::narrow(scaled / length);
-            q.rb_mut().col_mut(k).iter_mut().for_each(|x| *x *= phase);
+            if let Some(q) = &mut q {
+                q.rb_mut().col_mut(k).iter_mut().for_each(|x| *x *= phase);
+            }
             r.rb_mut().row_mut(k).iter_mut().skip(k).for_each(|x| *x *= faer::traits::math_utils::conj(&phase));
             r[(k, k)] = T::from_real(length * pivot.magnitude());
         }

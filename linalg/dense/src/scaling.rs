@@ -76,6 +76,23 @@ pub(crate) fn largest_part<T: Number>(a: MatRef<T>) -> f64 {
     )
 }
 
+pub(crate) fn is_finite<T: Number>(a: MatRef<T>) -> bool {
+    let a = if prefers_rows(a) { a.transpose() } else { a };
+    if a.row_stride() != 1 {
+        return largest_part(a).is_finite();
+    }
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut is_finite = true;
+            for j in 0..a.ncols() {
+                is_finite &= T::are_finite(column(a, j));
+            }
+            is_finite
+        },
+    )
+}
+
 /// Exponents up to this one, of either sign, leave room for reciprocals, long sums and rounding errors.
 const fn safe_exponent<T: Number>() -> i32 {
     T::MAX_EXPONENT * 3 / 4

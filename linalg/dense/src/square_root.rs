@@ -1,7 +1,9 @@
 //! The principal square root: Björck and Hammarling, "A Schur method for the square root of a matrix" (1983).
 
+use faer::reborrow::ReborrowMut;
 use faer::{Accum, MatMut, MatRef, Par};
 
+use crate::definite;
 use crate::fault::Fault;
 use crate::number::{Number, c128};
 use crate::principal::{Evaluated, Function, evaluate};
@@ -14,8 +16,11 @@ use crate::scratch::Scratch;
 /// Zero eigenvalues that are coupled by up to this many rounding errors still count as having their eigenvectors.
 const MOST_CONDITION: f64 = 1024.0;
 
-pub(crate) fn square_root<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, out: MatMut<T>) -> Result<(), Fault> {
-    if a.nrows() == 0 { Ok(()) } else { evaluate::<SquareRoot, T>(s, par, a, out) }
+pub(crate) fn square_root<T: Number>(s: &mut Scratch, par: Par, a: MatRef<T>, mut out: MatMut<T>) -> Result<(), Fault> {
+    if a.nrows() == 0 || definite::try_function(s, par, a, f64::sqrt, out.rb_mut())? {
+        return Ok(());
+    }
+    evaluate::<SquareRoot, T>(s, par, a, out)
 }
 
 struct SquareRoot;

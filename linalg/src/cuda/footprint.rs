@@ -1,7 +1,7 @@
 //! Whether an op's matrices are too large for a thread each.
 //!
 //! A call's *footprint* is the number of entries that its thread would hold. It may be as large as that of the last
-//! square call, up to order 8, for which the assembler spills no register. `tests/gpu/registers.rs` checks those.
+//! square call, up to order 8, that compiles promptly and spills no register. `tests/gpu/registers.rs` checks those.
 
 use opsmith_kernels::__private::{COLUMNS_HELD, LoopNest};
 use opsmith_kernels::dtype::DType;

@@ -1,9 +1,11 @@
 //! What the ops' cooperative CUDA kernels share. Those are for matrices that are too large for a thread each.
 
 mod footprint;
+mod host;
 mod team;
 
 pub(crate) use footprint::{LAST_ORDER, LastTraced, held};
+pub(crate) use host::{BLOCKED, SPECTRAL, yields};
 pub(crate) use opsmith_kernels::__private::{Job, LoopNest, Template};
 pub(crate) use opsmith_kernels::Result;
 pub(crate) use team::{Task, padded, scalar_bytes, system};

@@ -45,11 +45,12 @@ pub(crate) fn system(
     job: Job<'_>,
     template: &'static Template,
     [n, columns]: [usize; 2],
-    is_upper: bool,
+    switches: &[bool],
 ) -> Result<()> {
     let width = columns.min(n.max(WARP));
     let task = Task { sides: [n, n.max(width)], arrays: &[padded(n, n + width)], parts: columns.div_ceil(width) };
-    task.run(job, template, &[], &[task.parts, width, is_upper.into()])
+    let own = Vec::from_iter([task.parts, width].into_iter().chain(switches.iter().map(|&is_on| is_on.into())));
+    task.run(job, template, &[], &own)
 }
 
 impl<'a> Task<'a> {

@@ -163,7 +163,8 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
 
     fn with_large_rows(mut self, wanted: Mask<T>) -> (Self, Int<T>) {
         apart::<T::Real, _>(move || {
-            let (target, mut total) = (T::Real::from(T::Real::EPSILON / T::Real::MIN_POSITIVE).exponent(), Int::<T>::zero());
+            let (target, mut total) =
+                (T::Real::from(T::Real::EPSILON / T::Real::MIN_POSITIVE).exponent(), Int::<T>::zero());
             for i in 0..self.order() {
                 let shift = select::<Int<T>>(wanted, target - largest(self.row(i)).exponent(), Ring::zero());
                 for entry in self.row_mut(i) {

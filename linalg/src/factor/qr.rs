@@ -50,7 +50,7 @@ impl<T: Field, M: Dim, N: Dim> QrFactors<T, M, N> {
     }
 
     /// `q` and `r`, which share one rule.
-    pub(crate) fn pair<P: Dim>(&self, inner: P) -> (Mat<T, M, P>, Mat<T, P, N>) {
+    fn pair<P: Dim>(&self, inner: P) -> (Mat<T, M, P>, Mat<T, P, N>) {
         let (mut q, mut r) = (self.plain_q(inner), self.plain_r(inner));
         if const { has_rules::<T::Real>() }
             && let Some(input) = self.input
@@ -58,6 +58,16 @@ impl<T: Field, M: Dim, N: Dim> QrFactors<T, M, N> {
             follow(Routine::Qr { is_full: false }, &[input], &mut [&mut q, &mut r]);
         }
         (q, r)
+    }
+
+    /// The same, with `q` only if it is asked for.
+    #[expect(clippy::type_complexity)]
+    pub(crate) fn pair_with<P: Dim>(&self, inner: P, with_q: bool) -> (Option<Mat<T, M, P>>, Mat<T, P, N>) {
+        if !with_q {
+            return (None, self.r(inner));
+        }
+        let (q, r) = self.pair(inner);
+        (Some(q), r)
     }
 
     fn plain_q<P: Dim>(&self, cols: P) -> Mat<T, M, P> {

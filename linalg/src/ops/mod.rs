@@ -90,8 +90,9 @@ mod prelude {
 
     /// An op's kernels for one kind of device, of those that are built.
     macro_rules! native {
-        (cuda::$kernel:ident) => {
+        ($(cpu::$shortcut:ident,)? cuda::$kernel:ident) => {
             &[
+                $(&cpu::$shortcut,)?
                 #[cfg(feature = "cuda")]
                 &cuda::$kernel,
             ]

@@ -17,12 +17,14 @@ from .view import DeviceView, row_major
 # DLPack's CUDA, and CUDA's managed memory.
 GPU_DEVICES = (2, 13)
 _LEGACY_STREAM = 1
+_WITH_SOLVERS = ("cupy", "ndarray"), ("jax", "Array")
 
 
 class Borrowed:
     """Holds another library's memory until the work that was queued while it lived is done."""
 
-    def __init__(self, queue: OwnQueue, loan: object, size: int) -> None:
+    def __init__(self, queue: OwnQueue, loan: object, size: int, library: str | None = None) -> None:
+        self.library = library
         self._queue, self._loans, self._size, self._holder = queue, [loan], size, _holder()
         self._holder.wait_for_room()
 
@@ -42,7 +44,8 @@ def _holder() -> Holder:
 def borrow(array: Any, ordinal: int) -> DeviceView:
     queue = own_queue(ordinal)
     loan, address, dtype, lengths, strides = queue.native.borrow(_capsule(array, queue))
-    shape, owner = tuple(lengths), Borrowed(queue, loan, math.prod(lengths) * dtype.itemsize)
+    library = next((name for name, kind in _WITH_SOLVERS if is_instance(array, name, kind)), None)
+    shape, owner = tuple(lengths), Borrowed(queue, loan, math.prod(lengths) * dtype.itemsize, library)
     return DeviceView(queue, owner, address, dtype, shape, tuple(strides or row_major(shape)))
 
 

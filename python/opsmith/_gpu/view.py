@@ -107,9 +107,10 @@ class DeviceView:
             numbers[first], numbers[second] = numbers[second], numbers[first]
         return self._arranged(shape, strides)
 
-    def diagonals(self) -> "DeviceView":
-        """Those of square matrices."""
-        return self._arranged(self.shape[:-1], (*self.strides[:-2], sum(self.strides[-2:])))
+    def windows(self, count: int, length: int, step: int) -> "DeviceView":
+        """Stretches of the last axis, which may overlap, as the rows of a matrix."""
+        *others, last = self.strides
+        return self._arranged((*self.shape[:-1], count, length), (*others, step * last, last))
 
     def __getitem__(self, key: Any) -> "DeviceView":
         """Takes integers, slices, `None` and one `...`."""

@@ -67,18 +67,6 @@ def finite(x: Array, function: str, argument: str) -> Array:
     return x
 
 
-def with_unit_diagonal(a: Array) -> Array:
-    if type(a) is np.ndarray:
-        ones = a.copy("K")
-        np.einsum("...ii->...i", ones)[...] = 1
-        return ones
-    if type(a) is not DeviceView:
-        return np.where(np.eye(a.shape[-1], dtype=bool), np.ones((), a.dtype), a)
-    copy = a.copy()
-    copy.diagonals()[...] = _on_device.constant(a.queue, 1, a.dtype)
-    return copy
-
-
 def right_hand_sides(function: str, b: Array, rows: int, subject: str, error: type[Exception]) -> Array:
     """`b` as matrices."""
     if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != rows:

@@ -22,7 +22,6 @@ from ._common import (
     joint_batch,
     right_hand_sides,
     with_status,
-    with_unit_diagonal,
     working_dtype,
 )
 
@@ -108,15 +107,15 @@ def lu_solve(
     b = finite(b, "lu_solve", "b") if as_flag("lu_solve", "check_finite", check_finite) else b
     x = right_hand_sides("lu_solve", b, lu.shape[-1], "`lu`", InvalidArgumentError)
     batch = joint_batch("lu_solve", lu=lu.shape[:-2], b=x.shape[:-2])
-    unit, working = with_unit_diagonal(lu) if lu.size else lu, working_dtype(dtype, precision)
+    substituted = functools.partial(_substituted, "lu_solve", "`lu`", working_dtype(dtype, precision))
     order = _row_order(pivots.astype(np.int64), inverted=trans != 0)
     if trans == 0:
-        x = _substituted("lu_solve", "`lu`", working, unit, _picked(x, order, batch), lower=True)
-        x = _substituted("lu_solve", "`lu`", working, lu, x, lower=False)
+        x = substituted(lu, _picked(x, order, batch), lower=True, unit=True)
+        x = substituted(lu, x, lower=False)
     else:
-        unit, lu = (unit.swapaxes(-1, -2), lu.swapaxes(-1, -2)) if trans == 1 else (unit, lu)
-        x = _substituted("lu_solve", "`lu`", working, lu, x, lower=trans == 1, adjoint=trans == 2)
-        x = _substituted("lu_solve", "`lu`", working, unit, x, lower=trans == 2, adjoint=trans == 2)
+        lu = lu.swapaxes(-1, -2) if trans == 1 else lu
+        x = substituted(lu, x, lower=trans == 1, adjoint=trans == 2)
+        x = substituted(lu, x, lower=trans == 2, adjoint=trans == 2, unit=True)
         x = _picked(x, order, batch)
     return restore((x[..., 0] if b.ndim == 1 else x).astype(dtype, copy=False))
 
@@ -213,9 +212,16 @@ def _checked(function: str, name: str, matrices: Array, **others: Array) -> DTyp
 
 
 def _substituted(
-    function: str, subject: str, dtype: DType, triangles: Array, b: Array, lower: bool, adjoint: bool = False
+    function: str,
+    subject: str,
+    dtype: DType,
+    triangles: Array,
+    b: Array,
+    lower: bool,
+    adjoint: bool = False,
+    unit: bool = False,
 ) -> Array:
-    attrs = _TRIANGULAR.attrs(lower=lower, adjoint=adjoint)
+    attrs = _TRIANGULAR.attrs(lower=lower, adjoint=adjoint, unit_diagonal=unit, check_finite=False)
     return MatrixCall(function, _TRIANGULAR, attrs, "input", False, NO_ZERO_PIVOT, subject).apply(
         dtype, triangles, b
     )[0]

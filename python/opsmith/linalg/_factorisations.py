@@ -104,7 +104,8 @@ def qr(a: Any, mode: str = "reduced", *, precision: Precision = "input") -> QRRe
     """
     check_choice("qr", "mode", mode, ("reduced", "complete", "r"))
     a, dtype, restore = matrices("qr", a, square=False)
-    q, r = MatrixCall("qr", _QR, _QR.attrs(full_matrices=mode == "complete"), precision).apply(dtype, a)
+    attrs = _QR.attrs(full_matrices=mode == "complete", compute_q=mode != "r")
+    q, r = MatrixCall("qr", _QR, attrs, precision).apply(dtype, a)
     return restore(r) if mode == "r" else QRResult(restore(q), restore(r))
 
 
@@ -324,7 +325,7 @@ def _generalised(call: MatrixCall, dtype: DType, a: Array, b: Array) -> list[Arr
     factor, *failed = replace(call, op=OPS["Cholesky"], attrs=(), subject="`b`").apply(working, b)
 
     def solved(x: Array, adjoint: bool = False) -> Array:
-        attrs = _TRIANGULAR.attrs(lower=True, adjoint=adjoint)
+        attrs = _TRIANGULAR.attrs(lower=True, adjoint=adjoint, unit_diagonal=False, check_finite=False)
         return replace(call, op=_TRIANGULAR, attrs=attrs, return_status=True).apply(working, factor, x)[0]
 
     half = solved(mirrored(call.function, a.astype(working)))

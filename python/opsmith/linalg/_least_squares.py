@@ -29,6 +29,8 @@ from ._common import (
 )
 
 _SVD, _PINV = OPS["Svd"], OPS["MatrixPseudoInverse"]
+_MATMUL = OPS["BatchMatMulV2"]
+_UNTURNED = _MATMUL.attrs(adj_x=False, adj_y=False)
 _ANY_RANK = OPS["MatrixSolveLs"]
 _NOT_FAST = _ANY_RANK.attrs(fast=False)
 _THIN = _SVD.attrs(compute_uv=True, full_matrices=False)
@@ -36,6 +38,7 @@ _THIN = _SVD.attrs(compute_uv=True, full_matrices=False)
 _NOT_GIVEN: Any = np._NoValue
 # The error of an entry, in epsilons. It allows for a few roundings in whatever made the matrix.
 _ENTRY_NOISE = 4
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 @numpy_face
@@ -69,6 +72,8 @@ def lstsq(
     >>> x, residuals, int(rank)
     (array([2.]), array([2.]), 1)
     """
+    if rcond is None and not return_status and (fit := _plain_fit(a, b)):
+        return fit
     (a, b), restore = adopt("lstsq", {"a": a, "b": b})
     check_matrices("lstsq", a, square=False)
     (a, b), restore = through_host("lstsq", "it", [a, b], restore)
@@ -77,14 +82,15 @@ def lstsq(
     batch, dtype = joint_batch("lstsq", a=a.shape[:-2], b=b.shape[:-2]), promoted("lstsq", a=a.dtype, b=b.dtype)
     if is_lazy(b) and not is_lazy(a):
         a = np.asarray(a, like=b)
-    working, eps = working_dtype(dtype, "double"), float(np.finfo(np.float64).eps)
+    working, eps = working_dtype(dtype, "double"), _EPSILON
     cutoff = eps * max(m, n) if rcond is None else _cutoffs("lstsq", "rcond", rcond)
     given, a, sides = (a, sides), a.astype(working, copy=False), sides.astype(working, copy=False)
 
     s, u, v, *status = MatrixCall("lstsq", _SVD, _THIN, precision, return_status).apply(working, a)
     least = s.real[..., :1] * (eps / 2 if cutoff < 0 else cutoff)
-    if rcond is None:
-        noise = _ENTRY_NOISE * float(np.finfo(working_dtype(dtype, precision)).eps)
+    noise = _ENTRY_NOISE * float(np.finfo(working_dtype(dtype, precision)).eps)
+    # The errors that reach a singular value are within those of the whole matrix, so most often they need no look.
+    if rcond is None and may_hold(s.real[..., -1:] <= s.real[..., :1] * (2 * noise * min(m, n))):
         least = np.maximum(least, (abs(u) * matmul(abs(a), abs(v) * noise)).sum(-2))
     divisors, rank = _significant(s.real, least)
     if type(a) is not Traced:
@@ -99,8 +105,7 @@ def lstsq(
 
     real = np.finfo(dtype).dtype
     if m > n and (batch or is_lazy(x) or may_hold(rank == n)):
-        miss = sides - matmul(a, x)
-        residuals = (miss * conjugate(miss)).real.sum(-2).astype(real)
+        residuals = _squared_lengths(sides - matmul(a, x)).astype(real)
     else:
         residuals = np.broadcast_to(s.real[..., :0], (*batch, 0)).astype(real)
     x = (x[..., 0] if b.ndim == 1 else x).astype(dtype, copy=False)
@@ -167,6 +172,31 @@ def pinv(
         divisors, _ = _significant(s.real, cutoff[..., None] * s.real[..., :1])
         inverse = matmul(v / divisors[..., None, :], conjugate(u).swapaxes(-1, -2)).astype(dtype, copy=False)
     return with_status(restore(inverse), status, restore)
+
+
+def _plain_fit(a: Any, b: Any) -> tuple[Array, Array, Array, Array] | None:
+    """A short cut for one matrix of doubles with full rank. A small call would notice each of the other steps."""
+    if not (
+        type(a) is type(b) is np.ndarray and a.dtype == b.dtype == np.float64 and a.ndim == 2 and b.ndim in (1, 2)
+    ):
+        return None
+    (m, n), sides = a.shape, b[:, None] if b.ndim == 1 else b
+    if not (len(b) == m >= n > 0 and (factors := _SVD.attempt((a,), _THIN))):
+        return None
+    s, u, v = factors
+    if not s[-1] > s[0] * (2 * _ENTRY_NOISE * _EPSILON * m):
+        return None
+    x = _product(v, _product(u.T, sides) / s[:, None])
+    residuals = _squared_lengths(sides - _product(a, x)) if m > n else np.empty(0)
+    return x[:, 0] if b.ndim == 1 else x, residuals, np.int32(n), s
+
+
+def _product(x: Array, y: Array) -> Array:
+    return _MATMUL.run((x, y), _UNTURNED)[0]
+
+
+def _squared_lengths(columns: Array) -> Array:
+    return (columns * conjugate(columns)).real.sum(-2)
 
 
 def _cutoffs(function: str, name: str, value: Any) -> Array:

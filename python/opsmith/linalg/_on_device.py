@@ -10,17 +10,11 @@ from .._dtypes import DType
 from .._foreign import Array
 
 
-def constant(queue: Queue, value: float, dtype: DType) -> DeviceView:
-    """A scalar. An upload would wait for the stream."""
-    # An OpenCL device may have no doubles.
-    end = np.array(value, np.float32 if dtype in (np.float32, np.complex64) else np.float64)
-    sequence: DeviceView = OPS["LinSpace"].launch(queue, (end, end, 1), ())[0]
-    return sequence[0].astype(dtype, copy=False)
-
-
 def conjugate(x: DeviceView) -> DeviceView:
-    """Each element is taken as a matrix, whose adjoint is multiplied by 1."""
-    op, one = OPS["BatchMatMulV2"], constant(x.queue, 1, x.dtype)[None, None]
+    """Each element is taken as a matrix, whose adjoint is multiplied by 1. Uploading that would wait."""
+    op, part = OPS["BatchMatMulV2"], x.real.dtype
+    (parts,) = OPS["LinSpace"].launch(x.queue, (np.array(1, part), np.array(0, part), 2), ())
+    one = DeviceView(x.queue, parts.owner, parts.address, x.dtype, (1, 1), (1, 1))
     products: DeviceView = op.apply((x.reshape((x.size, 1, 1)), one), op.attrs(adj_x=True, adj_y=False))[0]
     return products.reshape(x.shape)
 

@@ -5,14 +5,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._built_in import OPS
-from .._device import queue_of
+from .._device import DeviceView, queue_of
 from .._dtypes import DType
 from .._face import as_flag, check_choice, numpy_face
 from .._failures import NO_ZERO_PIVOT, NOT_FINITE
 from .._foreign import Array, Restore, reshaped, scalar_if_0d
 from .._frameworks import adopt
 from .._matrix_call import MatrixCall, Precision
-from ..errors import InvalidArgumentError
+from ..errors import InvalidArgumentError, InvalidArgumentLinAlgError
 from . import _on_device
 from ._common import (
     at_least_single,
@@ -24,7 +24,6 @@ from ._common import (
     real_part,
     right_hand_sides,
     with_status,
-    with_unit_diagonal,
 )
 
 _SOLVE, _INVERSE = OPS["MatrixSolve"], OPS["MatrixInverse"]
@@ -104,15 +103,26 @@ def solve_triangular(
     check_matrices(name, a, square=True)
     dtype = at_least_single(name, a=a, b=b)
     lower = as_flag(name, "lower", lower)
-    if as_flag(name, "check_finite", check_finite):
+    given, checks = (a, b), as_flag(name, "check_finite", check_finite)
+    # The op's own check takes no further launch, but needs values, items, and a failure that is an exception.
+    op_checks = checks and not return_status and all(type(x) in (np.ndarray, DeviceView) and x.size for x in given)
+    if checks and not op_checks:
         a, b = finite(a, name, "a"), finite(b, name, "b")
-    if as_flag(name, "unit_diagonal", unit_diagonal) and a.size:
-        a = with_unit_diagonal(a)
     if trans in (1, "T"):
         a, lower = a.swapaxes(-1, -2), not lower
-    attrs = _TRIANGULAR.attrs(lower=lower, adjoint=trans in (2, "C"))
-    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, NO_ZERO_PIVOT)
-    return _solution(call, dtype, a, b, restore)
+    unit_diagonal = as_flag(name, "unit_diagonal", unit_diagonal)
+    attrs = _TRIANGULAR.attrs(
+        lower=lower, adjoint=trans in (2, "C"), unit_diagonal=unit_diagonal, check_finite=op_checks
+    )
+    call = MatrixCall(name, _TRIANGULAR, attrs, precision, return_status, "" if op_checks else NO_ZERO_PIVOT)
+    try:
+        return _solution(call, dtype, a, b, restore)
+    except InvalidArgumentLinAlgError as error:
+        failure = error
+    if op_checks:
+        finite(given[0], name, "a")
+        finite(given[1], name, "b")
+    raise failure
 
 
 @numpy_face
@@ -214,7 +224,7 @@ def slogdet(a: Any, *, precision: Precision = "input") -> SlogdetResult:
 
 
 def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
-    """The input of `TridiagonalSolve`, with zeros in the two places that lie outside the matrix."""
+    """The input of `TridiagonalSolve`. It does not read the two places that lie outside the matrix."""
     if d.ndim == 0:
         raise InvalidArgumentError("solve_tridiagonal: `d` must have an axis, but has shape ()")
     n = d.shape[-1]
@@ -225,11 +235,11 @@ def _stacked_diagonals(dl: Array, d: Array, du: Array, dtype: DType) -> Array:
                 f"solve_tridiagonal: `{name}` must have shape {wanted}, but has {side.shape}"
             )
     batch = joint_batch("solve_tridiagonal", dl=dl.shape[:-1], d=d.shape[:-1], du=du.shape[:-1])
-    queue = queue_of((dl, d, du))
-    corner = _on_device.constant(queue, 0, dtype)[None][:n] if queue else np.zeros(min(n, 1), dtype)
-    parts = du[..., : n - 1], corner, d, corner, dl[..., 1:] if dl.shape[-1] == n else dl
-    if queue:
-        return _on_device.joined(queue, parts, batch, dtype).reshape((*batch, 3, n))
+    above, below = du[..., : n - 1], dl[..., 1:] if dl.shape[-1] == n else dl
+    if queue := queue_of((dl, d, du)):
+        return _on_device.joined(queue, (above, d, below), batch, dtype).windows(3, n, max(n - 1, 0))
+    corner = np.zeros(min(n, 1), dtype)
+    parts = above, corner, d, corner, below
     rows = [np.broadcast_to(part.astype(dtype, copy=False), (*batch, part.shape[-1])) for part in parts]
     return reshaped(np.concatenate(rows, -1), (*batch, 3, n))
 

@@ -101,19 +101,16 @@ def solve_triangular(input: Any, B: Any, *, upper: bool, left: bool = True, unit
     a, b, lower = (input, B, not upper) if left else (input.mT, B.mT, upper)
     if not fit_together(a, b):
         return NotImplemented
-    x = _substituted(_with_unit_diagonal(a) if unitriangular else a, b, [(lower, False)])
+    x = _substituted(a, b, [(lower, False)], unitriangular)
     return x if left or x is NotImplemented else x.mT
 
 
-def _with_unit_diagonal(a: Any) -> Any:
-    return a.masked_fill(torch.eye(a.shape[-1], dtype=torch.bool, device=a.device), 1)
-
-
-def _substituted(a: Any, b: Any, steps: Sequence[tuple[bool, bool]]) -> Any:
+def _substituted(a: Any, b: Any, steps: Sequence[tuple[bool, bool]], unit: bool = False) -> Any:
     """Each step says whether it takes the lower triangle, and whether the adjoint. PyTorch divides by a zero."""
     for lower, is_adjoint in steps:
         if b is not NotImplemented:
-            b, status = kernel("MatrixTriangularSolve", a, b, lower=lower, adjoint=is_adjoint)
+            attrs = {"lower": lower, "adjoint": is_adjoint, "unit_diagonal": unit, "check_finite": False}
+            b, status = kernel("MatrixTriangularSolve", a, b, **attrs)
             b = NotImplemented if has_any(status) else b
     return b
 
@@ -175,17 +172,13 @@ def lu_solve(LU: Any, pivots: Any, B: Any, *, left: bool = True, adjoint: bool =
     if has_any(status):
         return NotImplemented
     shape = (*(broadcast_shapes(LU.shape[:-2], x.shape[:-2]) or ()), *x.shape[-2:])
-    rows, unit = (
-        (order.argsort() if is_adjoint else order.long())[..., None].expand(shape),
-        _with_unit_diagonal(LU),
-    )
+    rows = (order.argsort() if is_adjoint else order.long())[..., None].expand(shape)
     if is_adjoint:
-        x = _substituted(unit, _substituted(LU, x, [(False, True)]), [(True, True)])
+        x = _substituted(LU, _substituted(LU, x, [(False, True)]), [(True, True)], unit=True)
         x = x if x is NotImplemented else x.gather(-2, rows)
     else:
-        x = _substituted(
-            LU, _substituted(unit, x.expand(shape).gather(-2, rows), [(True, False)]), [(False, False)]
-        )
+        x = _substituted(LU, x.expand(shape).gather(-2, rows), [(True, False)], unit=True)
+        x = _substituted(LU, x, [(False, False)])
     return x if left or x is NotImplemented else x.mH.resolve_conj()
 
 

@@ -18,7 +18,7 @@ _SPECTRAL = (2, -2, "nuc")
 def qr(A: Any, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "complete", "r"):
         return NotImplemented
-    q, r = kernel("Qr", A, full_matrices=mode == "complete")
+    q, r = kernel("Qr", A, full_matrices=mode == "complete", compute_q=mode != "r")
     return return_types.linalg_qr((A.new_empty(0) if mode == "r" else q, r))
 
 

@@ -175,6 +175,9 @@ fn best_kilobyte<R: Ranking<Key = K>, K: Key>(ranking: R, all: &[K]) -> (K, usiz
         }
         best_start = std::hint::select_unpredictable(key > best, start, best_start);
         best = best.max(key);
+        if best == ranking.highest() {
+            break;
+        }
     }
     (best, best_start)
 }

@@ -32,6 +32,10 @@ impl<'a> Job<'a> {
         self.stream.gpu()
     }
 
+    pub(super) fn is_captured(&self) -> bool {
+        self.stream.refuse_capture("go through the host").is_err()
+    }
+
     /// Uninitialised memory of as many bytes as the product of `factors`. It may be dropped after the last launch.
     pub fn scratch(&self, factors: &[usize]) -> Result<Memory> {
         Ok(Memory::new(self.stream, launcher::bytes(factors)?)?)

@@ -41,6 +41,11 @@ impl Cooperative {
     }
 }
 
+/// Whether a call that finds no kernel would succeed. A graph cannot capture a round trip.
+pub fn may_go_through_host(nest: &LoopNest<'_>) -> bool {
+    !nest.launch.context.is_strict && Job::of(nest).is_none_or(|job| !job.is_captured())
+}
+
 #[derive(Debug)]
 pub(crate) struct CudaBackend;
 

@@ -5,7 +5,7 @@ use super::{ROWS, TASK};
 use crate::codegen::axis::Sharing;
 use crate::codegen::launcher::{Launcher, MOST_KERNELS, OWN_WORDS};
 use crate::codegen::print::{self, Printer};
-use crate::codegen::traced::{Traces, WRAPPING, body_name, reduction_key, survey};
+use crate::codegen::traced::{Traces, WRAPPING, body_name, reduction_key};
 use crate::error::Result;
 use crate::graph::{Graph, Reduction, Tracing};
 use crate::op::{LoopNest, Memo, TracedBody};
@@ -16,12 +16,12 @@ const THREADS: usize = 64;
 
 pub(super) fn run_body(nest: &mut LoopNest<'_>, body: &TracedBody<'_>) -> Result<()> {
     /// There is no kernel if the body needs `f64` that its operands do not show, and the device has none.
-    static TRACES: Traces<Option<&Kernel>> = Traces::new();
+    static TRACES: Traces<Option<&Kernel>> = Traces::new(|_, _| true);
     let is_small = body.divide(nest, Tracing::FOR_COMPILER);
     let nest = &*nest;
     let job = match Job::of(nest, body.absent)? {
         Some(job) if is_small && job.fits() => job,
-        None if is_small => return survey(nest, body),
+        None if is_small => return TRACES.survey(nest, body),
         _ => return nest.launch.decline(),
     };
     let threads = job.threads().min(THREADS);
@@ -62,7 +62,7 @@ pub(super) fn reduce(job: Job<'_>, fields: usize, width: usize, trace: &dyn Fn()
 }
 
 fn printer<'a>(job: Job<'a>, graph: &'a Graph) -> Printer<'a> {
-    Printer { nest: job.nest, graph, tiled: |_, _| None }
+    Printer { nest: job.nest, graph, tiled: None }
 }
 
 /// The host rounds the call's floats to the lanes' width, since the device may have no `f64`.

@@ -54,7 +54,7 @@ pub(crate) fn matmul<T: MultiplyAdd>(
                 (own_x.rb_mut().subcols_mut(0, terms.len()), own_y.rb_mut().subrows_mut(0, terms.len()));
             copy(left.rb_mut().subrows_mut(0, rows.len()), x.get(rows.clone(), terms.clone()));
             copy(right.rb_mut().subcols_mut(0, cols.len()), y.get(terms, cols.clone()));
-            Tiles { x: left.rb(), y: right.rb(), out: sums.rb_mut() }.multiply::<true>();
+            Tiles { x: left.rb(), y: right.rb(), out: sums.rb_mut() }.multiply::<true>(left.nrows());
         }
         copy(out, sums.rb().submatrix(0, 0, rows.len(), cols.len()));
     });

@@ -3,6 +3,10 @@
 pub(crate) mod integer;
 mod thin;
 mod tiles;
+mod vector;
+
+pub use thin::THIN;
+pub use tiles::Stacked;
 
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
@@ -121,7 +125,7 @@ fn in_bands<'a, T: Number>(
         return;
     }
     if bands <= 1 {
-        return matmul_with_conj(out, accum, x, conj_x, y, conj_y, factor, Par::Seq);
+        return on_one_thread(out, accum, (x, conj_x), (y, conj_y), factor);
     }
     // faer packs the factor that runs along the contiguous side, so with bands of that each thread packs only its part.
     if by_rows > by_columns || (by_rows == by_columns && !prefers_rows(out.rb())) {
@@ -129,8 +133,14 @@ fn in_bands<'a, T: Number>(
     }
     let width = band_width::<T>(Par::rayon(bands), out.ncols());
     share(0..bands, column_blocks(out, width), |_, (cols, band)| {
-        matmul_with_conj(band, accum, x, conj_x, y.get(.., cols), conj_y, factor, Par::Seq);
+        on_one_thread(band, accum, (x, conj_x), (y.get(.., cols), conj_y), factor);
     });
+}
+
+fn on_one_thread<T: Number>(mut out: MatMut<T>, accum: Accum, x: (MatRef<T>, Conj), y: (MatRef<T>, Conj), factor: T) {
+    if !(const { T::IS_REAL } && vector::try_multiply(out.rb_mut(), accum, x.0, y.0, factor)) {
+        matmul_with_conj(out, accum, x.0, x.1, y.0, y.1, factor, Par::Seq);
+    }
 }
 
 /// Column-major products, one from each thread's share of the terms. `None` if they do not fit in memory.
@@ -146,7 +156,7 @@ fn partial_sums<T: Number>(
     share(0..threads, sums.chunks_mut(rows * columns).enumerate(), |_, (nth, sum)| {
         let own = terms * nth / threads..terms * (nth + 1) / threads;
         let sum = MatMut::from_column_major_slice_mut(sum, rows, columns);
-        matmul_with_conj(sum, Accum::Replace, x.get(.., own.clone()), conj_x, y.get(own, ..), conj_y, factor, Par::Seq);
+        on_one_thread(sum, Accum::Replace, (x.get(.., own.clone()), conj_x), (y.get(own, ..), conj_y), factor);
     });
     Some(sums)
 }

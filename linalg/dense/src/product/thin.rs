@@ -11,7 +11,16 @@ use crate::simd::{MultiplyAdd, vectorized};
 use crate::threads::share;
 use crate::views::{column, column_blocks, column_mut};
 
-/// The longest side of the tiny factor.
+/// The sides of a thin product.
+pub struct Thin {
+    /// The most that either side of the tiny factor has.
+    pub short: usize,
+    /// The long side has more.
+    pub long: usize,
+}
+
+/// Such a product has the bits that lanes would give it.
+pub const THIN: Thin = Thin { short: TINY, long: RUN };
 const TINY: usize = 8;
 /// The rows that stay in the first-level cache between the terms of a sum.
 const RUN: usize = 256;

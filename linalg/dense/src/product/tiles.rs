@@ -23,6 +23,42 @@ const MOST_BYTES: usize = 28 << 10;
 /// The other two matrices may need copies.
 const MOST_ROWS: usize = 256;
 
+/// Real floats, whose small products can be taken many at a time.
+pub trait Stacked: Sized {
+    /// Whether the rows, depth and columns of a product suit [`multiply_stacks`](Self::multiply_stacks).
+    fn can_stack(dims: [usize; 3]) -> bool;
+
+    /// Each slice holds row-major matrices, one after another. A factor with only one is used for all.
+    fn multiply_stacks(dims: [usize; 3], x: &[Self], y: &[Self], out: &mut [Self]);
+}
+
+macro_rules! impl_stacked {
+    ($($real:ty),*) => {$(
+        impl Stacked for $real {
+            #[inline]
+            fn can_stack(dims: [usize; 3]) -> bool {
+                suits::<Self>(dims)
+            }
+
+            #[cfg_attr(feature = "eager", inline(never))]
+            #[cfg_attr(not(feature = "eager"), inline)]
+            fn multiply_stacks([m, k, n]: [usize; 3], x: &[Self], y: &[Self], out: &mut [Self]) {
+                let (x, y) = (MatRef::from_row_major_slice(x, x.len() / k, k), MatRef::from_row_major_slice(y, y.len() / n, n));
+                let rows = out.len() / n;
+                Tiles { x, y, out: MatMut::from_row_major_slice_mut(out, rows, n) }.multiply::<false>(m);
+            }
+        }
+    )*};
+}
+impl_stacked!(f32, f64);
+
+#[inline]
+fn suits<T>([m, k, n]: [usize; 3]) -> bool {
+    let fits = (1..=MOST_BYTES).contains(&k.saturating_mul(n).saturating_mul(size_of::<T>()));
+    let fills_tiles = (ROWS..=MOST_ROWS).contains(&m) && n >= NARROW / size_of::<T>();
+    fits && fills_tiles && !matches!(Arch::new(), Arch::Scalar)
+}
+
 /// Writes `x * y`, or gives false if the shapes or the processor do not suit.
 #[inline]
 pub(super) fn try_multiply<T: MultiplyAdd>(
@@ -32,22 +68,20 @@ pub(super) fn try_multiply<T: MultiplyAdd>(
     out: MatMut<T>,
 ) -> Result<bool, Fault> {
     let ((m, k), n) = (x.shape(), y.ncols());
-    let fits = (1..=MOST_BYTES).contains(&k.saturating_mul(n).saturating_mul(size_of::<T>()));
-    let fills_tiles = (ROWS..=MOST_ROWS).contains(&m) && n >= NARROW / size_of::<T>();
-    if !(fits && fills_tiles) || matches!(Arch::new(), Arch::Scalar) {
+    if !suits::<T>([m, k, n]) {
         return Ok(false);
     }
     let by_rows = [x.col_stride(), y.col_stride(), out.col_stride()].map(|stride| stride == 1);
     if by_rows == [true; 3] {
-        Tiles { x, y, out }.multiply::<false>();
+        Tiles { x, y, out }.multiply::<false>(m);
         return Ok(true);
     }
     let [own_x, own_y, mut own_out] = pool.matrices([(k, m), (n, k), (n, m)])?.map(MatMut::transpose_mut);
     let (x, y) = (if by_rows[0] { x } else { copied(own_x, x) }, if by_rows[1] { y } else { copied(own_y, y) });
     if by_rows[2] {
-        Tiles { x, y, out }.multiply::<false>();
+        Tiles { x, y, out }.multiply::<false>(m);
     } else {
-        Tiles { x, y, out: own_out.rb_mut() }.multiply::<false>();
+        Tiles { x, y, out: own_out.rb_mut() }.multiply::<false>(m);
         copy(out, own_out.rb());
     }
     Ok(true)
@@ -77,29 +111,37 @@ pub(super) struct Tiles<'a, 'out, T> {
 }
 
 impl<T: MultiplyAdd> Tiles<'_, '_, T> {
+    /// `out` is a stack of products, each of so many `rows`. A factor is a stack too, or one matrix for all.
+    ///
     /// With `ADDS`, for integers, it adds to `out`. No tiles may then overlap, so the rows must be a multiple of
     /// [`ROWS`], and the columns of two [`WIDE`] registers.
-    pub fn multiply<const ADDS: bool>(self) {
+    pub fn multiply<const ADDS: bool>(self, rows: usize) {
         #[cfg(target_arch = "x86_64")]
         if self.out.ncols() * size_of::<T>() >= WIDE && crate::avx512::is_available() {
             return crate::avx512::vectorized(
                 #[inline(always)]
-                || self.in_registers::<ADDS, WIDE>(),
+                || self.in_registers::<ADDS, WIDE>(rows),
             );
         }
         Arch::new().dispatch(
             #[inline(always)]
-            || self.in_registers::<ADDS, NARROW>(),
+            || self.in_registers::<ADDS, NARROW>(rows),
         );
     }
 
     #[inline(always)]
-    fn in_registers<const ADDS: bool, const BYTES: usize>(self) {
-        match const { BYTES / size_of::<T>() } {
-            16 => self.strips::<ADDS, 16>(),
-            8 => self.strips::<ADDS, 8>(),
-            4 => self.strips::<ADDS, 4>(),
-            _ => self.strips::<ADDS, 2>(),
+    fn in_registers<const ADDS: bool, const BYTES: usize>(mut self, rows: usize) {
+        let depth = self.x.ncols();
+        let steps = [(self.x, rows), (self.y, depth)].map(|(stack, own)| if stack.nrows() == own { 0 } else { own });
+        for item in 0..self.out.nrows() / rows {
+            let (x, y) = (self.x.subrows(item * steps[0], rows), self.y.subrows(item * steps[1], depth));
+            let product = Tiles { x, y, out: self.out.rb_mut().subrows_mut(item * rows, rows) };
+            match const { BYTES / size_of::<T>() } {
+                16 => product.strips::<ADDS, 16>(),
+                8 => product.strips::<ADDS, 8>(),
+                4 => product.strips::<ADDS, 4>(),
+                _ => product.strips::<ADDS, 2>(),
+            }
         }
     }
 
@@ -125,8 +167,8 @@ impl<T: MultiplyAdd> Tiles<'_, '_, T> {
         for (j, start) in starts.iter_mut().enumerate() {
             *start = ((first + j) * LANES).min(self.y.ncols() - LANES);
         }
-        // AVX-512 has enough registers for twice the rows.
-        while const { LANES * size_of::<T>() == WIDE } && m >= 2 * ROWS && top + ROWS < m {
+        // These leave enough registers for twice the rows.
+        while const { LANES * size_of::<T>() == WIDE || WIDTH == 1 } && m >= 2 * ROWS && top + ROWS < m {
             self.tile::<ADDS, LANES, WIDTH, { 2 * ROWS }>(top.min(m - 2 * ROWS), starts);
             top += 2 * ROWS;
         }

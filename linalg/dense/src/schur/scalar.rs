@@ -6,7 +6,10 @@ use faer::traits::math_utils::{abs1, abs2};
 
 use crate::number::{Number, c128};
 use crate::scaling::{divide, exponent, ldexp, power_of_two};
+use crate::simd::vectorized;
 
+/// A shorter column would not pay for choosing the instructions.
+const WORTH_VECTORS: usize = 24;
 pub(crate) const ZERO: c128 = c128::new(0.0, 0.0);
 
 /// A sum of squares in this range has lost nothing to underflow.
@@ -79,5 +82,22 @@ pub(crate) fn eigenvalues([[a, b], [c, d]]: [[c128; 2]; 2]) -> ([c128; 2], [c128
 /// Adds `factor * x` to `sum`.
 #[inline(always)]
 pub(crate) fn add_multiple<W: Double>(sum: &mut [W], factor: W, x: &[W]) {
+    if sum.len() >= WORTH_VECTORS {
+        return add_long_multiple(sum, factor, x);
+    }
     sum.iter_mut().zip(x).for_each(|(sum, &x)| *sum += factor * x);
+}
+
+#[inline(never)]
+fn add_long_multiple<W: Double>(sum: &mut [W], factor: W, x: &[W]) {
+    vectorized(
+        #[inline(always)]
+        || match factor.widen() {
+            c128 { re, im: 0.0 } => {
+                let (sum, x): (&mut [f64], &[f64]) = (bytemuck::cast_slice_mut(sum), bytemuck::cast_slice(x));
+                sum.iter_mut().zip(x).for_each(|(sum, &x)| *sum += re * x);
+            }
+            _ => sum.iter_mut().zip(x).for_each(|(sum, &x)| *sum += factor * x),
+        },
+    );
 }

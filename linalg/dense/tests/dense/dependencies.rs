@@ -7,7 +7,7 @@ use faer::linalg::{matmul::matmul, temp_mat_scratch, triangular_solve::solve_low
 use faer::{Accum, Mat, MatRef, Par, mat};
 use nalgebra::Matrix3;
 use nalgebra::linalg::balancing::balance_parlett_reinsch;
-use opsmith_dense::{Dense, Scratch};
+use opsmith_dense::{Dense, Scratch, Triangular};
 
 fn faer_product(x: MatRef<f64>, y: MatRef<f64>, par: Par) -> Mat<f64> {
     let mut out = Mat::zeros(x.nrows(), y.ncols());
@@ -21,7 +21,7 @@ fn faer_takes_nearly_equal_columns_for_dependent() {
     let sign = |i: usize| if i.is_multiple_of(2) { 1.0 } else { -1.0 };
     let mut a = Mat::from_fn(1000, 2, |i, j| 1.0 + j as f64 * sign(i) * 1000.0 * f64::EPSILON);
     let (mut q, mut r) = (Mat::zeros(1000, 2), Mat::zeros(2, 2));
-    f64::qr(&mut Scratch::default(), Par::Seq, a.as_ref(), q.as_mut(), r.as_mut()).unwrap();
+    f64::qr(&mut Scratch::default(), Par::Seq, a.as_ref(), Some(q.as_mut()), r.as_mut()).unwrap();
     assert!(((r[(1, 1)] / r[(0, 0)]).abs() / f64::EPSILON - 1000.0).abs() < 10.0);
 
     let (mut factors, mut memory) = (Mat::zeros(1, 2), MemBuffer::new(StackReq::new::<f64>(1024)));
@@ -33,7 +33,15 @@ fn faer_takes_nearly_equal_columns_for_dependent() {
 #[test]
 fn faer_overflows_in_the_reciprocal_of_a_pivot() {
     let (mut a, mut x) = (mat![[f64::MIN_POSITIVE / 64.0]], mat![[0.0]]);
-    f64::triangular_solve(&mut Scratch::default(), Par::Seq, a.as_ref(), a.as_ref(), true, false, x.as_mut()).unwrap();
+    f64::triangular_solve(
+        &mut Scratch::default(),
+        Par::Seq,
+        a.as_ref(),
+        a.as_ref(),
+        Triangular { lower: true, ..Triangular::default() },
+        x.as_mut(),
+    )
+    .unwrap();
     assert_eq!(x[(0, 0)], 1.0);
     solve_lower_triangular_in_place(a.clone().as_ref(), a.as_mut(), Par::Seq);
     assert_eq!(a[(0, 0)], f64::INFINITY);

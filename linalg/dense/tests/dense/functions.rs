@@ -13,6 +13,7 @@ test_dtypes!(
     a_hidden_nilpotent_block_has_no_root,
     a_jordan_block_with_huge_couplings_has_its_root,
     a_near_half_turn_has_a_root,
+    hermitian_matrices_undo_or_fail_whatever_their_spectrum,
     a_tiny_entry_opposite_a_huge_one_counts_in_the_exponential,
 );
 
@@ -167,4 +168,39 @@ fn a_tiny_entry_opposite_a_huge_one_counts_in_the_exponential<T: Number>() {
     let a = rows([[1.0, T::HUGE], [T::HUGE.recip(), 1.0]]);
     let wanted = scaled(&rows([[cosh, sinh * T::HUGE], [sinh / T::HUGE, cosh]]), 1_f64.exp());
     assert_each_close::<T>(&apply(T::exponential, &a).unwrap(), &wanted, 16.0);
+}
+
+/// Those that are clearly positive definite go through their eigenvectors, and the others through the Schur form.
+fn hermitian_matrices_undo_or_fail_whatever_their_spectrum<T: Number>() {
+    let (n, mut random) = (21, Random(5));
+    let (x, mirror) =
+        (random.matrix::<T>(n, 1), |a: Wide| Mat::from_fn(n, n, |i, j| (a[(i, j)] + a[(j, i)].conj()) / 2.0));
+    let turn = Mat::from_fn(n, n, |i, j| {
+        c128::from(f64::from(i == j)) - 2.0 * x[(i, 0)] * x[(j, 0)].conj() / norm(&x).powi(2)
+    });
+    for (least, scale) in [(1.0, 1.0), (0.5, 1e-20), (1e-3, 1e20), (1e-5, 1.0), (0.0, 1.0), (-1.0, 1.0)] {
+        let values =
+            real_matrix(n, n, |i, j| f64::from(i == j) * scale * if i < 3 { least } else { 1.0 + (i % 4) as f64 });
+        let a = rounded::<T>(&mirror(product(&product(&turn, &values), &turn)));
+        let (root, logarithm) = (apply(T::square_root, &a), apply(T::logarithm, &a));
+        if least < 0.0 && T::narrow(c128::I).widen().im == 0.0 {
+            assert_eq!([root.err(), logarithm.err()], [Some(Fault::NegativeEigenvalue); 2]);
+            continue;
+        }
+        let root = root.unwrap();
+        assert_close::<T>(&product(&root, &root), &a, n, norm(&a), "the root");
+        if least != 0.0 {
+            let logarithm = logarithm.unwrap();
+            assert_close::<T>(&exponential(&logarithm), &a, n, norm(&a) * norm(&logarithm), "the logarithm");
+        }
+    }
+}
+
+#[test]
+fn interleaved_positive_definite_blocks_keep_their_zeros() {
+    let a = real_matrix(20, 20, |i, j| if (i + j) % 2 == 0 { 0.6_f64.powi(i.abs_diff(j) as i32) } else { 0.0 });
+    for function in [f64::square_root, f64::logarithm] as [Function<f64>; 2] {
+        let result = apply(function, &a).unwrap();
+        assert!(elements(&result).zip(elements(&a)).all(|(got, given)| given != c128::ZERO || got == c128::ZERO));
+    }
 }

@@ -22,7 +22,7 @@ impl Caller {
         let (m, n) = a.shape();
         let p = if full { m } else { m.min(n) };
         let (a, mut q, mut r) = (self.input::<T>(a), self.output(m, p), self.output(p, n));
-        T::qr(&mut self.scratch, self.par, a.view(), q.view_mut(), r.view_mut()).unwrap();
+        T::qr(&mut self.scratch, self.par, a.view(), Some(q.view_mut()), r.view_mut()).unwrap();
         [q.wide(), r.wide()]
     }
 

@@ -10,7 +10,7 @@ use crate::support::*;
 
 test_dtypes!(floats_match_the_definition, zero_times_infinity_is_nan, broadcast_operands_work);
 
-const SHAPES: [[usize; 3]; 20] = [
+const SHAPES: [[usize; 3]; 23] = [
     [4, 1, 8],
     [9, 9, 9],
     [13, 6, 17],
@@ -31,6 +31,9 @@ const SHAPES: [[usize; 3]; 20] = [
     [30, 200, 25],
     [300, 3, 3],
     [4, 4, 300],
+    [6, 4111, 1],
+    [1, 8999, 1],
+    [1, 7, 35],
 ];
 
 /// Every layout of `x`, of `y` and of the output.

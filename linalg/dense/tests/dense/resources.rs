@@ -6,7 +6,7 @@ use std::cell::Cell;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use opsmith_dense::{Dense, Fault, Scratch};
+use opsmith_dense::{Dense, Fault, Scratch, Triangular};
 
 use crate::matrices::Random;
 use crate::support::{self, Caller, Number, Stored, identity, map};
@@ -49,12 +49,19 @@ fn nothing_allocates_once_warm<T: Number>() {
         let mut everything = || {
             T::matmul(s, par, a, true, a, false, u.view_mut())?;
             T::cholesky(s, par, a, u.view_mut())?;
-            T::triangular_solve(s, par, a, a, true, true, u.view_mut())?;
+            T::triangular_solve(
+                s,
+                par,
+                a,
+                a,
+                Triangular { lower: true, adjoint: true, ..Triangular::default() },
+                u.view_mut(),
+            )?;
             T::lu(s, par, a, u.view_mut(), p.view_mut())?;
             T::determinant(s, par, a)?;
             T::inverse(s, par, a, false, u.view_mut())?;
             T::solve(s, par, a, a.subcols(0, 1), false, false, values.view_mut())?;
-            T::qr(s, par, a, u.view_mut(), v.view_mut())?;
+            T::qr(s, par, a, Some(u.view_mut()), v.view_mut())?;
             T::cholesky_grad(s, par, a, a, u.view_mut())?;
             T::normal_equations(s, par, a, a, 0.0, u.view_mut())?;
             T::least_norm(s, par, a, Some(a), None, u.view_mut())?;

@@ -1,7 +1,7 @@
 //! Cholesky, LU, and what is built on them.
 
 use faer::{MatRef, Par};
-use opsmith_dense::Fault;
+use opsmith_dense::{Fault, Triangular};
 
 use crate::matrices::{Random, real_matrix, self_adjoint, with_unread_nan};
 use crate::support::*;
@@ -50,8 +50,15 @@ impl Caller {
     fn triangular_solve<T: Number>(&mut self, a: &Wide, b: &Wide, lower: bool, adjoint: bool) -> Result<Wide, Fault> {
         let (mut x, a, b) =
             (self.output(b.nrows(), b.ncols()), self.input::<T>(&triangle(a, lower, NAN)), self.input(b));
-        T::triangular_solve(&mut self.scratch, self.par, a.view(), b.view(), lower, adjoint, x.view_mut())
-            .map(|()| x.wide())
+        T::triangular_solve(
+            &mut self.scratch,
+            self.par,
+            a.view(),
+            b.view(),
+            Triangular { lower, adjoint, ..Triangular::default() },
+            x.view_mut(),
+        )
+        .map(|()| x.wide())
     }
 
     fn normal_equations<T: Number>(&mut self, a: &Wide, b: &Wide, ridge: f64) -> Result<Wide, Fault> {
@@ -256,7 +263,15 @@ fn broadcast_inputs_work<T: Number>() {
     for (lower, k) in [(true, 1), (true, 40), (false, 1), (false, 40)] {
         let (a, b) = (MatRef::from_repeated_ref(&one, n, n), MatRef::from_repeated_ref(&one, n, k));
         let mut x = caller.output(n, k);
-        T::triangular_solve(&mut caller.scratch, Par::Seq, a, b, lower, false, x.view_mut()).unwrap();
+        T::triangular_solve(
+            &mut caller.scratch,
+            Par::Seq,
+            a,
+            b,
+            Triangular { lower, ..Triangular::default() },
+            x.view_mut(),
+        )
+        .unwrap();
         assert!(x.wide() == real_matrix(n, k, |i, _| f64::from(i == if lower { 0 } else { n - 1 })));
         assert_eq!(T::determinant(&mut caller.scratch, Par::Seq, a), Ok(T::narrow(c128::ZERO)));
     }

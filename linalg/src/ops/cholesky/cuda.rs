@@ -4,7 +4,7 @@ use crate::cuda::*;
 
 static TEMPLATE: Template = Template { name: "cholesky", sources: &[TEAMS, UPDATE, include_str!("kernel.cu")] };
 
-cooperative!(KERNEL: |nest| LastTraced([8, 8, 8, 8]).is_past_order(nest), run);
+cooperative!(KERNEL: |nest| LastTraced([8, 8, 8, 8]).is_past_order(nest) && !yields(nest, BLOCKED), run);
 
 fn run(job: Job<'_>) -> Result<()> {
     let [n] = job.nest.first_dims();

@@ -19,6 +19,7 @@ pub(super) fn divided_difference<T: Float>(a: T, b: T, #[attr] function: &str, #
 #[op(
     name = "Adjugate",
     cost = 2 * N * N * (N + 6),
+    last_fixed = 0,
     large(when = may_divide && THRESHOLD.is_past::<T>(N), run = adjugate_one_at_a_time),
     devices(cpu)
 )]

@@ -6,8 +6,12 @@ static TEMPLATE: Template = Template { name: "determinant", sources: &[TEAMS, EL
 
 const LAST: LastTraced = LastTraced([8, 8, 8, 6]);
 
-cooperative!(KERNEL: |nest| LAST.is_past_order(nest), |job| run(job, false));
-cooperative!(LOGARITHM: |nest| LAST.is_past_order(nest), |job| run(job, true));
+cooperative!(KERNEL: takes, |job| run(job, false));
+cooperative!(LOGARITHM: takes, |job| run(job, true));
+
+fn takes(nest: &LoopNest<'_>) -> bool {
+    LAST.is_past_order(nest) && !yields(nest, BLOCKED)
+}
 
 fn run(job: Job<'_>, as_logarithm: bool) -> Result<()> {
     let [n] = job.nest.first_dims();

@@ -4,7 +4,11 @@ use crate::cuda::*;
 
 static TEMPLATE: Template = Template { name: "eigh", sources: &[TEAMS, SPECTRUM, include_str!("kernel.cu")] };
 
-cooperative!(KERNEL: |nest| LastTraced([8, 7, 8, 5]).is_past_order(nest), run);
+cooperative!(KERNEL: takes, run);
+
+fn takes(nest: &LoopNest<'_>) -> bool {
+    LastTraced([8, 7, 6, 5]).is_past_order(nest) && (nest.flag("compute_v") || !yields(nest, SPECTRAL))
+}
 
 fn run(job: Job<'_>) -> Result<()> {
     let ([n], with_vectors) = (job.nest.first_dims(), job.nest.flag("compute_v"));

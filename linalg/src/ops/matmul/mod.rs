@@ -1,5 +1,6 @@
 //! BatchMatMulV2.
 
+mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 
@@ -20,7 +21,7 @@ const THRESHOLD: Threshold = Threshold([32, 24, 32, 16]);
     cost = M * K * N / 2,
     independent = N,
     large(when = THRESHOLD.is_past_product::<T>([M, K, N]), run = one_at_a_time),
-    __native = native!(cuda::KERNEL),
+    __native = native!(cpu::KERNEL, cuda::KERNEL),
     __formula = formula!(|it, [x, y]| [x.adjoint_if(it.named("adj_x")) * y.adjoint_if(it.named("adj_y"))]),
     law = is_the_plain_product
 )]

@@ -26,6 +26,7 @@ INLINE void run_task(const Call& call, Team& team, i64 item) {
     return i > j ? Scalar{} : scaled(i == j ? Scalar{diagonal[i]} : a(i, j), is_huge ? 1 / EPSILON : 1);
   });
   team.sync();
+  if (q_cols == 0) return;
   form_product(team, a, m, q_cols, taus, count);
   store<1>(call, team, item, a);
 }

@@ -8,8 +8,9 @@ cooperative!(KERNEL: takes, run);
 
 fn takes(nest: &LoopNest<'_>) -> bool {
     let [m, n, _, u, v] = nest.first_dims();
-    LastTraced([8, 5, 7, 4])
+    LastTraced([6, 5, 5, 4])
         .is_past(nest, [m, n, u.max(v)], |[m, n, columns]| m * n + m.max(n) * columns + m.min(n).pow(2))
+        && (nest.flag("compute_uv") || !yields(nest, SPECTRAL))
 }
 
 fn run(job: Job<'_>) -> Result<()> {

@@ -12,5 +12,7 @@ fn takes(nest: &LoopNest<'_>) -> bool {
 }
 
 fn run(job: Job<'_>) -> Result<()> {
-    system(job, &TEMPLATE, job.nest.first_dims(), job.nest.flag("lower") == job.nest.flag("adjoint"))
+    let flag = |name| job.nest.flag(name);
+    let switches = [flag("lower") == flag("adjoint"), flag("unit_diagonal"), flag("check_finite")];
+    system(job, &TEMPLATE, job.nest.first_dims(), &switches)
 }

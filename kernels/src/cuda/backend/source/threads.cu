@@ -42,6 +42,33 @@ struct Thread {
     return reinterpret_cast<Stored<SLOT>*>(tile) + item * (SIZE | 1);
   }
 
+  // A stage holds STRETCH rows of each item of a long operand. OFFSET is where it starts among one item's bytes.
+  template <int SLOT, int OFFSET, int STRETCH, int WIDTH> INLINE Stored<SLOT>* in_stage(int item, i64 row) const {
+    return reinterpret_cast<Stored<SLOT>*>(tile + WARP * OFFSET) + item * (STRETCH * WIDTH | 1) + int(row & (STRETCH - 1)) * WIDTH;
+  }
+
+  // Copies the stretch that holds `row`, of all the warp's items. Neighbouring threads take neighbouring elements.
+  template <int SLOT, int OFFSET, int STRETCH, int WIDTH, bool TRANSPOSED, bool INWARD>
+  INLINE void move_rows(const Call& call, i64 row, i64 rows) const {
+    constexpr int SIZE = STRETCH * WIDTH;
+    const i64 first_row = row & -i64(STRETCH);
+    const Item<SLOT> own(call, item());
+    __syncwarp();
+#pragma unroll 8
+    for (int round = 0; round < SIZE; ++round) {
+      const int at = round * WARP + lane, whose = at / SIZE, element = at % SIZE;
+      const int down = TRANSPOSED ? element % STRETCH : element / WIDTH, col = TRANSPOSED ? element / STRETCH : element % WIDTH;
+      Item<SLOT> other = own;
+      other.start += __shfl_sync(WHOLE_WARP, i64(own.start), whose) - i64(own.start);
+      if (whose >= live || first_row + down >= rows) continue;
+      Stored<SLOT>& global = TRANSPOSED ? other(col, first_row + down) : other(first_row + down, col);
+      Stored<SLOT>& shared = in_stage<SLOT, OFFSET, STRETCH, WIDTH>(whose, down)[col];
+      if constexpr (INWARD) shared = global;
+      else global = shared;
+    }
+    __syncwarp();
+  }
+
   // Word `index` of this item's scratch arrays. The items' words interleave.
   template <class Lane> INLINE Lane& scratch(const Call& call, i64 index) const {
     return *reinterpret_cast<Lane*>(reinterpret_cast<Real*>(BUFFER(0)) + index * call.count + item());
@@ -62,6 +89,10 @@ struct Thread {
 #define FAIL(cause) fail(call, ITEM, cause)
 #define MOVE_TILE(slot, size, inward) thread.move<slot, size, inward>(call)
 #define IN_TILE(slot, size, inward) thread.in_tile<slot, size>(inward ? thread.place() : thread.lane)
+#define MOVE_ROWS(slot, offset, stretch, width, transposed, inward, row, rows) \
+  thread.move_rows<slot, offset, stretch, width, transposed, inward>(call, row, rows)
+#define IN_STAGE(slot, offset, stretch, width, inward, row) \
+  thread.in_stage<slot, offset, stretch, width>(inward ? thread.place() : thread.lane, row)
 #define SYNC_TILE() __syncwarp()
 
 INLINE void body(const Call& call, const Thread& thread);

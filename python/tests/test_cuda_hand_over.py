@@ -55,6 +55,7 @@ def test_unique_results_are_ours(launched, dtype):
         *((function, [a], {}) for function in (linalg.cholesky, linalg.eigvalsh, linalg.svdvals)),
         *((function, [exchanged], {}) for function in (linalg.inv, linalg.det, linalg.slogdet)),
         (linalg.solve, [a, b], {"return_status": True}),
+        (linalg.cholesky, [a[0, 0]], {"upper": True}),
         (linalg.solve_triangular, [a, b], {"trans": "C"}),
         (linalg.solve_triangular, [a / N, b], {"lower": True, "unit_diagonal": True}),
     ]

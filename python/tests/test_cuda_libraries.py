@@ -6,8 +6,9 @@ import types
 import numpy as np
 import opsmith
 import pytest
-from drawing import assert_same, dominant
+from drawing import assert_near, assert_same, dominant, random
 from opsmith import linalg, to_device
+from opsmith._operator import Operator
 
 SQUARES = dominant(np.random.default_rng(0), (100_000, 3, 3), "float32")
 
@@ -66,3 +67,12 @@ def test_views_and_mixed_libraries(library):
     assert_same(library.download(linalg.cholesky(x, upper=True)), linalg.cholesky(on_host, upper=True))
     assert_same(library.download(opsmith.matmul(to_device(on_host, "cuda"), x)), opsmith.matmul(on_host, on_host))
     assert library.download(opsmith.argmax(x, 1)).tolist() == on_host.argmax(1).tolist()
+
+
+def test_one_large_matrix_is_solved_by_its_library(library, monkeypatch):
+    rng = np.random.default_rng(1)
+    a, b = dominant(rng, (2, 300, 300), "float32"), random(rng, (300, 2), "float32")
+    monkeypatch.delattr(Operator, "launch")
+    for function, *others in (linalg.cholesky,), (linalg.svdvals,), (linalg.eigvalsh,), (linalg.solve, b):
+        got = function(library.upload(a)[1], *map(library.upload, others))
+        assert_near(library.download(got), function(a[1], *others), 300)

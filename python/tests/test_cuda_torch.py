@@ -10,7 +10,7 @@ import pytest
 from drawing import assert_same, dominant, random
 from foreign_gpu import Imported, call, managed_bytes, new_stream
 from opsmith import errors, linalg, raw_ops, to_device
-from opsmith._gpu import queue
+from opsmith._gpu import interop, queue
 
 torch = pytest.importorskip("torch")
 RNG = np.random.default_rng(0)
@@ -146,3 +146,10 @@ def test_autograd_sees_a_write_to_out():
     before = out._version
     assert_same(opsmith.argmax(OnGpu.of(ROWS), 2, out=out).read(), ROWS.argmax(2))
     assert out._version > before
+
+
+def test_a_slice_is_lent_back_as_it_lies():
+    pytorch, squares = interop.pytorch(), random(RNG, (3, 4, 4), "float32")
+    view = pytorch.borrow(OnGpu.of(squares)[1:].mT)
+    for part, wanted in (view, squares[1:].mT), (view.swapaxes(-1, -2), squares[1:]), (view[1], squares[2].T):
+        assert_same(pytorch.as_tensor(part).read(), wanted)

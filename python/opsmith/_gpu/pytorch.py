@@ -91,7 +91,7 @@ def as_tensor(view: DeviceView) -> Any:
     tensor = view.owner
     if tensor.dtype is not TO_TORCH[view.dtype]:
         return view.copy().owner
-    if tensor.shape == view.shape and view.strides == row_major(view.shape):
-        return tensor
     offset = (view.address - tensor.data_ptr()) // view.dtype.itemsize if view.size else 0
-    return tensor.as_strided(view.shape, view.strides, offset)
+    if offset == 0 and tensor.shape == view.shape and (view.strides == tensor.stride() or not view.size):
+        return tensor
+    return tensor.as_strided(view.shape, view.strides, tensor.storage_offset() + offset)

@@ -90,7 +90,7 @@ def lstsq(
     least = s.real[..., :1] * (eps / 2 if cutoff < 0 else cutoff)
     noise = _ENTRY_NOISE * float(np.finfo(working_dtype(dtype, precision)).eps)
     # The errors that reach a singular value are within those of the whole matrix, so most often they need no look.
-    if rcond is None and may_hold(s.real[..., -1:] <= s.real[..., :1] * (2 * noise * min(m, n))):
+    if rcond is None and may_hold(s.real[..., :1] * (2 * noise * min(m, n)) > s.real[..., -1:]):
         least = np.maximum(least, (abs(u) * matmul(abs(a), abs(v) * noise)).sum(-2))
     divisors, rank = _significant(s.real, least)
     if type(a) is not Traced:

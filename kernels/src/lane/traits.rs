@@ -445,9 +445,8 @@ pub trait Float: Field<Real = Self> + Signed {
     fn from_bits(bits: Self::Int) -> Self;
     /// Calls `work` out of line, but with this lane's vector instructions.
     #[doc(hidden)]
-    #[inline(never)]
     fn outlined(work: impl FnOnce()) {
-        work();
+        super::simd::Outlined::without_vectors(work);
     }
     /// Fills `lanes` with each item's entry, if the items have values and every index is in range.
     #[doc(hidden)]

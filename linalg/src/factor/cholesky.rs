@@ -18,7 +18,11 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     /// Factors a Hermitian matrix, reading only its lower triangle and the real part of its diagonal.
     ///
     /// A pivot that is not finite, or not positive by more than its rounding error, is `NotPositiveDefinite`.
-    pub fn cholesky(mut self) -> Checked<CholeskyFactor<T, N>> {
+    pub fn cholesky(self) -> Checked<CholeskyFactor<T, N>> {
+        apart_unless_fixed::<T::Real, _, _>(self.dims().0, || self.cholesky_by_columns())?
+    }
+
+    fn cholesky_by_columns(mut self) -> Checked<CholeskyFactor<T, N>> {
         let (n, dim, mut positive) = (self.order(), self.dims().0, Mask::<T>::from(true));
         // The first row is free, and keeps the diagonal by which the pivots are judged.
         for j in 1..n {
@@ -70,10 +74,12 @@ impl<T: Field, N: Dim> CholeskyFactor<T, N> {
 
     /// Solves `matrix * x = rhs`.
     pub fn solve<K: Dim>(&self, mut rhs: Mat<T, N, K>) -> Mat<T, N, K> {
-        let l = &self.l;
-        assert!(rhs.rows() == l.order(), "the numbers of rows differ");
-        rhs.substitute_down(|i, k| l[(i, k)], |i| Some(l[(i, i)]));
-        rhs.substitute_up(|i, k| l[(k, i)].conj(), |i| Some(l[(i, i)]));
-        rhs
+        apart_unless_fixed::<T::Real, _, _>(rhs.dims().0, move || {
+            let l = &self.l;
+            assert!(rhs.rows() == l.order(), "the numbers of rows differ");
+            rhs.substitute_down(|i, k| l[(i, k)], |i| Some(l[(i, i)]));
+            rhs.substitute_up(|i, k| l[(k, i)].conj(), |i| Some(l[(i, i)]));
+            rhs
+        })
     }
 }

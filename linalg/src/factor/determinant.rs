@@ -129,9 +129,7 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
             }
             (of_upper[(k, k)], product) = (product, product * a[(k, k)]);
         }
-        let mut rest = factors.permutation();
-        rest.substitute_down(|i, k| a[(i, k)], |_| None);
-        let mut adjugate = of_upper * rest;
+        let mut adjugate = of_upper * factors.identity_past_lower();
         if const { has_rules::<T::Real>() }
             && let Some(input) = input
         {
@@ -142,8 +140,10 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
 
     /// The factors of the matrix with its rows evened out, and the exponent by which that multiplied the determinant.
     fn evened_lu(mut self) -> (LuFactors<T, N>, Int<T>) {
-        let shift = self.even_out_rows();
-        (self.lu().into_parts().0, shift)
+        apart_unless_fixed::<T::Real, _, _>(self.dims().0, move || {
+            let shift = self.even_out_rows();
+            (self.lu().into_parts().0, shift)
+        })
     }
 
     /// Where rows differ so much in size that elimination could overflow or underflow, scales them all to one large

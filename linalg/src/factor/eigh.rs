@@ -55,7 +55,11 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     }
 
     /// The values of [`eigh`](Self::eigh), and its vectors only if they are asked for.
-    pub fn eigh_with(mut self, with_vectors: bool) -> Checked<Spectrum<T, N>> {
+    pub fn eigh_with(self, with_vectors: bool) -> Checked<Spectrum<T, N>> {
+        apart_unless_fixed::<T::Real, _, _>(self.dims().0, || self.spectrum(with_vectors))?
+    }
+
+    fn spectrum(mut self, with_vectors: bool) -> Checked<Spectrum<T, N>> {
         let (n, dim) = (self.order(), self.dims().0);
         self.mirror_lower();
         let (input, gives_vectors) = (self.set_aside(), with_vectors);
@@ -110,23 +114,25 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
     }
 
     fn tridiagonalise(mut self, with_basis: bool) -> Tridiagonal<T, N> {
-        let (n, dim) = (self.order(), self.dims().0);
-        let mut reflectors = Reflectors::<T, N, N, 1>::new(dim, dim);
-        let (mut e, mut v, mut w) = (Mat::zeros(dim, Const), Mat::zeros(dim, Const), Mat::zeros(dim, Const));
-        unrolled(dim, |k| {
-            if k + 1 < n {
-                e[k] = reflectors.make(k, |i| self[(i, k)]);
-            }
-            if reflectors.is_needed(k) {
-                let (tau, packed) = reflectors.get(k);
-                for i in k + 1..n {
-                    v[i] = if i == k + 1 { T::one() } else { packed[i - k - 1] };
+        apart_unless_fixed::<T::Real, _, _>(self.dims().0, move || {
+            let (n, dim) = (self.order(), self.dims().0);
+            let mut reflectors = Reflectors::<T, N, N, 1>::new(dim, dim);
+            let (mut e, mut v, mut w) = (Mat::zeros(dim, Const), Mat::zeros(dim, Const), Mat::zeros(dim, Const));
+            unrolled(dim, |k| {
+                if k + 1 < n {
+                    e[k] = reflectors.make(k, |i| self[(i, k)]);
                 }
-                self.reflect_both_sides(k + 1, tau, &v, &mut w);
-            }
-        });
-        let basis = if with_basis { Some(reflectors.product(n, dim)) } else { None };
-        (Mat::from_fn(dim, Const, |i, _| self[(i, i)].re()), e, basis)
+                if reflectors.is_needed(k) {
+                    let (tau, packed) = reflectors.get(k);
+                    for i in k + 1..n {
+                        v[i] = if i == k + 1 { T::one() } else { packed[i - k - 1] };
+                    }
+                    self.reflect_both_sides(k + 1, tau, &v, &mut w);
+                }
+            });
+            let basis = if with_basis { Some(reflectors.product(n, dim)) } else { None };
+            (Mat::from_fn(dim, Const, |i, _| self[(i, i)].re()), e, basis)
+        })
     }
 
     /// Replaces the corner from `first` on with `Hᴴ A H`, which is `A - v wᴴ - w vᴴ` for a suitable `w`.

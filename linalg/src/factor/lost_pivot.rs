@@ -4,6 +4,7 @@
 //! earlier ones, the rest of it is lost too, and then its terms in that sum are all error. Pivots that dwindle step by
 //! step, as a Hilbert matrix's do, mean ill conditioning and not dependence, so none after a dwindled one counts.
 
+use super::LuFactors;
 use super::prelude::*;
 use opsmith_rules::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowance};
 
@@ -11,15 +12,16 @@ use opsmith_rules::pivots::{LOST_WEIGHT, dwindled, entry_allowance, pivot_allowa
 const DOUBTFUL: f64 = 1024.0;
 
 #[lanewise]
-impl<T: Field, N: Dim> Mat<T, N, N> {
-    /// For `L` and `U` in one matrix.
+impl<T: Field, N: Dim> LuFactors<T, N> {
     pub(super) fn has_lost_pivot(&self) -> Mask<T> {
-        let mut any_doubtful = Mask::<T>::from(false);
-        unrolled(self.dims().0, |k| any_doubtful = any_doubtful | is_doubtful(k, |p| self[(p, k)].abs1()));
-        if !any_doubtful.rarely() {
-            return any_doubtful;
-        }
-        first_small_pivot_is_lost(self.map(|entry| entry.abs1()).entries(), self.order())
+        apart_unless_fixed::<T::Real, _, _>(self.packed.dims().0, move || {
+            let (a, mut any_doubtful) = (&self.packed, Mask::<T>::from(false));
+            unrolled(a.dims().0, |k| any_doubtful = any_doubtful | is_doubtful(k, |p| a[(p, k)].abs1()));
+            if !any_doubtful.rarely() {
+                return any_doubtful;
+            }
+            first_small_pivot_is_lost(self.settled(a.map(|entry| entry.abs1())).entries(), a.order())
+        })
     }
 }
 

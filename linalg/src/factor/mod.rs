@@ -6,6 +6,7 @@ mod cholesky;
 mod derivative;
 mod determinant;
 mod eigh;
+mod exchange;
 mod exponential;
 mod graded;
 mod hermitian;
@@ -34,7 +35,7 @@ pub use triangular::Triangle;
 pub(crate) mod prelude {
     pub(crate) use super::derivative::{Symbols, Traced, follow};
     pub(crate) use crate::formula::Routine;
-    pub(crate) use crate::mat::loops::{apart, sums, unrolled};
+    pub(crate) use crate::mat::loops::{apart, apart_unless_fixed, sums, unrolled};
     pub(crate) use crate::mat::{Mat, Vector};
     pub(crate) use opsmith_kernels::__private::{has_rules, held, wants_rules};
     pub(crate) use opsmith_kernels::Failure;

@@ -89,20 +89,22 @@ impl<T: Field, K: Dim, L: Dim, const SKIP: usize> Reflectors<T, K, L, SKIP> {
 
     /// The first columns of the product of the first `count` reflections, as the rows of a matrix.
     pub fn product<R: Dim>(&self, count: usize, vectors: R) -> Mat<T, R, L> {
-        let mut product = Mat::identity(vectors, self.packed.dims().1);
-        // From the last reflection back, each meets only a corner that is not still the identity.
-        unrolled(self.packed.dims().0, |done| {
-            let k = self.packed.rows() - 1 - done;
-            if k < count && self.is_needed(k) {
-                let ((tau, v), first) = (self.get(k), k + SKIP);
-                self.reflect::<ROWS, R, L>(k, tau, &mut product, first + 1..vectors.get());
-                product[(first, first)] = T::one() - tau;
-                for i in 1..v.len() {
-                    product[(first, first + i)] = -tau * v[i];
+        apart_unless_fixed::<T::Real, _, _>(self.packed.dims().1, move || {
+            let mut product = Mat::identity(vectors, self.packed.dims().1);
+            // From the last reflection back, each meets only a corner that is not still the identity.
+            unrolled(self.packed.dims().0, |done| {
+                let k = self.packed.rows() - 1 - done;
+                if k < count && self.is_needed(k) {
+                    let ((tau, v), first) = (self.get(k), k + SKIP);
+                    self.reflect::<ROWS, R, L>(k, tau, &mut product, first + 1..vectors.get());
+                    product[(first, first)] = T::one() - tau;
+                    for i in 1..v.len() {
+                        product[(first, first + i)] = -tau * v[i];
+                    }
                 }
-            }
-        });
-        product
+            });
+            product
+        })
     }
 
     fn reflect<const SIDE: bool, R: Dim, C: Dim>(

@@ -63,9 +63,20 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
     /// Decomposes a matrix of any shape and rank. It fails with `NotFinite`, or in theory `NotConverged`.
     pub fn svd(self) -> Checked<SvdFactors<T, M, N>> {
         let short = Shorter(self.dims().0, self.dims().1);
-        let ((values, Some(u), Some(v)), graded) = self.decompose(Some((short, short)))? else {
+        // With these types it shares its code with the op.
+        if const { M::FIXED.is_none() && N::FIXED.is_none() } {
+            self.with_factors(N::with_length(short.get()))?
+        } else {
+            self.with_factors(short)?
+        }
+    }
+
+    fn with_factors<P: Dim>(self, count: P) -> Checked<SvdFactors<T, M, N>> {
+        let ((rows, cols), short) = (self.dims(), Shorter(self.dims().0, self.dims().1));
+        let ((values, Some(u), Some(v)), graded) = self.decompose(Some((count, count)))? else {
             unreachable!("they were asked for")
         };
+        let (u, v) = (Mat::from_fn(rows, short, |i, j| u[(i, j)]), Mat::from_fn(cols, short, |i, j| v[(i, j)]));
         SvdFactors { values, u, v, graded }
     }
 
@@ -87,7 +98,15 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
 
     /// It also gives the items that were graded.
     #[expect(clippy::type_complexity)]
-    fn decompose<U: Dim, V: Dim>(mut self, columns: Option<(U, V)>) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
+    fn decompose<U: Dim, V: Dim>(self, columns: Option<(U, V)>) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
+        apart_unless_fixed::<T::Real, _, _>(Shorter(self.dims().0, self.dims().1), || self.reduce_and_iterate(columns))?
+    }
+
+    #[expect(clippy::type_complexity)]
+    fn reduce_and_iterate<U: Dim, V: Dim>(
+        mut self,
+        columns: Option<(U, V)>,
+    ) -> Checked<(Decomposed<T, M, N, U, V>, Mask<T>)> {
         let ((rows, cols), is_wide) = (self.dims(), self.rows() < self.cols());
         let (long, short) = (Longer(rows, cols), Shorter(rows, cols));
         let input = self.set_aside();
@@ -127,20 +146,22 @@ impl<T: Field, M: Dim, N: Dim> Mat<T, M, N> {
 
     /// For a matrix that is not wide. Where its columns are `orthogonal`, what is left above the diagonal is noise.
     fn bidiagonalise<W: Dim>(mut self, left_count: Option<W>, orthogonal: Mask<T>) -> Bidiagonal<T, M, N, W> {
-        let ((long, short), (m, n)) = (self.dims(), (self.rows(), self.cols()));
-        let (mut left, mut right) =
-            (Reflectors::<T, N, M, 0>::new(short, long), Reflectors::<T, N, N, 1>::new(short, short));
-        let (mut d, mut e) = (Mat::zeros(short, Const), Mat::zeros(short, Const));
-        unrolled(short, |k| {
-            d[k] = left.make(k, |i| self[(i, k)]);
-            if k + 1 < n {
-                left.apply_adjoint::<COLUMNS, _, _>(k, &mut self, k + 1..n);
-                e[k] = right.make(k, |j| select::<T>(orthogonal, T::zero(), self[(k, j)]));
-                right.apply_adjoint::<ROWS, _, _>(k, &mut self, k + 1..m);
-            }
-        });
-        let Some(count) = left_count else { return (d, e, None, None) };
-        (d, e, Some(left.product(n, count)), Some(right.product(n, short)))
+        apart_unless_fixed::<T::Real, _, _>(self.dims().1, move || {
+            let ((long, short), (m, n)) = (self.dims(), (self.rows(), self.cols()));
+            let (mut left, mut right) =
+                (Reflectors::<T, N, M, 0>::new(short, long), Reflectors::<T, N, N, 1>::new(short, short));
+            let (mut d, mut e) = (Mat::zeros(short, Const), Mat::zeros(short, Const));
+            unrolled(short, |k| {
+                d[k] = left.make(k, |i| self[(i, k)]);
+                if k + 1 < n {
+                    left.apply_adjoint::<COLUMNS, _, _>(k, &mut self, k + 1..n);
+                    e[k] = right.make(k, |j| select::<T>(orthogonal, T::zero(), self[(k, j)]));
+                    right.apply_adjoint::<ROWS, _, _>(k, &mut self, k + 1..m);
+                }
+            });
+            let Some(count) = left_count else { return (d, e, None, None) };
+            (d, e, Some(left.product(n, count)), Some(right.product(n, short)))
+        })
     }
 }
 

@@ -4,10 +4,10 @@
 
 use super::Mat;
 use super::long::{long_product, may_be_long};
-use super::loops::sums;
+use super::loops::{apart_unless_fixed, sums};
 use opsmith_kernels::__private::SHORT_SUM;
 use opsmith_kernels::__private::notation::{Factor, Literal, Scalar};
-use opsmith_kernels::lane::{Const, Dim, Field, Ring};
+use opsmith_kernels::lane::{Const, Dim, Field, Longer, Ring};
 use opsmith_macros::lanewise;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -88,24 +88,35 @@ impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
 
     fn product<K: Dim>(&self, other: &Mat<T, impl Dim, K>) -> Mat<T, R, K> {
         assert!(self.cols() == other.rows(), "the inner dimensions differ");
-        let mut product = Mat::zeros(self.dims().0, other.dims().1);
-        if const { may_be_long::<C, Const<1>>() } && self.cols() > SHORT_SUM {
-            long_product(product.entries_mut(), self.entries(), other.entries(), self.cols());
-            return product;
-        }
-        for i in 0..self.rows() {
-            sums(
-                other.dims().1,
-                product.row_mut(i),
-                0..other.cols(),
-                0..self.cols(),
-                |_, _| T::zero(),
-                |_, j, k, sum| self[(i, k)].mul_add(other[(k, j)], sum),
-                |row, j, sum| row[j] = sum,
-            );
+        let ((rows, inner), (_, cols)) = (self.dims(), other.dims());
+        let mut product = Mat::zeros(rows, cols);
+        if const { may_be_long::<C, Const<1>>() } && inner.get() > SHORT_SUM {
+            long_product(product.entries_mut(), self.entries(), other.entries(), inner.get());
+        } else {
+            short_product(product.entries_mut(), self.entries(), other.entries(), (rows, inner, cols));
         }
         product
     }
+}
+
+/// `left * right`, each stored by rows.
+#[lanewise]
+fn short_product<T: Ring, R: Dim, L: Dim, K: Dim>(product: &mut [T], left: &[T], right: &[T], dims: (R, L, K)) {
+    apart_unless_fixed::<T::Real, _, _>(Longer(dims.0, dims.1), move || {
+        let (inner, cols) = (dims.1.get(), dims.2.get());
+        for i in 0..dims.0.get() {
+            let left = &left[i * inner..][..inner];
+            sums(
+                dims.2,
+                &mut product[i * cols..][..cols],
+                0..cols,
+                0..inner,
+                |_, _| T::zero(),
+                |_, j, k, sum| left[k].mul_add(right[k * cols..][..cols][j], sum),
+                |row, j, sum| row[j] = sum,
+            );
+        }
+    });
 }
 
 /// What holds for a matrix whether it is owned or borrowed.

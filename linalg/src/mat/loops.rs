@@ -33,6 +33,12 @@ pub(crate) fn apart<R: Float, X>(work: impl FnOnce() -> X) -> X {
     result
 }
 
+/// Runs a long routine [`apart`] unless its dimension is a constant. A call is nothing beside its loops.
+#[lanewise]
+pub(crate) fn apart_unless_fixed<R: Float, N: Dim, X>(_: N, work: impl FnOnce() -> X) -> X {
+    if const { N::FIXED.is_some() } { work() } else { apart::<R, X>(work) }
+}
+
 /// Whether a dimension is short enough for a matrix to stay in registers.
 pub(crate) const fn is_tiny<N: Dim>() -> bool {
     matches!(N::FIXED, Some(..=6))

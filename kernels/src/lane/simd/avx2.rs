@@ -38,7 +38,7 @@ impl Quads for pulp::x86::V3 {
 
     fn out_of_line(work: impl FnOnce()) {
         // SAFETY: code that is generic over this instruction set runs only after detection.
-        unsafe { super::with_vectors(work) }
+        unsafe { super::Outlined::with_vectors(work) }
     }
 
     fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {

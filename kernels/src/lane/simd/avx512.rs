@@ -97,7 +97,7 @@ impl Quads for Avx512 {
 
     fn out_of_line(work: impl FnOnce()) {
         // SAFETY: code that is generic over this instruction set runs only after detection.
-        unsafe { super::with_wide_vectors(work) }
+        unsafe { super::Outlined::with_wide_vectors(work) }
     }
 
     fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {

@@ -99,12 +99,12 @@ impl Isa {
     #[inline(always)]
     pub(crate) fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
         match self.0 {
-            Width::Scalar => without_vectors(work),
+            Width::Scalar => work.without_vectors(),
             // SAFETY: only detection gives this width.
-            Width::Vector => unsafe { with_vectors(work) },
+            Width::Vector => unsafe { work.with_vectors() },
             #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
             // SAFETY: the same.
-            Width::Wide => unsafe { with_wide_vectors(work) },
+            Width::Wide => unsafe { work.with_wide_vectors() },
         }
     }
 }
@@ -140,23 +140,33 @@ macro_rules! for_wide_vectors {
 }
 pub(crate) use for_wide_vectors;
 
-for_vectors! {
-    /// # Safety
-    /// The processor has [`VectorIsa`].
+/// Calls a closure out of line. These are methods so that each is built in its closure's own code-generation unit.
+pub(super) trait Outlined<T>: FnOnce() -> T + Sized {
     #[inline(never)]
-    unsafe fn with_vectors<T>(work: impl FnOnce() -> T) -> T {
-        work()
+    fn without_vectors(self) -> T {
+        self()
+    }
+
+    for_vectors! {
+        /// # Safety
+        /// The processor has [`VectorIsa`].
+        #[inline(never)]
+        unsafe fn with_vectors(self) -> T {
+            self()
+        }
+    }
+
+    for_wide_vectors! {
+        /// # Safety
+        /// The processor has AVX-512.
+        #[inline(never)]
+        unsafe fn with_wide_vectors(self) -> T {
+            self()
+        }
     }
 }
 
-for_wide_vectors! {
-    /// # Safety
-    /// The processor has AVX-512.
-    #[inline(never)]
-    unsafe fn with_wide_vectors<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
-}
+impl<T, F: FnOnce() -> T> Outlined<T> for F {}
 
 for_vectors! {
     /// # Safety
@@ -175,11 +185,6 @@ for_wide_vectors! {
     unsafe fn wide_primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
         work(operands)
     }
-}
-
-#[inline(never)]
-fn without_vectors<T>(work: impl FnOnce() -> T) -> T {
-    work()
 }
 
 /// Asks for memory that will soon be needed. Any address will do.

@@ -31,7 +31,7 @@ pub trait Tiles {
 #[lanewise]
 impl Tiles for pulp::Scalar {
     fn outlined(work: impl FnOnce()) {
-        super::without_vectors(work);
+        super::Outlined::without_vectors(work);
     }
 
     #[inline]

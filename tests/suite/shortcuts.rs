@@ -1,7 +1,9 @@
 //! Calls that take a quicker way give what the usual one gives.
 
-use opsmith::dtype::{Element, Float, c64};
+use opsmith::conformance::structured::{Family, Structured};
+use opsmith::dtype::{DType, Element, Float, c64};
 use opsmith::linalg::*;
+use opsmith::registry::Call;
 use opsmith::{Context, Failure, Isa, Tensor, arg_max, arg_min};
 
 fn noise<T: Element>(shape: &[usize], seed: usize) -> Tensor<T> {
@@ -12,7 +14,9 @@ fn noise<T: Element>(shape: &[usize], seed: usize) -> Tensor<T> {
 fn products_have_the_bits_of_scalar_lanes<T: Float + opsmith::dtype::Ring>() {
     let scalars = Context::new().with_isa(Isa::SCALAR);
     let batches: [(&[usize], &[usize]); 5] = [(&[], &[]), (&[37], &[37]), (&[37], &[]), (&[], &[37]), (&[3, 1], &[5])];
-    for [m, k, n] in [[8, 8, 8], [5, 3, 9], [4, 30, 17], [13, 7, 6], [9, 1, 8], [3, 4, 700], [8, 8, 257]] {
+    // Every way to cover rows with tiles, and columns with registers.
+    let swept = (1..=19).flat_map(|m| (1..=42).map(move |n| [m, 1 + (m + 3 * n) % 10, n]));
+    for [m, k, n] in swept.chain([[8, 8, 8], [4, 30, 17], [13, 7, 6], [9, 1, 8], [3, 4, 700], [8, 8, 257]]) {
         for (left, right) in batches {
             let (x, y) = (noise::<T>(&[left, &[m, k]].concat(), 1), noise::<T>(&[right, &[k, n]].concat(), 5000));
             let wanted = Matmul::new().context(&scalars).run(&x, &y).unwrap();
@@ -25,6 +29,33 @@ fn products_have_the_bits_of_scalar_lanes<T: Float + opsmith::dtype::Ring>() {
 fn products_in_stacks_and_wide_ones_have_the_bits_of_lanes() {
     products_have_the_bits_of_scalar_lanes::<f32>();
     products_have_the_bits_of_scalar_lanes::<f64>();
+}
+
+#[test]
+fn lu_in_either_order_of_work_has_the_same_bits_and_statuses() {
+    let bits = |call: Call<'_>| {
+        let (outputs, statuses) = call.run_with_status().unwrap();
+        // Text shows the sign of a zero, and has one NaN.
+        Vec::from_iter(outputs.iter().chain([&statuses]).map(|output| {
+            format!("{:?}", Tensor::<f64>::try_from(output.view().cast(DType::F64).unwrap()).unwrap().as_slice())
+        }))
+    };
+    for n in (1..=12).chain([17, 18, 29]) {
+        let (mut source, mut entries) = (Structured::new(DType::F32, n as u64), Vec::new());
+        for &family in Family::ALL.iter().cycle().take(5 * Family::ALL.len()) {
+            entries.extend(source.draw(family, n, n).iter().map(|entry| entry.re as f32));
+        }
+        let count = entries.len() / (n * n);
+        let (a, sides) =
+            (Tensor::from_vec(entries, [count, n, n]).unwrap(), [1, 3].map(|k| noise::<f32>(&[count, n, k], 9)));
+        let [wide, scalar] = [Context::new(), Context::new().with_isa(Isa::SCALAR)].map(|context| {
+            let of_one =
+                [Lu::op(), Determinant::op(), LogDeterminant::op(), Inverse::op()].map(|op| op.call().input(&a));
+            let solves = sides.iter().map(|rhs| Solve::op().call().input(&a).input(rhs));
+            Vec::from_iter(of_one.into_iter().chain(solves).map(|call| bits(call.context(&context))))
+        });
+        assert!(wide == scalar, "order {n}");
+    }
 }
 
 #[test]

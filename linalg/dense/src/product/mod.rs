@@ -1,12 +1,14 @@
 //! Floating-point matrix products.
 
+mod cached;
 pub(crate) mod integer;
+mod short;
 mod thin;
 mod tiles;
 mod vector;
 
+pub use cached::Stacked;
 pub use thin::THIN;
-pub use tiles::Stacked;
 
 use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
@@ -35,7 +37,8 @@ pub(crate) fn matmul<T: Number>(
 ) -> Result<(), Fault> {
     let (left, right) = (adjoint_if(adj_x, x).0, adjoint_if(adj_y, y).0);
     if T::IS_REAL
-        && (thin::try_multiply(par, left, right, out.rb_mut()) || tiles::try_multiply(pool, left, right, out.rb_mut())?)
+        && (thin::try_multiply(par, left, right, out.rb_mut())
+            || cached::try_multiply(pool, left, right, out.rb_mut())?)
     {
         return Ok(());
     }

@@ -1,96 +1,19 @@
-//! Products that fit the first-level cache, for which faer's packing and dispatch take as long as the arithmetic.
+//! Products by tiles of sums. A tile is a plain array, which the compiler keeps in registers at `opt-level = 3`.
 //!
-//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it. A tile of sums is
-//! a plain array, which the compiler keeps in registers at `opt-level = 3`.
+//! Each entry is one running sum of fused multiply-adds, so it has the bits that lanes would give it. The shapes are
+//! checked once, since checking each row would take longer than a small product.
+#![expect(unsafe_code)]
 
-use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 use pulp::Arch;
 
-use crate::copy::copy;
-use crate::fault::Fault;
-use crate::pool::Pool;
 use crate::simd::MultiplyAdd;
-use crate::views::{column, column_mut};
 
-/// The rows of a tile of sums. With two or three registers to a row, they keep two multipliers busy.
+/// The fewest rows of a tile. With two or three registers to a row, they keep two multipliers busy.
 pub(super) const ROWS: usize = 4;
 /// The bytes of a register: AVX2's or NEON's, and AVX-512's.
-const NARROW: usize = if cfg!(target_arch = "x86_64") { 32 } else { 16 };
+pub(super) const NARROW: usize = if cfg!(target_arch = "x86_64") { 32 } else { 16 };
 pub(super) const WIDE: usize = 64;
-/// The right factor is read again for each tile of rows, and so must stay in the cache.
-const MOST_BYTES: usize = 28 << 10;
-/// The other two matrices may need copies.
-const MOST_ROWS: usize = 256;
-
-/// Real floats, whose small products can be taken many at a time.
-pub trait Stacked: Sized {
-    /// Whether the rows, depth and columns of a product suit [`multiply_stacks`](Self::multiply_stacks).
-    fn can_stack(dims: [usize; 3]) -> bool;
-
-    /// Each slice holds row-major matrices, one after another. A factor with only one is used for all.
-    fn multiply_stacks(dims: [usize; 3], x: &[Self], y: &[Self], out: &mut [Self]);
-}
-
-macro_rules! impl_stacked {
-    ($($real:ty),*) => {$(
-        impl Stacked for $real {
-            #[inline]
-            fn can_stack(dims: [usize; 3]) -> bool {
-                suits::<Self>(dims)
-            }
-
-            #[cfg_attr(feature = "eager", inline(never))]
-            #[cfg_attr(not(feature = "eager"), inline)]
-            fn multiply_stacks([m, k, n]: [usize; 3], x: &[Self], y: &[Self], out: &mut [Self]) {
-                let (x, y) = (MatRef::from_row_major_slice(x, x.len() / k, k), MatRef::from_row_major_slice(y, y.len() / n, n));
-                let rows = out.len() / n;
-                Tiles { x, y, out: MatMut::from_row_major_slice_mut(out, rows, n) }.multiply::<false>(m);
-            }
-        }
-    )*};
-}
-impl_stacked!(f32, f64);
-
-#[inline]
-fn suits<T>([m, k, n]: [usize; 3]) -> bool {
-    let fits = (1..=MOST_BYTES).contains(&k.saturating_mul(n).saturating_mul(size_of::<T>()));
-    let fills_tiles = (ROWS..=MOST_ROWS).contains(&m) && n >= NARROW / size_of::<T>();
-    fits && fills_tiles && !matches!(Arch::new(), Arch::Scalar)
-}
-
-/// Writes `x * y`, or gives false if the shapes or the processor do not suit.
-#[inline]
-pub(super) fn try_multiply<T: MultiplyAdd>(
-    pool: &mut Pool,
-    x: MatRef<T>,
-    y: MatRef<T>,
-    out: MatMut<T>,
-) -> Result<bool, Fault> {
-    let ((m, k), n) = (x.shape(), y.ncols());
-    if !suits::<T>([m, k, n]) {
-        return Ok(false);
-    }
-    let by_rows = [x.col_stride(), y.col_stride(), out.col_stride()].map(|stride| stride == 1);
-    if by_rows == [true; 3] {
-        Tiles { x, y, out }.multiply::<false>(m);
-        return Ok(true);
-    }
-    let [own_x, own_y, mut own_out] = pool.matrices([(k, m), (n, k), (n, m)])?.map(MatMut::transpose_mut);
-    let (x, y) = (if by_rows[0] { x } else { copied(own_x, x) }, if by_rows[1] { y } else { copied(own_y, y) });
-    if by_rows[2] {
-        Tiles { x, y, out }.multiply::<false>(m);
-    } else {
-        Tiles { x, y, out: own_out.rb_mut() }.multiply::<false>(m);
-        copy(out, own_out.rb());
-    }
-    Ok(true)
-}
-
-fn copied<'a, T: MultiplyAdd>(mut to: MatMut<'a, T>, from: MatRef<T>) -> MatRef<'a, T> {
-    copy(to.rb_mut(), from);
-    to.into_const()
-}
 
 /// The compiler finds a loop over a tile's rows too long to unroll, and would leave the sums in memory.
 macro_rules! each_row {
@@ -130,94 +53,125 @@ impl<T: MultiplyAdd> Tiles<'_, '_, T> {
     }
 
     #[inline(always)]
-    fn in_registers<const ADDS: bool, const BYTES: usize>(mut self, rows: usize) {
-        let depth = self.x.ncols();
-        let steps = [(self.x, rows), (self.y, depth)].map(|(stack, own)| if stack.nrows() == own { 0 } else { own });
-        for item in 0..self.out.nrows() / rows {
-            let (x, y) = (self.x.subrows(item * steps[0], rows), self.y.subrows(item * steps[1], depth));
-            let product = Tiles { x, y, out: self.out.rb_mut().subrows_mut(item * rows, rows) };
-            match const { BYTES / size_of::<T>() } {
-                16 => product.strips::<ADDS, 16>(),
-                8 => product.strips::<ADDS, 8>(),
-                4 => product.strips::<ADDS, 4>(),
-                _ => product.strips::<ADDS, 2>(),
-            }
+    fn in_registers<const ADDS: bool, const BYTES: usize>(self, rows: usize) {
+        match const { BYTES / size_of::<T>() } {
+            16 => self.in_strips::<ADDS, 16>(rows),
+            8 => self.in_strips::<ADDS, 8>(rows),
+            4 => self.in_strips::<ADDS, 4>(rows),
+            _ => self.in_strips::<ADDS, 2>(rows),
         }
     }
 
     #[inline(always)]
-    fn strips<const ADDS: bool, const LANES: usize>(mut self) {
+    fn in_strips<const ADDS: bool, const LANES: usize>(mut self, rows: usize) {
         let registers = self.out.ncols().div_ceil(LANES);
         if const { !ADDS } && registers == 1 {
-            return self.strip::<ADDS, LANES, 1>(0);
+            return self.strip::<ADDS, LANES, 1>(rows, 0);
         }
         let paired = registers - 3 * (registers % 2);
         for first in (0..paired).step_by(2) {
-            self.strip::<ADDS, LANES, 2>(first);
+            self.strip::<ADDS, LANES, 2>(rows, first);
         }
         if const { !ADDS } && paired < registers {
-            self.strip::<ADDS, LANES, 3>(paired);
+            self.strip::<ADDS, LANES, 3>(rows, paired);
         }
     }
 
-    /// Computes the columns of `WIDTH` registers, from the `first` on.
+    /// Computes the columns of `WIDTH` registers, from the `first` on, in every product.
     #[inline(always)]
-    fn strip<const ADDS: bool, const LANES: usize, const WIDTH: usize>(&mut self, first: usize) {
-        let (m, mut starts, mut top) = (self.x.nrows(), [0; WIDTH], 0);
-        for (j, start) in starts.iter_mut().enumerate() {
-            *start = ((first + j) * LANES).min(self.y.ncols() - LANES);
-        }
-        // These leave enough registers for twice the rows.
-        while const { LANES * size_of::<T>() == WIDE || WIDTH == 1 } && m >= 2 * ROWS && top + ROWS < m {
-            self.tile::<ADDS, LANES, WIDTH, { 2 * ROWS }>(top.min(m - 2 * ROWS), starts);
-            top += 2 * ROWS;
-        }
-        while top < m {
-            self.tile::<ADDS, LANES, WIDTH, ROWS>(top.min(m - ROWS), starts);
-            top += ROWS;
+    fn strip<const ADDS: bool, const LANES: usize, const WIDTH: usize>(&mut self, rows: usize, first: usize) {
+        let Self { x, y, out } = self;
+        let (depth, cols, count) = (x.ncols(), out.ncols(), out.nrows() / rows);
+        let step = |stack: &MatRef<T>, own: usize| {
+            assert!(stack.nrows() == own || Some(stack.nrows()) == own.checked_mul(count));
+            if stack.nrows() == own { 0 } else { own }
+        };
+        let steps = [step(x, rows), step(y, depth)];
+        assert!(rows >= ROWS && cols >= LANES && y.ncols() == cols);
+        assert!((x.col_stride() == 1 || depth <= 1) && y.col_stride() == 1 && out.col_stride() == 1);
+
+        let starts: [usize; WIDTH] = std::array::from_fn(|j| ((first + j) * LANES).min(cols - LANES));
+        for item in 0..count {
+            macro_rules! tile {
+                ($height:expr, $top:ident) => {{
+                    let top = $top.min(rows - $height);
+                    let x = (x.ptr_at(item * steps[0] + top, 0), x.row_stride());
+                    let y = (y.ptr_at(item * steps[1], 0), y.row_stride());
+                    let out = (
+                        out.as_ptr_mut().wrapping_offset((item * rows + top) as isize * out.row_stride()),
+                        out.row_stride(),
+                    );
+                    // SAFETY: by the assertions, the tile's rows and registers lie within this product.
+                    unsafe { tile::<T, ADDS, LANES, WIDTH, $height>(x, y, out, depth, starts) };
+                    $top += $height;
+                }};
+            }
+            let mut top = 0;
+            // Tall tiles load the least. AVX2 has registers for twelve sums.
+            while const { LANES * size_of::<T>() == WIDE || WIDTH == 1 } && rows >= 8 && top + ROWS < rows {
+                tile!(8, top);
+            }
+            while const { !ADDS && WIDTH < 3 } && rows >= 6 && matches!(rows.saturating_sub(top), 5 | 6 | 9..) {
+                tile!(6, top);
+            }
+            while top < rows {
+                tile!(ROWS, top);
+            }
         }
     }
+}
 
-    #[inline(always)]
-    fn tile<const ADDS: bool, const LANES: usize, const WIDTH: usize, const HEIGHT: usize>(
-        &mut self,
-        top: usize,
-        starts: [usize; WIDTH],
-    ) {
-        let (depth, mut x, mut sums) = (self.y.nrows(), [&[][..]; HEIGHT], [[[T::zeroed(); LANES]; WIDTH]; HEIGHT]);
-        for (i, x) in x.iter_mut().enumerate() {
-            *x = &column(self.x.transpose(), top + i)[..depth];
-        }
+/// Each matrix is its first row and its stride.
+///
+/// # Safety
+/// `x` has `HEIGHT` rows of `depth` entries. `y` has `depth` rows, and `out` has `HEIGHT` writable ones, with `LANES`
+/// entries from each of `starts`.
+#[inline(always)]
+unsafe fn tile<T: MultiplyAdd, const ADDS: bool, const LANES: usize, const WIDTH: usize, const HEIGHT: usize>(
+    (x, x_stride): (*const T, isize),
+    (y, y_stride): (*const T, isize),
+    (out, out_stride): (*mut T, isize),
+    depth: usize,
+    starts: [usize; WIDTH],
+) {
+    let mut sums = [[[T::zeroed(); LANES]; WIDTH]; HEIGHT];
+    // SAFETY: the caller's promise.
+    unsafe {
         if ADDS {
-            each_row!(i in HEIGHT => sums[i] = load(column(self.out.rb().transpose(), top + i), starts));
+            each_row!(i in HEIGHT => sums[i] = load(out.offset(i as isize * out_stride), starts));
         }
-        #[expect(clippy::needless_range_loop, reason = "it indexes each row of `x`")]
         for k in 0..depth {
             if ADDS {
                 // Integer sums can be reordered, so the compiler would vectorise along `k`, which is far slower.
                 std::hint::black_box(());
             }
-            let factors = load::<T, LANES, WIDTH>(column(self.y.transpose(), k), starts);
-            each_row!(i in HEIGHT => for j in 0..WIDTH {
-                for lane in 0..LANES {
-                    sums[i][j][lane] = x[i][k].multiply_add(factors[j][lane], sums[i][j][lane]);
+            let factors = load::<T, LANES, WIDTH>(y.offset(k as isize * y_stride), starts);
+            each_row!(i in HEIGHT => {
+                let entry = *x.offset(i as isize * x_stride).add(k);
+                for j in 0..WIDTH {
+                    for lane in 0..LANES {
+                        sums[i][j][lane] = entry.multiply_add(factors[j][lane], sums[i][j][lane]);
+                    }
                 }
             });
         }
-        each_row!(i in HEIGHT => {
-            let out = column_mut(self.out.rb_mut().transpose_mut(), top + i);
-            for j in 0..WIDTH {
-                out[starts[j]..][..LANES].copy_from_slice(&sums[i][j]);
-            }
+        each_row!(i in HEIGHT => for j in 0..WIDTH {
+            out.offset(i as isize * out_stride).add(starts[j]).cast::<[T; LANES]>().write(sums[i][j]);
         });
     }
 }
 
+/// # Safety
+/// `row` has `LANES` entries from each of `starts`.
 #[inline(always)]
-fn load<T: MultiplyAdd, const LANES: usize, const N: usize>(row: &[T], starts: [usize; N]) -> [[T; LANES]; N] {
+unsafe fn load<T: MultiplyAdd, const LANES: usize, const N: usize>(
+    row: *const T,
+    starts: [usize; N],
+) -> [[T; LANES]; N] {
     let mut registers = [[T::zeroed(); LANES]; N];
     for j in 0..N {
-        registers[j].copy_from_slice(&row[starts[j]..][..LANES]);
+        // SAFETY: the caller's promise.
+        registers[j] = unsafe { row.add(starts[j]).cast::<[T; LANES]>().read() };
     }
     registers
 }

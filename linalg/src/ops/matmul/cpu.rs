@@ -20,7 +20,8 @@ fn run<T: Element + Faer<Entry = T> + Product + Stacked>(nest: &LoopNest<'_>) ->
             super::one_at_a_time::<T>(large, item.input(0), item.input(1), adj_x, adj_y, output)
         }));
     }
-    // Lanes would split a longer sum, and are quicker up to the last fixed order.
-    let pays = depth <= SHORT_SUM && rows.max(depth).max(cols) > 4 && T::can_stack(dims);
+    // Lanes would split a longer sum. Up to the last fixed order they are quicker, unless a row fills a register.
+    let beats_lanes = rows.max(depth).max(cols) > 4 || cols * size_of::<T>() >= 32;
+    let pays = depth <= SHORT_SUM && beats_lanes && T::can_stack(dims);
     pays.then(|| run_packed(nest, |[x, y], output| T::multiply_stacks(dims, x, y, output)))?
 }

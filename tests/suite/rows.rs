@@ -1,7 +1,7 @@
 //! The paths that only rows of some lengths reach, against plain loops.
 
 use opsmith::dtype::{Ordered, f16};
-use opsmith::{ArgMax, ArgMin, Context, InTopK, Isa, Tensor, TopK};
+use opsmith::{ArgMax, ArgMin, Context, InTopK, Isa, Tensor, TopK, TopKAlong};
 
 fn contexts() -> [Context; 2] {
     [
@@ -70,6 +70,32 @@ fn top_k_is_the_start_of_a_stable_sort() {
             assert_eq!(found, &order[..k], "row {kind}, k = {k}");
         }
     }
+}
+
+fn ranks_many_short_rows_as_it_does_one<T: Ordered>() {
+    let edges = [f64::NAN, f64::NEG_INFINITY, -0.0, 0.0, f64::INFINITY, 1e-42, -3.0];
+    let entry = |at: usize| if at.is_multiple_of(3) { edges[at / 3 % 7] } else { f64::from(scrambled(at)) };
+    for (len, k) in [(1, 1), (2, 2), (3, 1), (7, 7), (20, 3), (32, 32), (33, 31), (64, 8), (127, 16), (128, 8)] {
+        let rows = Tensor::from_fn([53, len], |[row, at]| entry(row * len + at)).unwrap().view().cast::<T>().unwrap();
+        for (input, axis, largest) in [(rows.view(), 1, true), (rows.view().transpose(), 0, false)] {
+            let [side_by_side, one_by_one] = [Context::new(), Context::new().with_isa(Isa::SCALAR)].map(|context| {
+                let (values, indices) =
+                    TopKAlong::new().largest(largest).context(&context).run(input, k, axis).unwrap();
+                (format!("{:?}", values.as_slice()), indices)
+            });
+            assert_eq!(side_by_side, one_by_one, "{k} of {len} along {axis}");
+        }
+    }
+}
+
+#[test]
+fn top_k_of_short_rows_keeps_the_order_of_ties_and_nan() {
+    ranks_many_short_rows_as_it_does_one::<u8>();
+    ranks_many_short_rows_as_it_does_one::<f16>();
+    ranks_many_short_rows_as_it_does_one::<i32>();
+    ranks_many_short_rows_as_it_does_one::<f32>();
+    ranks_many_short_rows_as_it_does_one::<i64>();
+    ranks_many_short_rows_as_it_does_one::<f64>();
 }
 
 /// Rows of ordinary numbers, each with a few others at the edges of the order.

@@ -1,8 +1,8 @@
-//! Searches rows that are too short to fill registers, with one row in each lane.
+//! Searches and ranks rows that are too short to fill registers, with one row in each lane.
 #![expect(unsafe_code)]
 
 use super::floats::has_subnormals;
-use super::plane::Plane;
+use super::plane::{Plane, Sink};
 use super::search::{Found, with_word};
 use crate::dtype::{Key, Ranking, Value};
 use crate::lane::simd::{Isa, Pair, Register, Tiles, VectorIsa, Word, prefetch};
@@ -11,6 +11,9 @@ use std::mem::MaybeUninit;
 
 /// The longest row that is searched this way.
 pub(super) const LONGEST: usize = 56;
+/// The longest that is ranked, and the most elements that are kept of it.
+const LONGEST_RANKED: usize = 128;
+const MOST_KEPT: usize = 32;
 /// The most lanes in a pair of registers.
 const WIDEST: usize = 16;
 
@@ -83,6 +86,18 @@ fn write_keys<R: Ranking<Key = K>, K: Key, W: Word>(ranking: R, rows: Plane<'_, 
     }
 }
 
+/// Puts a row in each lane. The rows follow one another, and are as long as the `room`.
+#[lanewise]
+fn columns<'a, V: Register, W>(words: &[W], room: &'a mut [MaybeUninit<V>]) -> &'a [V] {
+    assert!(size_of::<W>() == size_of::<V::Word>());
+    let (len, words) = (room.len(), &words[..V::LANES * room.len()]);
+    // SAFETY: each lane's row of numbers is within `words`, which `load` only reads, and it fills all the room.
+    unsafe {
+        V::load(|lane| words.as_ptr().add(lane * len).cast_mut().cast(), room);
+        room.assume_init_ref()
+    }
+}
+
 /// The largest `rank` of each lane's `len` words, and the first position that has it.
 #[lanewise]
 fn first_best<V: Register, W>(
@@ -91,13 +106,8 @@ fn first_best<V: Register, W>(
     mut rank: impl FnMut(V) -> V,
     is_below: impl Fn(V, V) -> V::Mask,
 ) -> (V, V) {
-    assert!(size_of::<W>() == size_of::<V::Word>());
-    let (words, mut columns) = (&words[..V::LANES * len], [const { MaybeUninit::<V>::uninit() }; LONGEST]);
-    // SAFETY: each lane's row of numbers is within `words`, which `load` only reads, and it fills all the columns.
-    let columns = unsafe {
-        V::load(|lane| words.as_ptr().add(lane * len).cast_mut().cast(), &mut columns[..len]);
-        columns[..len].assume_init_ref()
-    };
+    let mut room = [const { MaybeUninit::<V>::uninit() }; LONGEST];
+    let columns = columns(words, &mut room[..len]);
     let (zero, one) = (V::splat(Word::from_int(0)), V::splat(Word::from_int(1)));
     let (mut best, mut at, mut position) = (rank(columns[0]), zero, zero);
     for &column in &columns[1..] {
@@ -125,4 +135,61 @@ fn write_found<V: Register, K: Key>(
     for (place, word) in positions.iter_mut().zip(at.words()) {
         *place = word.int() as usize;
     }
+}
+
+/// Whether [`rank`] is quicker than taking the rows one by one.
+pub(super) fn is_worth_ranking<K: Key>(isa: Isa, plane: &Plane<'_, K>, count: usize) -> bool {
+    let fits = plane.len() <= LONGEST_RANKED && (1..=MOST_KEPT).contains(&count);
+    fits && isa.is_vector() && plane.items() >= WIDEST && plane.len() * count * size_of::<K>().max(4) <= 8 << 10
+}
+
+/// Writes the first `count` elements of each row in an order, and their positions. It needs vectors.
+#[lanewise]
+pub(super) fn rank<R: Ranking<Key = K>, K: Key>(ranking: R, plane: Plane<'_, K>, count: usize, sinks: [Sink<'_>; 2]) {
+    VectorIsa::outlined(
+        || with_word!(K, W => rank_on_lanes::<Pair<<W as Word>::Register<VectorIsa>>, R, K>(ranking, plane, count, sinks)),
+    );
+}
+
+#[lanewise]
+fn rank_on_lanes<V: Register, R: Ranking<Key = K>, K: Key>(
+    ranking: R,
+    plane: Plane<'_, K>,
+    count: usize,
+    [mut values, mut positions]: [Sink<'_>; 2],
+) {
+    let (len, mut keys) = (plane.len(), [V::Word::from_int(0); WIDEST * LONGEST_RANKED]);
+    let mut kept = [(V::splat(Word::from_int(0)), V::splat(Word::from_int(0))); MOST_KEPT];
+    let kept = &mut kept[..count];
+    for first in (0..plane.items()).step_by(V::LANES) {
+        let rows = plane.part(first..plane.items().min(first + V::LANES), 0..len);
+        write_keys(ranking, rows, &mut keys);
+        keep_best(&keys[..V::LANES * len], kept);
+        for row in 0..rows.items() {
+            let found = kept.iter().map(|(_, at)| at.words()[row].int() as usize);
+            for (place, at) in found.clone().enumerate() {
+                values.put_bits(first + row, place, rows.get(row, at));
+            }
+            positions.put_row(first + row, found);
+        }
+    }
+}
+
+/// Fills `kept` with the largest keys of each lane's row and their positions, by insertion. Equal keys keep their order.
+#[lanewise]
+fn keep_best<V: Register>(rows: &[V::Word], kept: &mut [(V, V)]) {
+    V::Isa::outlined(move || {
+        let (mut room, count) = ([const { MaybeUninit::<V>::uninit() }; LONGEST_RANKED], kept.len());
+        for (position, &key) in columns(rows, &mut room[..rows.len() / V::LANES]).iter().enumerate() {
+            let mut moving = (key, V::splat(Word::from_int(position as i64)));
+            for place in &mut kept[..position.min(count)] {
+                let (is_ahead, own) = (place.0.int_lt(key), *place);
+                *place = (V::select(is_ahead, moving.0, own.0), V::select(is_ahead, moving.1, own.1));
+                moving = (V::select(is_ahead, own.0, moving.0), V::select(is_ahead, own.1, moving.1));
+            }
+            if position < count {
+                kept[position] = moving;
+            }
+        }
+    });
 }

@@ -3,7 +3,7 @@
 //! A row is dealt into more groups than elements are wanted. The `k`th best of the groups' bests is a floor under the
 //! answer, and little more than `k` elements reach it, whether the row is random, sorted or reversed.
 
-use super::{CpuPlan, grow};
+use super::{CpuPlan, grow, short};
 use crate::dtype::{Key, Ordered, Ranking};
 use crate::error::Result;
 use crate::lane::Dim;
@@ -46,6 +46,10 @@ struct Scratch<K> {
 fn select<R: Ranking<Key = K>, K: Key>(ranking: R, nest: &LoopNest<'_>, count: usize) -> Result<()> {
     nest.each_run(4, 1, |run, scratch: &mut Scratch<K>| {
         let (plane, mut values, mut positions) = (run.bits(ROW), run.output(0), run.output(1));
+        if short::is_worth_ranking(nest.isa(), &plane, count) {
+            short::rank(ranking, plane, count, [values, positions]);
+            return Ok(());
+        }
         for item in 0..run.items {
             let row = plane.row_in(item, &mut scratch.row)?;
             let floor = floor(ranking, row, count, &mut scratch.bests)?;

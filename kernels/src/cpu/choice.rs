@@ -40,6 +40,9 @@ fn real<B: Bodies, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Entry> {
             }
         )*};
     }
+    if let entry @ Some(_) = Entry::lone_sweep::<B::With<Dyn, Dyn>, W, S>(nest) {
+        return entry;
+    }
     orders!(paired: 2 2, 2 1, 3 3, 3 1, 4 4, 4 1);
     orders!(unpaired: 5 1, 6 1);
     Entry::paired::<B::With<Dyn, Dyn>, W, S>(nest)

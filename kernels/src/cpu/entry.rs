@@ -182,16 +182,22 @@ impl Entry {
         if !nest.isa().is_vector() || !nest.has_dims(B::DIMS) {
             return None;
         }
-        let pays = B::DIMS.iter().all(Option::is_some) || {
-            // Constants beside a run-time dimension are the width of a sweep, whose length does not matter.
-            let is_swept = B::DIMS.iter().any(Option::is_some);
-            (is_swept || nest.traffic() <= MOST_ELEMENTS) && nest.count >= MAX_LANES
-        };
+        let is_small = const { is_swept(B::DIMS) } || nest.traffic() <= MOST_ELEMENTS;
+        let pays = B::DIMS.iter().all(Option::is_some) || (is_small && nest.count >= MAX_LANES);
         #[cfg(all(feature = "avx512", target_arch = "x86_64"))]
         if nest.isa().is_wide() {
             return pays.then_some(Self::new(B::on_wide_vectors::<W, S>));
         }
         pays.then_some(Self::new(B::on_pairs::<W, S>))
+    }
+
+    /// On the scalar lane, for one item of a body that sweeps. Its spare lanes would only fill scratch.
+    #[inline]
+    pub fn lone_sweep<B: Body, W: Word, S: Element>(nest: &LoopNest<'_>) -> Option<Self> {
+        if const { !is_swept(B::DIMS) } {
+            return None;
+        }
+        (nest.isa().is_vector() && nest.count == 1).then_some(Self::new(B::on_fused_scalars::<W, S>))
     }
 
     /// On one vector, if the call has the body's constant dimensions.
@@ -207,6 +213,11 @@ impl Entry {
         nest.has_dims(B::DIMS)
             .then(|| if lone { Self::new(B::on_fused_scalars::<W, S>) } else { Self::best::<B, W, S>(nest) })
     }
+}
+
+/// Constants beside a run-time dimension are the width of a sweep, whose length does not matter.
+const fn is_swept(dims: &[Option<usize>]) -> bool {
+    matches!(dims, [Some(_), ..]) || matches!(dims, [_, rest @ ..] if is_swept(rest))
 }
 
 /// One of over 4 x 4 is copied about the stack, which doubles with pairs.

@@ -32,6 +32,7 @@ pub(crate) mod exponential;
 pub(crate) mod fault;
 pub(crate) mod graded;
 pub(crate) mod headroom;
+pub(crate) mod huge_pages;
 pub(crate) mod least_squares;
 pub(crate) mod logarithm;
 pub(crate) mod lu;

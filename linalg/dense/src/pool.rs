@@ -74,6 +74,7 @@ pub(crate) fn at_least<T: Clone + Default>(vec: &mut Vec<T>, len: usize) -> Resu
     if vec.len() < len {
         *vec = Vec::new();
         vec.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory)?;
+        crate::huge_pages::advise(vec.spare_capacity_mut());
         vec.resize(len, T::default());
     }
     Ok(&mut vec[..len])

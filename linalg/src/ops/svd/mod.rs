@@ -7,6 +7,8 @@ use super::prelude::*;
 use opsmith_kernels::lane::Const;
 
 const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
+/// Lanes rotate whole columns of a narrow matrix's vectors, and one at a time only a small triangle's.
+const NARROW: Threshold = Threshold([64, 44, 50, 40]);
 
 /// The singular value decomposition of a matrix of any shape and rank: `input = u * diag(s) * vᴴ`.
 ///
@@ -27,7 +29,7 @@ const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
         V = if compute_uv && full_matrices { N } else { P }
     ),
     cost = P * (6 * M.max(N) * (U.max(V) + P) + 60 * P),
-    large(when = THRESHOLD.is_past_shape::<T>(M.max(N), U.max(V)), run = one_at_a_time),
+    large(when = if M.max(N) >= 8 * P { &NARROW } else { &THRESHOLD }.is_past_shape::<T>(M.max(N), U.max(V)), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
     __formula = formula!(|it, [a]| {
         a.call(Routine::Svd { is_full: it.named("compute_uv") && it.named("full_matrices") }, &[])

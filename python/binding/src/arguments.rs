@@ -36,10 +36,10 @@ impl<'a> Arguments<'a, '_> {
         Ok(self.read(Some(device))?.map(|(call, _)| call))
     }
 
-    /// The call, and the product of the sizes of its inputs on the host, which bounds what broadcasting can make of them.
+    /// The call, and about the most elements that an input on the host can be broadcast to.
     #[inline(always)]
     fn read(self, gpu: Option<Device>) -> PyResult<Option<(Call<'a>, usize)>> {
-        let (mut call, mut bound) = (self.op.call(), 1_usize);
+        let (mut call, mut items, mut largest_item, mut all_pairs) = (self.op.call(), 1_usize, 1, 1_usize);
         for (parameter, object) in self.op.inputs().zip(self.inputs.iter_borrowed()) {
             if let Some(count) = count(parameter, object) {
                 let Ok(scalar) = Tensor::from_vec(vec![count], [0_usize; 0]) else { return Ok(None) };
@@ -54,7 +54,10 @@ impl<'a> Arguments<'a, '_> {
             }
             let Some(array) = Readable::new(object)? else { return Ok(None) };
             // An empty axis does not bound the outputs.
-            bound = array.shape().iter().fold(bound, |bound, &length| bound.saturating_mul(length.max(1)));
+            let size = |axes: &[usize]| axes.iter().fold(1_usize, |size, &length| size.saturating_mul(length.max(1)));
+            let (batch, item) = array.shape().split_at(array.shape().len().saturating_sub(parameter.core_rank()));
+            (items, largest_item) = (items.saturating_mul(size(batch)), size(item).max(largest_item));
+            all_pairs = all_pairs.saturating_mul(size(array.shape()));
             let Ok(view) = array.view() else { return Ok(None) };
             call = call.input(view);
         }
@@ -62,7 +65,8 @@ impl<'a> Arguments<'a, '_> {
             let Some(value) = attr(attribute, object)? else { return Ok(None) };
             call = call.attr(attribute.name(), value);
         }
-        Ok(Some((call, bound)))
+        // An outer product has far more elements than either input.
+        Ok(Some((call, items.saturating_mul(largest_item).max(all_pairs / 64))))
     }
 
     /// It is 0 if the call is not valid.

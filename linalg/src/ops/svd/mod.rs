@@ -29,7 +29,7 @@ const NARROW: Threshold = Threshold([64, 44, 50, 40]);
         V = if compute_uv && full_matrices { N } else { P }
     ),
     cost = P * (6 * M.max(N) * (U.max(V) + P) + 60 * P),
-    large(when = if M.max(N) >= 8 * P { &NARROW } else { &THRESHOLD }.is_past_shape::<T>(M.max(N), U.max(V)), run = one_at_a_time),
+    large(when = if M.max(N) / 8 >= P { &NARROW } else { &THRESHOLD }.is_past_shape::<T>(M.max(N), U.max(V)), run = one_at_a_time),
     __native = native!(cuda::KERNEL),
     __formula = formula!(|it, [a]| {
         a.call(Routine::Svd { is_full: it.named("compute_uv") && it.named("full_matrices") }, &[])

@@ -23,6 +23,7 @@ const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
     name = "HermitianFunction",
     check = is_known(function, exponent),
     cost = N * N * (8 * N + 30) + 100 * N,
+    last_fixed = 3,
     large(when = THRESHOLD.is_past::<T>(N), run = one_at_a_time),
     __formula = formula!(|arguments, [a]| {
         let (function, spectrum) = (Function::named(arguments.attr(0)), a.call(Routine::Eigh, &[]));

@@ -19,6 +19,7 @@ const THRESHOLD: Threshold = Threshold([80, 60, 72, 56]);
     name = "Polar",
     outputs(u, p),
     cost = M.min(N) * (14 * M * N + 60 * M.min(N)),
+    last_fixed = 3,
     large(when = THRESHOLD.is_past_shape::<T>(M.max(N), N), run = one_at_a_time),
     __formula = formula!(|_, [a]| {
         let u = a.rotation(false);
@@ -43,6 +44,7 @@ pub fn polar<T: Field>(input: Mat<T, M, N>) -> Checked<(Mat<T, M, N>, Mat<T, N, 
 #[op(
     name = "NearestRotation",
     cost = N * N * (14 * N + 60),
+    last_fixed = 3,
     large(when = THRESHOLD.is_past::<T>(N), run = rotation_one_at_a_time),
     __formula = formula!(|_, [a]| [a.rotation(true)]),
     law = is_the_nearest_rotation

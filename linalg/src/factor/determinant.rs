@@ -140,10 +140,8 @@ impl<T: Field, N: Dim> Mat<T, N, N> {
 
     /// The factors of the matrix with its rows evened out, and the exponent by which that multiplied the determinant.
     fn evened_lu(mut self) -> (LuFactors<T, N>, Int<T>) {
-        apart_unless_fixed::<T::Real, _, _>(self.dims().0, move || {
-            let shift = self.even_out_rows();
-            (self.lu().into_parts().0, shift)
-        })
+        let shift = self.even_out_rows();
+        (self.lu().into_parts().0, shift)
     }
 
     /// Where rows differ so much in size that elimination could overflow or underflow, scales them all to one large

@@ -14,14 +14,12 @@ const DOUBTFUL: f64 = 1024.0;
 #[lanewise]
 impl<T: Field, N: Dim> LuFactors<T, N> {
     pub(super) fn has_lost_pivot(&self) -> Mask<T> {
-        apart_unless_fixed::<T::Real, _, _>(self.packed.dims().0, move || {
-            let (a, mut any_doubtful) = (&self.packed, Mask::<T>::from(false));
-            unrolled(a.dims().0, |k| any_doubtful = any_doubtful | is_doubtful(k, |p| a[(p, k)].abs1()));
-            if !any_doubtful.rarely() {
-                return any_doubtful;
-            }
-            first_small_pivot_is_lost(self.settled(a.map(|entry| entry.abs1())).entries(), a.order())
-        })
+        let (a, mut any_doubtful) = (&self.packed, Mask::<T>::from(false));
+        unrolled(a.dims().0, |k| any_doubtful = any_doubtful | is_doubtful(k, |p| a[(p, k)].abs1()));
+        if !any_doubtful.rarely() {
+            return any_doubtful;
+        }
+        first_small_pivot_is_lost(self.settled(a.map(|entry| entry.abs1())).entries(), a.order())
     }
 }
 

@@ -177,27 +177,23 @@ impl<T: Field, N: Dim> LuFactors<T, N> {
     }
 
     fn past_lower<K: Dim>(&self, mut x: Mat<T, N, K>) -> Mat<T, N, K> {
-        apart_unless_fixed::<T::Real, _, _>(x.dims().0, move || {
-            let (a, cols) = (&self.packed, x.cols());
-            if const { !Self::IS_RIGHT_LOOKING } {
-                x = self.reordered(x);
-                x.substitute_down(|i, k| a[(i, k)], |_| None);
-            } else if a.order() > 0 {
-                assert!(x.rows() == a.order(), "the numbers of rows differ");
-                exchange(&mut x, (0, self.pivots[0]), cols);
-                for k in 1..a.order() {
-                    update_and_exchange(&mut x, (k, self.pivots[k]), 0, |i| a[(i, k - 1)]);
-                }
+        let (a, cols) = (&self.packed, x.cols());
+        if const { !Self::IS_RIGHT_LOOKING } {
+            x = self.reordered(x);
+            x.substitute_down(|i, k| a[(i, k)], |_| None);
+        } else if a.order() > 0 {
+            assert!(x.rows() == a.order(), "the numbers of rows differ");
+            exchange(&mut x, (0, self.pivots[0]), cols);
+            for k in 1..a.order() {
+                update_and_exchange(&mut x, (k, self.pivots[k]), 0, |i| a[(i, k - 1)]);
             }
-            x
-        })
+        }
+        x
     }
 
     fn past_upper<K: Dim>(&self, mut x: Mat<T, N, K>) -> Mat<T, N, K> {
-        apart_unless_fixed::<T::Real, _, _>(x.dims().0, move || {
-            x.substitute_up(|i, k| self.packed[(i, k)], |i| Some(self.packed[(i, i)]));
-            x
-        })
+        x.substitute_up(|i, k| self.packed[(i, k)], |i| Some(self.packed[(i, i)]));
+        x
     }
 
     /// A result of the factors takes its derivative straight from the matrix, which is less work.
@@ -218,15 +214,11 @@ impl<T: Field, N: Dim> LuFactors<T, N> {
 
     /// As `past_lower`, but a permutation is quicker to write than to make by exchanges.
     pub(super) fn identity_past_lower(&self) -> Mat<T, N, N> {
-        apart_unless_fixed::<T::Real, _, _>(self.packed.dims().0, move || {
-            let ((dim, _), order) = (self.packed.dims(), self.row_order());
-            let mut x =
-                Mat::from_fn(dim, dim, |i, j| select::<T>(order[i].eq(row_number::<T>(j)), T::one(), T::zero()));
-            let settled =
-                if const { Self::IS_RIGHT_LOOKING } { &self.settled(self.packed.clone()) } else { &self.packed };
-            x.substitute_down(|i, k| settled[(i, k)], |_| None);
-            x
-        })
+        let ((dim, _), order) = (self.packed.dims(), self.row_order());
+        let mut x = Mat::from_fn(dim, dim, |i, j| select::<T>(order[i].eq(row_number::<T>(j)), T::one(), T::zero()));
+        let settled = if const { Self::IS_RIGHT_LOOKING } { &self.settled(self.packed.clone()) } else { &self.packed };
+        x.substitute_down(|i, k| settled[(i, k)], |_| None);
+        x
     }
 }
 

@@ -25,6 +25,20 @@ fn products_have_the_bits_of_scalar_lanes<T: Float + opsmith::dtype::Ring>() {
     }
 }
 
+fn narrow_products_have_the_same_bits_in_any_layout<T: Float + opsmith::dtype::Ring>() {
+    for (m, k, n) in [24, 25, 33, 200, 257].into_iter().flat_map(|m| (2..=8).map(move |n| (m, 10 - n, n))) {
+        let (turned, y) = (noise::<T>(&[k, m], 1), noise::<T>(&[k, n], 5000));
+        let x = turned.view().transpose();
+        assert_eq!(matmul(x, &y).unwrap(), matmul(x.cast::<T>().unwrap(), &y).unwrap(), "{m} x {k} x {n}");
+    }
+}
+
+#[test]
+fn a_transposed_factor_changes_no_narrow_product() {
+    narrow_products_have_the_same_bits_in_any_layout::<f32>();
+    narrow_products_have_the_same_bits_in_any_layout::<f64>();
+}
+
 #[test]
 fn products_in_stacks_and_wide_ones_have_the_bits_of_lanes() {
     products_have_the_bits_of_scalar_lanes::<f32>();

@@ -13,7 +13,7 @@ use crate::simd::MultiplyAdd;
 
 /// The right factor is read again for each tile of rows, and so must stay in the cache.
 const MOST_BYTES: usize = 28 << 10;
-/// The other two matrices may need copies, and more rows are worth sharing between threads.
+/// The other two matrices may need copies.
 const MOST_ROWS: usize = 256;
 
 /// Real floats, whose small products can be taken many at a time.
@@ -30,7 +30,7 @@ macro_rules! impl_stacked {
         impl Stacked for $real {
             #[inline]
             fn can_stack(dims: [usize; 3]) -> bool {
-                (dims[0] <= MOST_ROWS && Short::<Self>::suits(dims)) || suits::<Self>(dims)
+                Short::<Self>::suits(dims) || suits::<Self>(dims)
             }
 
             #[cfg_attr(feature = "eager", inline(never))]

@@ -6,6 +6,9 @@ use pulp::{Arch, Simd, WithSimd};
 use super::tiles::NARROW;
 use crate::simd::InRegisters;
 
+/// In another layout a taller product would go to faer, and so could get other bits.
+const MOST_ROWS: usize = 24;
+
 /// Row-major matrices, one after another. A factor with only one is used for all.
 pub(super) struct Short<'a, T> {
     /// The rows, depth and columns of a product.
@@ -19,7 +22,7 @@ impl<T: InRegisters> Short<'_, T> {
     #[inline]
     pub fn suits([rows, depth, cols]: [usize; 3]) -> bool {
         let lanes = NARROW / size_of::<T>();
-        rows > 1
+        (2..=MOST_ROWS).contains(&rows)
             && (2..=8).contains(&depth)
             && (lanes / 2..=lanes).contains(&cols)
             && !matches!(Arch::new(), Arch::Scalar)

@@ -2,6 +2,7 @@
 
 use super::derivative::length_from;
 use super::{Field, Float, Lanewise, Mask, Real, Ring, Sealed, State, derived_operators, operators, select};
+use crate::__primitive as primitive;
 use crate::dtype::{Complex, Value};
 use crate::graph::Var;
 use opsmith_macros::lanewise;
@@ -15,7 +16,9 @@ impl<R: Float> Lanewise for Complex<R> {
 #[lanewise]
 impl<R: Float> State for Complex<R> {
     fn blend(mask: R::Mask, yes: Self, no: Self) -> Self {
-        Self::new(select(mask, yes.re, no.re), select(mask, yes.im, no.im))
+        primitive!(R::primitive; &mask = &mask, yes = &yes, no = &no => {
+            Self::new(select(mask, yes.re, no.re), select(mask, yes.im, no.im))
+        })
     }
 
     fn snapshot(&self) -> Self {
@@ -33,13 +36,15 @@ impl<R: Float> State for Complex<R> {
 }
 
 operators!(impl<R: Float> Complex<R> {
-    Add: fn add(self, z: Self) { Self::new(self.re + z.re, self.im + z.im) }
-    Sub: fn sub(self, z: Self) { Self::new(self.re - z.re, self.im - z.im) }
+    Add: fn add(self, z: Self) { primitive!(R::primitive; a = &self, b = &z => Self::new(a.re + b.re, a.im + b.im)) }
+    Sub: fn sub(self, z: Self) { primitive!(R::primitive; a = &self, b = &z => Self::new(a.re - b.re, a.im - b.im)) }
     Mul: fn mul(self, z: Self) {
-        Self::new(self.re.mul_add(z.re, -(self.im * z.im)), self.re.mul_add(z.im, self.im * z.re))
+        primitive!(R::primitive; a = &self, b = &z => {
+            Self::new(a.re.mul_add(b.re, -(a.im * b.im)), a.re.mul_add(b.im, a.im * b.re))
+        })
     }
     Div: fn div(self, z: Self) { self.divide(z.divisor()) }
-    Neg: fn neg(self) { Self::new(-self.re, -self.im) }
+    Neg: fn neg(self) { primitive!(R::primitive; a = &self => Self::new(-a.re, -a.im)) }
 });
 derived_operators!(field [R: Float] Complex<R>);
 
@@ -55,14 +60,18 @@ impl<R: Float> Ring for Complex<R> {
     const COMPLEX: bool = true;
 
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self::new(
-            self.re.mul_add(factor.re, (-self.im).mul_add(factor.im, addend.re)),
-            self.re.mul_add(factor.im, self.im.mul_add(factor.re, addend.im)),
-        )
+        primitive!(R::primitive; a = &self, b = &factor, c = &addend => Self::new(
+            a.re.mul_add(b.re, (-a.im).mul_add(b.im, c.re)),
+            a.re.mul_add(b.im, a.im.mul_add(b.re, c.im)),
+        ))
     }
 
     fn conj(self) -> Self {
-        Self::new(self.re, -self.im)
+        primitive!(R::primitive; a = &self => Self::new(a.re, -a.im))
+    }
+
+    fn zero() -> Self {
+        Self::from_real(R::zero())
     }
 
     fn constant(value: Value) -> Self {
@@ -83,6 +92,18 @@ impl<R: Float> Field for Complex<R> {
         Self::new(re, im)
     }
 
+    fn from_real(re: R) -> Self {
+        Self::new(re, R::zero())
+    }
+
+    fn map_parts(self, change: impl Fn(R) -> R) -> Self {
+        Self::new(change(self.re), change(self.im))
+    }
+
+    fn scale(self, factor: R) -> Self {
+        primitive!(R::primitive; a = &self, &factor = &factor => Self::new(a.re * factor, a.im * factor))
+    }
+
     fn re(self) -> R {
         self.re
     }
@@ -97,11 +118,11 @@ impl<R: Float> Field for Complex<R> {
     }
 
     fn abs1(self) -> R {
-        self.re.abs() + self.im.abs()
+        primitive!(R::primitive; a = &self => a.re.abs() + a.im.abs())
     }
 
     fn abs_squared(self) -> R {
-        self.re.mul_add(self.re, self.im * self.im)
+        primitive!(R::primitive; a = &self => a.re.mul_add(a.re, a.im * a.im))
     }
 
     fn is_finite(self) -> Mask<Self> {

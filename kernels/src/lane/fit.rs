@@ -2,7 +2,6 @@
 
 use super::Ring;
 use super::simd::Word;
-use crate::dtype::Value;
 use crate::error::Error;
 use crate::error::abandon::abandon;
 use opsmith_macros::lanewise;
@@ -46,14 +45,14 @@ pub(crate) fn exact<W: Word>(int: i128) -> W {
     W::from_int(within(int, const { limits::<W>() }) as i64)
 }
 
-/// What `From<i64>` does.
-#[lanewise]
-pub(crate) fn exact_or_limit<T: Ring>(int: i64) -> T {
+/// The integer that `From<i64>` puts in a lane.
+#[inline]
+pub(crate) fn exact_or_limit<T: Ring>(int: i64) -> i64 {
     // The usual case has a branch to itself, where the checks of a loop's counter come down to one comparison.
     if (0..=i32::MAX.into()).contains(&int) {
-        return T::constant(Value::Int((int as i32).into()));
+        return int;
     }
-    T::constant(Value::Int(if is_limit(int) { saturated::<T>(int.into()) } else { int.into() }))
+    within(if is_limit(int) { saturated::<T>(int.into()) } else { int.into() }, T::LIMITS) as i64
 }
 
 #[lanewise]

@@ -48,7 +48,11 @@ integer_operators!([R: Float] Natural<R>);
 #[lanewise]
 impl<R: Float> From<i64> for Natural<R> {
     fn from(value: i64) -> Self {
-        if value == i64::MAX { !Self::zero() } else { fit::exact_or_limit(value) }
+        if value == i64::MAX {
+            !Self::zero()
+        } else {
+            Self::wrapping_from(fit::exact_or_limit::<Self>(value).cast_unsigned())
+        }
     }
 }
 

@@ -92,6 +92,18 @@ macro_rules! real_field {
                 re
             }
 
+            fn from_real(re: Self) -> Self {
+                re
+            }
+
+            fn map_parts(self, change: impl Fn(Self) -> Self) -> Self {
+                change(self)
+            }
+
+            fn scale(self, factor: Self) -> Self {
+                self * factor
+            }
+
             fn re(self) -> Self {
                 self
             }

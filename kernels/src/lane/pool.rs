@@ -31,10 +31,12 @@ pub fn take(bytes: usize) -> (*mut CacheLine, usize) {
     (buffer.as_mut_ptr(), buffer.capacity())
 }
 
+/// Its ABI tells the compiler that it cannot unwind, which spares each body many paths.
+///
 /// # Safety
 /// The arguments came from `take`, and are not used again.
 #[inline(never)]
-pub unsafe fn give_back(start: *mut CacheLine, lines: usize) {
+pub unsafe extern "C" fn give_back(start: *mut CacheLine, lines: usize) {
     // SAFETY: the caller's promise.
     let buffer = unsafe { Vec::from_raw_parts(start, 0, lines) };
     if lines <= MOST_LINES_KEPT {

@@ -1,6 +1,7 @@
 //! What each kind of lane can do. A back end supplies the required methods, and the rest follow.
 
 use super::{Entries, Integer, Sealed, State, math, select};
+use crate::__primitive as primitive;
 use crate::dtype::Value;
 use opsmith_macros::lanewise;
 use std::fmt::Debug;
@@ -134,12 +135,12 @@ pub trait Signed: Ring {
 
     /// The larger; `self` if either is NaN.
     fn max(self, other: Self) -> Self {
-        select(self.lt(other), other, self)
+        primitive!(Self::Real::primitive; &a = &self, &b = &other => select(a.lt(b), b, a))
     }
 
     /// The smaller; `self` if either is NaN.
     fn min(self, other: Self) -> Self {
-        select(other.lt(self), other, self)
+        primitive!(Self::Real::primitive; &a = &self, &b = &other => select(b.lt(a), b, a))
     }
 
     /// Minus infinity, or the least integer.
@@ -208,23 +209,11 @@ pub trait Field:
     fn divide(self, divisor: Self::Divisor) -> Self;
 
     /// A number with no imaginary part.
-    fn from_real(re: Self::Real) -> Self {
-        Self::from_parts(re, Ring::zero())
-    }
-
+    fn from_real(re: Self::Real) -> Self;
     /// Applies `change` to the real part, and to the imaginary part if there is one.
-    fn map_parts(self, change: impl Fn(Self::Real) -> Self::Real) -> Self {
-        if const { Self::COMPLEX } {
-            Self::from_parts(change(self.re()), change(self.im()))
-        } else {
-            Self::from_real(change(self.re()))
-        }
-    }
-
+    fn map_parts(self, change: impl Fn(Self::Real) -> Self::Real) -> Self;
     /// The product with a real number.
-    fn scale(self, factor: Self::Real) -> Self {
-        self.map_parts(|part| part * factor)
-    }
+    fn scale(self, factor: Self::Real) -> Self;
 
     /// `1 / self`.
     fn recip(self) -> Self {
@@ -426,7 +415,7 @@ pub trait Float: Field<Real = Self> + Signed {
     /// The power of two at or below `|self|`, and its reciprocal. Both are kept normal, so scaling by them is
     /// exact, and brings any finite number near 1.
     fn binade(self) -> (Self, Self) {
-        math::binade(self)
+        primitive!(Self::primitive; &x = &self => math::binade(x))
     }
 
     /// The exponent of [`binade`](Self::binade).
@@ -443,6 +432,17 @@ pub trait Float: Field<Real = Self> + Signed {
     fn to_bits(self) -> Self::Int;
     #[doc(hidden)]
     fn from_bits(bits: Self::Int) -> Self;
+    /// The power of two at or below a positive normal number.
+    #[doc(hidden)]
+    fn without_fraction(self) -> Self {
+        Self::from_bits(self.to_bits().shift_right(Self::FRACTION_BITS).shift_left(Self::FRACTION_BITS))
+    }
+    /// Calls `work` in a function that the compiler simplifies once, and only then inlines.
+    #[doc(hidden)]
+    #[inline]
+    fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
+        work(a, b, c)
+    }
     /// Calls `work` out of line, but with this lane's vector instructions.
     #[doc(hidden)]
     fn outlined(work: impl FnOnce()) {

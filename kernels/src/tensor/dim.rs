@@ -9,6 +9,9 @@ pub trait Dim: Copy + Debug + Send + Sync + sealed::Sealed + 'static {
     /// Room for a fixed length's worth of `X`.
     #[doc(hidden)]
     type Array<X>;
+    /// `Yes` if the compiler knows the length, and otherwise `No`.
+    #[doc(hidden)]
+    type IfFixed<Yes, No>;
 
     /// The length.
     fn get(self) -> usize;
@@ -45,6 +48,7 @@ pub struct Dyn(usize);
 impl<const N: usize> Dim for Const<N> {
     const FIXED: Option<usize> = Some(N);
     type Array<X> = [X; N];
+    type IfFixed<Yes, No> = Yes;
 
     #[inline(always)]
     fn get(self) -> usize {
@@ -60,6 +64,7 @@ impl<const N: usize> Dim for Const<N> {
 impl Dim for Dyn {
     const FIXED: Option<usize> = None;
     type Array<X> = [X; 0];
+    type IfFixed<Yes, No> = No;
 
     #[inline(always)]
     fn get(self) -> usize {
@@ -88,10 +93,12 @@ macro_rules! extremes {
                 _ => None,
             };
             type Array<X> = $array;
+            type IfFixed<Yes, No> = A::IfFixed<B::IfFixed<Yes, No>, No>;
 
             #[inline(always)]
             fn get(self) -> usize {
-                if self.0.get() $beats self.1.get() { self.0.get() } else { self.1.get() }
+                let (a, b) = (self.0.get(), self.1.get());
+                if a $beats b { a } else { b }
             }
 
             #[inline(always)]

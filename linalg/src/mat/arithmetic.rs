@@ -75,8 +75,8 @@ impl<T: Ring, R: Dim, C: Dim, S: Scalar + Into<T>> Multiplier<T, R, C> for S {
 impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// Applies `combine` to the entries in each place.
     pub fn zip_map(&self, other: impl SameShape<T, R, C>, combine: impl Fn(T, T) -> T) -> Self {
-        let other = self.alike(&other);
-        Self::from_fn(self.dims().0, self.dims().1, |i, j| combine(self[(i, j)], other[(i, j)]))
+        let ((rows, cols), own, other) = (self.dims(), self.entries(), self.alike(&other).entries());
+        Self::from_flat_fn(rows, cols, |at| combine(own[at], other[at]))
     }
 
     /// Run-time dimensions of one type may still differ.

@@ -34,7 +34,8 @@ pub type Vector<T, N> = Mat<T, N, Const<1>>;
 impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
     /// Applies `change` to every entry.
     pub fn map<U: State + Copy>(&self, change: impl Fn(T) -> U) -> Mat<U, R, C> {
-        Mat::from_fn(self.dims().0, self.dims().1, |i, j| change(self[(i, j)]))
+        let ((rows, cols), entries) = (self.dims(), self.entries());
+        Mat::from_flat_fn(rows, cols, |at| change(entries[at]))
     }
 }
 
@@ -63,7 +64,7 @@ impl<T: Signed, R: Dim, C: Dim> Mat<T, R, C> {
 impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
     /// All zeros.
     pub fn zeros(rows: R, cols: C) -> Self {
-        Self::from_fn(rows, cols, |_, _| T::zero())
+        Self::from_flat_fn(rows, cols, |_| T::zero())
     }
 
     /// Ones on the diagonal, and zeros elsewhere.
@@ -143,7 +144,8 @@ impl<T: State + Copy, R: Dim, C: Dim> Lanewise for Mat<T, R, C> {
 impl<T: State + Copy, R: Dim, C: Dim> State for Mat<T, R, C> {
     fn blend(mask: Mask<T>, yes: Self, no: Self) -> Self {
         assert!((yes.rows(), yes.cols()) == (no.rows(), no.cols()), "the shapes differ");
-        Self::from_fn(yes.dims().0, yes.dims().1, |i, j| select::<T>(mask, yes[(i, j)], no[(i, j)]))
+        let ((rows, cols), yes, no) = (yes.dims(), yes.entries(), no.entries());
+        Self::from_flat_fn(rows, cols, |at| select::<T>(mask, yes[at], no[at]))
     }
 
     fn snapshot(&self) -> Self {

@@ -3,9 +3,8 @@
 
 use opsmith_kernels::__private::pool::{CacheLine, give_back, take};
 use opsmith_kernels::__private::{Io, RowReader, TableReader, note_matrix, uninit_parts};
-use opsmith_kernels::lane::{Const, Dim, Float, Int, Ring, State};
+use opsmith_kernels::lane::{Const, Dim, Float, Int, Ring, Shorter, State};
 use opsmith_macros::lanewise;
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 /// A matrix of lanes, for an op's body. Entry `(i, j)` is in row `i` and column `j`.
@@ -15,77 +14,99 @@ use std::mem::MaybeUninit;
 /// # Panics
 /// Operators, indexing and the methods of it and its factors panic if run-time dimensions do not fit together.
 pub struct Mat<T: State + Copy, R: Dim, C: Dim> {
-    inline: MaybeUninit<R::Array<C::Array<T>>>,
-    pooled: Pooled<R, C>,
+    room: Room<T, R, C>,
     rows: R,
     cols: C,
 }
 
+/// An inline matrix has nothing to drop, so unwinding needs no paths through the bodies that have only those.
+type Room<T, R, C> = <Shorter<R, C> as Dim>::IfFixed<MaybeUninit<<R as Dim>::Array<<C as Dim>::Array<T>>>, Pooled>;
+
 // SAFETY: it owns its entries, and lanes are `Sync`.
 unsafe impl<T: State + Copy, R: Dim, C: Dim> Sync for Mat<T, R, C> {}
 
-struct Pooled<R: Dim, C: Dim> {
+struct Pooled {
     start: *mut CacheLine,
     lines: usize,
-    marker: PhantomData<(R, C)>,
 }
 
-const fn is_fixed<R: Dim, C: Dim>() -> bool {
-    R::FIXED.is_some() && C::FIXED.is_some()
-}
-
-#[lanewise]
-impl<R: Dim, C: Dim> Drop for Pooled<R, C> {
+impl Drop for Pooled {
+    #[inline(always)]
     fn drop(&mut self) {
-        if const { !is_fixed::<R, C>() } {
-            // SAFETY: `Mat::filled` took it.
-            unsafe { give_back(self.start, self.lines) }
-        }
+        // SAFETY: `Mat::unfilled` took it.
+        unsafe { give_back(self.start, self.lines) }
     }
 }
 
 #[lanewise]
 impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
-    pub(crate) const IS_FIXED: bool = is_fixed::<R, C>();
+    pub(crate) const IS_FIXED: bool = Shorter::<R, C>::FIXED.is_some();
 
     /// # Safety
-    /// `fill` initialises all that it is given, or else the matrix is dropped unread.
-    unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
+    /// The caller initialises every entry, or else drops the matrix unread.
+    unsafe fn unfilled(rows: R, cols: C) -> Self {
         const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
         if const { T::Real::TRACED } {
             note_matrix(rows.get().saturating_mul(cols.get()));
         }
-        let (start, lines) = match const { Self::IS_FIXED } {
-            true => (std::ptr::null_mut(), 0),
-            false => take(rows.get().saturating_mul(cols.get()).saturating_mul(size_of::<T>())),
-        };
-        let mut matrix =
-            Self { inline: MaybeUninit::uninit(), pooled: Pooled { start, lines, marker: PhantomData }, rows, cols };
+        let mut room = MaybeUninit::<Room<T, R, C>>::uninit();
+        if const { !Self::IS_FIXED } {
+            let (start, lines) = take(rows.get().saturating_mul(cols.get()).saturating_mul(size_of::<T>()));
+            // SAFETY: that is the type of the room.
+            unsafe { room.as_mut_ptr().cast::<Pooled>().write(Pooled { start, lines }) };
+        }
+        // SAFETY: an inline room may be uninitialised.
+        Self { room: unsafe { room.assume_init() }, rows, cols }
+    }
+
+    fn places(&mut self) -> &mut [MaybeUninit<T>] {
         // SAFETY: there is room for that many, inline or in the buffer.
-        fill(unsafe { std::slice::from_raw_parts_mut(matrix.start_mut().cast(), rows.get() * cols.get()) });
+        unsafe { std::slice::from_raw_parts_mut(self.start_mut().cast(), self.rows() * self.cols()) }
+    }
+
+    /// # Safety
+    /// `fill` initialises all that it is given, or else the matrix is dropped unread.
+    unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
+        // SAFETY: the caller's promise.
+        let mut matrix = unsafe { Self::unfilled(rows, cols) };
+        fill(matrix.places());
         matrix
     }
 
     /// Calls `entry` with each row and column.
     pub fn from_fn(rows: R, cols: C, mut entry: impl FnMut(usize, usize) -> T) -> Self {
-        // SAFETY: the loops cover every entry, and stay within them.
-        unsafe {
-            Self::filled(rows, cols, |entries| {
-                for i in 0..rows.get() {
-                    for j in 0..cols.get() {
-                        entries.get_unchecked_mut(i * cols.get() + j).write(entry(i, j));
-                    }
-                }
-            })
+        // SAFETY: the loops cover every entry.
+        let mut matrix = unsafe { Self::unfilled(rows, cols) };
+        let (start, rows, cols) = (matrix.start_mut(), rows.get(), cols.get());
+        for i in 0..rows {
+            for j in 0..cols {
+                let entry = entry(i, j);
+                // SAFETY: it is within the room.
+                unsafe { start.add(i * cols + j).write(entry) };
+            }
         }
+        matrix
+    }
+
+    /// As `from_fn` in one loop, which is less to compile. `entry` gets the index in row-major order.
+    pub(super) fn from_flat_fn(rows: R, cols: C, mut entry: impl FnMut(usize) -> T) -> Self {
+        // SAFETY: the loop covers every entry.
+        let mut matrix = unsafe { Self::unfilled(rows, cols) };
+        let places = matrix.places();
+        for at in 0..places.len() {
+            places[at].write(entry(at));
+        }
+        matrix
     }
 
     fn start(&self) -> *const T {
-        if const { Self::IS_FIXED } { self.inline.as_ptr().cast() } else { self.pooled.start.cast() }
+        let room = &raw const self.room;
+        // SAFETY: that is the type of the room.
+        if const { Self::IS_FIXED } { room.cast() } else { unsafe { (*room.cast::<Pooled>()).start.cast() } }
     }
 
     fn start_mut(&mut self) -> *mut T {
-        if const { Self::IS_FIXED } { self.inline.as_mut_ptr().cast() } else { self.pooled.start.cast() }
+        if const { Self::IS_FIXED } { (&raw mut self.room).cast() } else { self.start().cast_mut() }
     }
 
     /// Its dimensions, for making other matrices.
@@ -115,14 +136,16 @@ impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
 
     pub(crate) fn row(&self, i: usize) -> &[T] {
         assert!(i < self.rows(), "row out of range");
+        let cols = self.cols();
         // SAFETY: a row is within the entries.
-        unsafe { std::slice::from_raw_parts(self.start().add(i * self.cols()), self.cols()) }
+        unsafe { std::slice::from_raw_parts(self.start().add(i * cols), cols) }
     }
 
     pub(crate) fn row_mut(&mut self, i: usize) -> &mut [T] {
         assert!(i < self.rows(), "row out of range");
+        let cols = self.cols();
         // SAFETY: as above.
-        unsafe { std::slice::from_raw_parts_mut(self.start_mut().add(i * self.cols()), self.cols()) }
+        unsafe { std::slice::from_raw_parts_mut(self.start_mut().add(i * cols), cols) }
     }
 
     pub(crate) fn two_rows_mut(&mut self, upper: usize, lower: usize) -> (&mut [T], &mut [T]) {

@@ -13,9 +13,8 @@ pub fn power_of_two<R: Float>(exponent: R::Int) -> R {
 #[lanewise]
 pub fn binade<R: Float>(x: R) -> (R, R) {
     let clamped = R::from(R::MIN_POSITIVE).max(x.abs()).min(R::from(1.0 / R::MIN_POSITIVE));
-    let bits = clamped.to_bits().shift_right(R::FRACTION_BITS).shift_left(R::FRACTION_BITS);
-    let twice_one = R::Int::from((2 * R::EXPONENT_BIAS) << R::FRACTION_BITS);
-    (R::from_bits(bits), R::from_bits(twice_one - bits))
+    let (power, twice_one) = (clamped.without_fraction(), R::Int::from((2 * R::EXPONENT_BIAS) << R::FRACTION_BITS));
+    (power, R::from_bits(twice_one - power.to_bits()))
 }
 
 #[lanewise]

@@ -41,11 +41,6 @@ impl Quads for pulp::x86::V3 {
         unsafe { super::Outlined::with_vectors(work) }
     }
 
-    fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        // SAFETY: as above.
-        unsafe { super::vector_primitive(operands, work) }
-    }
-
     unsafe fn read(from: impl Fn(usize) -> *const f32, bytes: usize) -> __m256 {
         // SAFETY: the caller's promise, and as in `out_of_line`.
         unsafe { _mm256_set_m128(read_quad(from(1), bytes), read_quad(from(0), bytes)) }

@@ -100,11 +100,6 @@ impl Quads for Avx512 {
         unsafe { super::Outlined::with_wide_vectors(work) }
     }
 
-    fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        // SAFETY: as above.
-        unsafe { super::wide_primitive(operands, work) }
-    }
-
     unsafe fn read(from: impl Fn(usize) -> *const f32, bytes: usize) -> __m512 {
         // SAFETY: the caller's promise, and as in `out_of_line`.
         unsafe {

@@ -1,6 +1,6 @@
 //! The lane traits on top of a register.
 
-use super::{Entries, Register, Tiles, Word};
+use super::{Entries, Primitives, Register, Tiles, Word};
 use crate::dtype::Value;
 use crate::graph::{Integral, Var};
 use crate::lane::integer::integer_operators;
@@ -43,10 +43,11 @@ impl<V: Register> Lanes<V> {
     }
 }
 
-/// An expression of the registers `V`, as one of [`Tiles::primitive`]. Operands are borrowed, since a call would copy them.
+/// A primitive of the registers `V`.
 macro_rules! primitive {
-    ($($name:ident = $operand:expr),+ => $result:expr) => {
-        V::Isa::primitive(($($operand,)+), #[inline(always)] |($($name,)+)| $result)
+    ($($expression:tt)*) => {
+        // SAFETY: registers of a vector instruction set appear only below `Entry`, which is made after detection.
+        unsafe { crate::__primitive!(V::Isa::primitive; $($expression)*) }
     };
 }
 
@@ -130,6 +131,14 @@ impl<V: Register> Ring for Lanes<V> {
         primitive!(a = &self, b = &factor, c = &addend => Self(a.0.mul_add(b.0, c.0)))
     }
 
+    fn zero() -> Self {
+        primitive!(() = () => Self::from(0.0))
+    }
+
+    fn one() -> Self {
+        primitive!(() = () => Self::from(1.0))
+    }
+
     fn constant(value: Value) -> Self {
         Self::from(value.re())
     }
@@ -183,6 +192,15 @@ impl<V: Register> Float for Lanes<V> {
         Self(bits.0)
     }
 
+    fn without_fraction(self) -> Self {
+        primitive!(a = &self => Self(a.0.and(V::splat(V::Word::from_float(f64::INFINITY)))))
+    }
+
+    fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
+        // SAFETY: as in `primitive!`.
+        unsafe { V::Isa::primitive(a, b, c, work) }
+    }
+
     fn outlined(work: impl FnOnce()) {
         V::Isa::outlined(work);
     }
@@ -212,7 +230,7 @@ integer_operators!([V: Register] Ints<V>);
 #[lanewise]
 impl<V: Register> From<i64> for Ints<V> {
     fn from(value: i64) -> Self {
-        fit::exact_or_limit(value)
+        primitive!(int = fit::exact_or_limit::<Self>(value) => Self(Lanes::bits(int)))
     }
 }
 
@@ -222,6 +240,10 @@ impl<V: Register> Ring for Ints<V> {
 
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         self * factor + addend
+    }
+
+    fn zero() -> Self {
+        Self(Lanes::zero().0)
     }
 
     fn constant(value: Value) -> Self {

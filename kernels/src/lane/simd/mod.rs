@@ -10,6 +10,7 @@ mod lanes;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod pair;
+mod primitive;
 mod register;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub(crate) use avx512::Avx512;
 pub use entries::Entries;
 pub(crate) use lanes::{Ints, Lanes, Truths};
 pub(crate) use pair::Pair;
+pub(crate) use primitive::Primitives;
 pub(crate) use register::Register;
 pub use register::Word;
 pub(crate) use tiles::Tiles;
@@ -167,25 +169,6 @@ pub(super) trait Outlined<T>: FnOnce() -> T + Sized {
 }
 
 impl<T, F: FnOnce() -> T> Outlined<T> for F {}
-
-for_vectors! {
-    /// # Safety
-    /// The processor has [`VectorIsa`].
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    #[inline]
-    unsafe fn vector_primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        work(operands)
-    }
-}
-
-for_wide_vectors! {
-    /// # Safety
-    /// The processor has AVX-512.
-    #[inline]
-    unsafe fn wide_primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        work(operands)
-    }
-}
 
 /// Asks for memory that will soon be needed. Any address will do.
 #[inline(always)]

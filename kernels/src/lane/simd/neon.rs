@@ -28,11 +28,6 @@ impl Quads for Neon {
         unsafe { super::Outlined::with_vectors(work) }
     }
 
-    fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        // SAFETY: as above.
-        unsafe { super::vector_primitive(operands, work) }
-    }
-
     unsafe fn read(from: impl Fn(usize) -> *const f32, bytes: usize) -> float32x4_t {
         let from = from(0);
         // SAFETY: the caller's promise, and as in `out_of_line`.

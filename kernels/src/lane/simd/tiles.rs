@@ -1,18 +1,12 @@
 //! Transposes between items in memory and lanes.
 
-use super::Register;
+use super::{Primitives, Register};
 use opsmith_macros::lanewise;
 
 /// An instruction set.
-pub trait Tiles {
+pub trait Tiles: Primitives {
     /// Calls `work` out of line, compiled for this instruction set.
     fn outlined(work: impl FnOnce());
-
-    /// Calls `work` in a function that the compiler simplifies once, and only then inlines.
-    ///
-    /// A vector passes through memory at every call, until all are inlined into a function that has its instructions.
-    /// Undoing that afresh for each use in a body would take most of the build.
-    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R;
 
     /// Fills the register at `place(k)` with word `k` of every item.
     ///
@@ -32,11 +26,6 @@ pub trait Tiles {
 impl Tiles for pulp::Scalar {
     fn outlined(work: impl FnOnce()) {
         super::Outlined::without_vectors(work);
-    }
-
-    #[inline]
-    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        work(operands)
     }
 
     unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {
@@ -64,13 +53,11 @@ impl Tiles for pulp::Scalar {
 ///
 /// A tile is one quad of each item. Items that share a register lie in different quads of it, so that the
 /// transposition never crosses from one to another.
-pub trait Quads {
+pub trait Quads: Primitives {
     type Bits: Copy;
 
     /// As [`Tiles::outlined`].
     fn out_of_line(work: impl FnOnce());
-    /// As [`Tiles::primitive`].
-    fn simplified<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R;
 
     /// # Safety
     /// For each quad, `from(quad)` points to `bytes` readable bytes: 4, 8, 12 or 16.
@@ -87,27 +74,55 @@ pub trait Quads {
     fn zip_doubles(a: Self::Bits, b: Self::Bits) -> [Self::Bits; 2];
 }
 
+/// Covers `width` words with tiles. The last overlaps its neighbour, unless the item is narrower than one.
+macro_rules! each_tile {
+    ($register:ty, $width:ident, |$first:ident, $count:ident| $visit:block) => {
+        if const { side::<$register>() == 2 } {
+            each_tile!(@cover 2: 1, $width, $first, $count, $visit)
+        } else {
+            each_tile!(@cover 4: 1 2 3, $width, $first, $count, $visit)
+        }
+    };
+    (@cover $side:literal: $($narrow:literal)*, $width:ident, $first:ident, $count:ident, $visit:block) => {
+        match $width {
+            0 => {}
+            $($narrow => {
+                const $count: usize = $narrow;
+                let $first = 0;
+                $visit
+            })*
+            _ => {
+                const $count: usize = $side;
+                for tile in 0..$width / $side {
+                    let $first = tile * $side;
+                    $visit
+                }
+                if !$width.is_multiple_of($side) {
+                    let $first = $width - $side;
+                    $visit
+                }
+            }
+        }
+    };
+}
+
 #[lanewise]
 impl<S: Quads> Tiles for S {
     fn outlined(work: impl FnOnce()) {
         S::out_of_line(work);
     }
 
-    fn primitive<A, R>(operands: A, work: impl FnOnce(A) -> R) -> R {
-        S::simplified(operands, work)
-    }
-
     unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {
-        // SAFETY: every tile lies within the items and within the places, and any bits make a register.
-        each_tile::<V>(width, |first, count| unsafe {
-            let mut tile: [S::Bits; 4] = std::mem::zeroed();
-            for (row, bits) in tile.iter_mut().enumerate().take(side::<V>()) {
-                let bytes = count * size_of::<V::Word>();
-                *bits = S::read(|quad| item(row + quad * side::<V>()).add(first).cast_const().cast(), bytes);
-            }
-            let tile = transpose::<S, V>(tile);
-            for (k, &bits) in tile.iter().enumerate().take(count) {
-                place(first + k).cast::<S::Bits>().write_unaligned(bits);
+        each_tile!(V, width, |first, COUNT| {
+            // SAFETY: the tile lies within the items and within the places.
+            unsafe {
+                S::primitive(
+                    first,
+                    &item,
+                    &place,
+                    #[inline(always)]
+                    |first, item, place| load_tile::<S, V, COUNT>(first, item, place),
+                )
             }
         });
     }
@@ -117,17 +132,59 @@ impl<S: Quads> Tiles for S {
         item: impl Fn(usize) -> *mut V::Word,
         place: impl Fn(usize) -> *const V,
     ) {
-        // SAFETY: as in `load`.
-        each_tile::<V>(width, |first, count| unsafe {
-            let mut tile: [S::Bits; 4] = std::mem::zeroed();
-            for (k, bits) in tile.iter_mut().enumerate().take(count) {
-                *bits = place(first + k).cast::<S::Bits>().read_unaligned();
-            }
-            let (tile, bytes) = (transpose::<S, V>(tile), count * size_of::<V::Word>());
-            for (row, &bits) in tile.iter().enumerate().take(side::<V>()) {
-                S::write(|quad| item(row + quad * side::<V>()).add(first).cast(), bits, bytes);
+        each_tile!(V, width, |first, COUNT| {
+            // SAFETY: as in `load`.
+            unsafe {
+                S::primitive(
+                    first,
+                    &item,
+                    &place,
+                    #[inline(always)]
+                    |first, item, place| store_tile::<S, V, COUNT>(first, item, place),
+                )
             }
         });
+    }
+}
+
+/// # Safety
+/// As for [`Tiles::load`], of `COUNT` words from `first` on.
+#[lanewise]
+unsafe fn load_tile<S: Quads, V: Register, const COUNT: usize>(
+    first: usize,
+    item: impl Fn(usize) -> *mut V::Word,
+    place: impl Fn(usize) -> *mut V,
+) {
+    // SAFETY: the caller's promise, and any bits make a register.
+    unsafe {
+        let mut tile: [S::Bits; 4] = std::mem::zeroed();
+        for (row, bits) in tile.iter_mut().enumerate().take(side::<V>()) {
+            let bytes = COUNT * size_of::<V::Word>();
+            *bits = S::read(|quad| item(row + quad * side::<V>()).add(first).cast_const().cast(), bytes);
+        }
+        for (k, &bits) in transpose::<S, V>(tile).iter().enumerate().take(COUNT) {
+            place(first + k).cast::<S::Bits>().write_unaligned(bits);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Tiles::store`], of `COUNT` words from `first` on.
+#[lanewise]
+unsafe fn store_tile<S: Quads, V: Register, const COUNT: usize>(
+    first: usize,
+    item: impl Fn(usize) -> *mut V::Word,
+    place: impl Fn(usize) -> *const V,
+) {
+    // SAFETY: as in `load_tile`.
+    unsafe {
+        let mut tile: [S::Bits; 4] = std::mem::zeroed();
+        for (k, bits) in tile.iter_mut().enumerate().take(COUNT) {
+            *bits = place(first + k).cast::<S::Bits>().read_unaligned();
+        }
+        for (row, &bits) in transpose::<S, V>(tile).iter().enumerate().take(side::<V>()) {
+            S::write(|quad| item(row + quad * side::<V>()).add(first).cast(), bits, COUNT * size_of::<V::Word>());
+        }
     }
 }
 
@@ -135,26 +192,6 @@ impl<S: Quads> Tiles for S {
 #[inline(always)]
 const fn side<V: Register>() -> usize {
     16 / size_of::<V::Word>()
-}
-
-/// Covers `width` words with tiles. The last overlaps its neighbour, unless the item is narrower than one.
-#[lanewise]
-fn each_tile<V: Register>(width: usize, visit: impl Fn(usize, usize)) {
-    let side = side::<V>();
-    if width >= side {
-        for tile in 0..width / side {
-            visit(tile * side, side);
-        }
-        if !width.is_multiple_of(side) {
-            visit(width - side, side);
-        }
-    } else if width == 1 {
-        visit(0, 1);
-    } else if side > 2 && width == 2 {
-        visit(0, 2);
-    } else if side > 3 && width == 3 {
-        visit(0, 3);
-    }
 }
 
 /// Transposes 4 x 4 singles or 2 x 2 doubles in each quad.

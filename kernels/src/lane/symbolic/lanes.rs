@@ -222,7 +222,7 @@ impl<W: Word> Float for Symbolic<W> {
 
 impl<W: Word> From<i64> for SymbolicInt<W> {
     fn from(value: i64) -> Self {
-        fit::exact_or_limit(value)
+        Self::of(constant(Type::Int, fit::exact_or_limit::<Self>(value)))
     }
 }
 

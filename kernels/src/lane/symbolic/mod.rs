@@ -16,6 +16,7 @@ pub struct Long<const INDEX: usize>(usize);
 impl<const INDEX: usize> Dim for Long<INDEX> {
     const FIXED: Option<usize> = None;
     type Array<X> = [X; 0];
+    type IfFixed<Yes, No> = No;
 
     fn get(self) -> usize {
         graph::in_hand(|graph| graph.depends_on_lengths = true);

@@ -89,8 +89,8 @@ pub(super) unsafe fn load<V: Register, const N: usize>(
         return unsafe { load_halves(operand, items, lanes) };
     }
     if packing == Packing::Converted {
-        // SAFETY: the caller's promise.
-        return with_dtype!(operand.dtype, T => unsafe { load_converted::<T, V, N>(operand, items, lanes) });
+        // SAFETY: the caller's promise, and registers are arrays of words.
+        return unsafe { load_converted::<V::Word>(operand, &items[..V::LANES], lanes.as_mut_ptr().cast()) };
     }
     V::Isa::outlined(
         #[inline(always)]
@@ -130,8 +130,8 @@ pub(super) unsafe fn store<V: Register, const N: usize>(operand: &Operand, items
         return unsafe { store_halves(operand, items, lanes) };
     }
     if packing == Packing::Converted {
-        // SAFETY: the caller's promise.
-        return with_dtype!(operand.dtype, T => unsafe { store_converted::<T, V, N>(operand, items, lanes) });
+        // SAFETY: the caller's promise, and registers are arrays of words.
+        return unsafe { store_converted::<V::Word>(operand, &items[..V::LANES], lanes.as_ptr().cast()) };
     }
     V::Isa::outlined(
         #[inline(always)]
@@ -295,38 +295,32 @@ pub(super) unsafe fn store_evenly<V: Register>(operand: &Operand, start: *mut u8
     );
 }
 
+/// It is the same code for every register of a width.
+///
 /// # Safety
-/// As for `load`, and `T` is the operand's dtype.
-unsafe fn load_converted<T: Element, V: Register, const N: usize>(
-    operand: &Operand,
-    items: &[*mut u8; N],
-    lanes: &mut [MaybeUninit<V>],
-) {
-    operand.each_span(Packing::Converted, |offset, first, parts| {
-        for part in 0..parts {
-            let words = lanes[first + part].as_mut_ptr().cast::<V::Word>();
-            for (lane, item) in items.iter().enumerate().take(V::LANES) {
-                // SAFETY: the element lies within the item, and the word within the register.
-                unsafe { words.add(lane).write(to_word(item.offset(offset).cast::<T>().read(), part)) }
+/// As for `load`, with an item for each lane, and `words` for the registers.
+#[inline(never)]
+unsafe fn load_converted<W: Word>(operand: &Operand, items: &[*mut u8], words: *mut W) {
+    with_dtype!(operand.dtype, T => operand.each_span(Packing::Converted, |offset, first, _| {
+        for (lane, item) in items.iter().enumerate() {
+            for part in 0..1 + usize::from(T::DTYPE.is_complex()) {
+                // SAFETY: the element lies within the item, and the word within the registers.
+                unsafe { words.add((first + part) * items.len() + lane).write(to_word(item.offset(offset).cast::<T>().read(), part)) }
             }
         }
-    });
+    }));
 }
 
 /// # Safety
-/// As for `store`, and `T` is the operand's dtype.
-unsafe fn store_converted<T: Element, V: Register, const N: usize>(
-    operand: &Operand,
-    items: &[*mut u8; N],
-    lanes: &[V],
-) {
-    operand.each_span(Packing::Converted, |offset, first, _| {
-        for (lane, item) in items.iter().enumerate().take(V::LANES) {
-            let element = from_words(|part| lanes[first + part].words()[lane]);
-            // SAFETY: the element lies within the item.
-            unsafe { item.offset(offset).cast::<T>().write(element) }
+/// As for `store`, with the arguments of `load_converted`.
+#[inline(never)]
+unsafe fn store_converted<W: Word>(operand: &Operand, items: &[*mut u8], words: *const W) {
+    with_dtype!(operand.dtype, T => operand.each_span(Packing::Converted, |offset, first, _| {
+        for (lane, item) in items.iter().enumerate() {
+            // SAFETY: as in `load_converted`.
+            unsafe { item.offset(offset).cast::<T>().write(from_words(|part| words.add((first + part) * items.len() + lane).read())) }
         }
-    });
+    }));
 }
 
 /// The elements that are converted at a time, of all the items together.

@@ -5,7 +5,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::error::abandon::abandon;
 use crate::graph::derivative::{Form, differentiate, sweep};
-use crate::graph::walk::{add_inputs, each_node};
+use crate::graph::visit::{add_inputs, each_node};
 use crate::graph::{self, Array, Length, Location, Node, Pass, Refusal, RowIndex, Type};
 use crate::op::rows::ROW;
 use crate::op::spec::{Extent, Kind, Spec, TypeRef};

@@ -9,7 +9,7 @@ mod pressure;
 mod record;
 #[cfg(feature = "gradients")]
 mod simplify;
-pub(crate) mod walk;
+pub(crate) mod visit;
 
 pub use crate::tensor::dim::Length;
 pub use record::{Kept, Refusal, attach, keep, note_matrix, refuse, scratch, wants_rules};

@@ -1,6 +1,6 @@
 //! How many values a graph holds at once, which is what a compiler has to find registers for.
 
-use super::walk::Mention;
+use super::visit::Mention;
 use super::{Graph, Node};
 
 impl Graph {

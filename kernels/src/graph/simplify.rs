@@ -1,6 +1,6 @@
 //! Takes from a graph what does not change its results, down to their bits: rules, repeated work and dead nodes.
 
-use super::walk::Mention;
+use super::visit::Mention;
 use super::{Array, Binary, Graph, Location, Node, Operation, Region, Type, Unary, Var};
 use std::collections::HashMap;
 use std::mem::take;

@@ -61,8 +61,9 @@ impl<R: Float> Verdict<R> {
 
     /// What `checked?` expands to.
     pub fn settle<X: Lanewise<Real = R>>(checked: Checked<X>, so_far: &mut Self) -> X {
-        let Self { ok, cause } = checked.verdict;
-        *so_far = Self { ok: so_far.ok & ok, cause: select(so_far.ok, cause, so_far.cause) };
+        *so_far = crate::__primitive!(R::primitive; old = &*so_far, new = &checked.verdict => {
+            Self { ok: old.ok & new.ok, cause: select(old.ok, new.cause, old.cause) }
+        });
         checked.value
     }
 }

@@ -12,17 +12,16 @@ pub(super) fn row_number<T: Lanewise>(row: usize) -> Int<T> {
     i64::from(row as i32 & i32::MAX).into()
 }
 
-/// Exchanges row `k` with each item's `row`, which is not above it, in the first `cols` columns.
+/// Exchanges row `k` with each item's `row`, which is not above it, in the first `cols` columns. A tiny matrix
+/// exchanges whole rows.
 #[lanewise]
 pub(super) fn exchange<T: Ring, N: Dim, C: Dim>(matrix: &mut Mat<T, N, C>, (k, row): (usize, Int<T>), cols: usize) {
     let n = matrix.rows();
     assert!(cols <= matrix.cols());
     if const { is_tiny::<N>() } {
+        assert!(cols == matrix.cols());
         for i in k + 1..n {
-            let (picked, (upper, lower)) = (row.eq(row_number::<T>(i)), matrix.two_rows_mut(k, i));
-            for j in 0..cols {
-                (upper[j], lower[j]) = select(picked, (lower[j], upper[j]), (upper[j], lower[j]));
-            }
+            matrix.swap_rows_if(row.eq(row_number::<T>(i)), k, i);
         }
     } else if (cols, matrix.cols()) == (1, 1) {
         let mut entry = matrix[(k, 0)];

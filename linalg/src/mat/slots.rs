@@ -1,10 +1,31 @@
 //! Loads a body's matrices and stores its results.
 
 use super::Mat;
+use super::loops::apart_unless_fixed;
 use opsmith_kernels::__private::{Io, Load, Store, Term, parts};
-use opsmith_kernels::lane::{Dim, Mask, Ring, select};
+use opsmith_kernels::lane::{Dim, Mask, Ring, Shorter, select};
 use opsmith_macros::lanewise;
 use std::hint::cold_path;
+
+#[lanewise]
+impl<T: Ring, R: Dim, C: Dim> Mat<T, R, C> {
+    /// The matrix whose entries by columns are this one's by rows.
+    fn read_by_columns(self) -> Self {
+        let (rows, cols) = self.dims();
+        apart_unless_fixed::<T::Real, _, _>(Shorter(rows, cols), move || {
+            Self::from_fn(rows, cols, |i, j| self.entries()[j * rows.get() + i])
+        })
+    }
+
+    /// The reverse of `read_by_columns`.
+    fn written_by_columns(self) -> Self {
+        let (rows, cols) = self.dims();
+        apart_unless_fixed::<T::Real, _, _>(Shorter(rows, cols), move || {
+            let transposed = self.t();
+            Self::from_flat_fn(rows, cols, |at| transposed.entries()[at])
+        })
+    }
+}
 
 #[lanewise]
 impl<T: Ring, R: Dim, C: Dim> Load<R, C> for Mat<T, R, C> {
@@ -13,9 +34,9 @@ impl<T: Ring, R: Dim, C: Dim> Load<R, C> for Mat<T, R, C> {
         if const { !matches!(C::FIXED, Some(1)) } && io.is_by_columns(slot) {
             // So that the usual order is the one that needs no moves where the two meet.
             cold_path();
-            matrix = Self::from_fn(rows, cols, |i, j| matrix.entries()[j * rows.get() + i]);
+            matrix = matrix.read_by_columns();
         }
-        if T::COMPLEX && io.is_conjugated(slot) {
+        if const { T::COMPLEX } && io.is_conjugated(slot) {
             for entry in matrix.entries_mut() {
                 *entry = entry.conj();
             }
@@ -29,8 +50,7 @@ impl<T: Ring, R: Dim, C: Dim> Store for Mat<T, R, C> {
     fn store(mut self, io: &mut impl Io<Real = T::Real>, slot: usize) {
         if const { !matches!(C::FIXED, Some(1)) } && io.is_by_columns(slot) {
             cold_path();
-            let (transposed, cols) = (self.t(), self.cols());
-            self = Self::from_fn(self.dims().0, self.dims().1, |i, j| transposed.entries()[i * cols + j]);
+            self = self.written_by_columns();
         }
         if const { !Self::IS_FIXED } {
             io.store(slot, parts(self.entries()));

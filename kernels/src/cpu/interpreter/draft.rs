@@ -1,6 +1,6 @@
 //! Turns a graph into a flat list of instructions, whose operands are still variables.
 
-use crate::graph::walk::{count_uses, each_node};
+use crate::graph::visit::{count_uses, each_node};
 use crate::graph::{Array, Binary, Cap, Graph, Integral, Length, Location, Node, Operation, Region, RowIndex};
 use crate::graph::{Type, Unary, Var};
 use std::collections::HashSet;

@@ -11,7 +11,7 @@ use super::entry::Work;
 use super::totals;
 use crate::dtype::{DType, Element, bf16, f16};
 use crate::error::Result;
-use crate::graph::walk::each_node;
+use crate::graph::visit::each_node;
 use crate::graph::{self, Graph, Location, Node, Reduction, Refusal, Region, Tracing, Var};
 use crate::lane::Ring;
 use crate::lane::simd::{Pair, Register, ScalarLane, Tiles, VectorIsa, Word};

@@ -6,7 +6,7 @@
 
 use super::linear::{binary, int, or_zero, real, select, truth};
 use super::reverse::{Cotangent, Guard, Reverse};
-use crate::graph::walk::each_node;
+use crate::graph::visit::each_node;
 use crate::graph::{Array, Binary, Cap, For, Location, Node, Operation, Region, RowIndex, Type, Unary, Var, While};
 use crate::graph::{close, compute, fresh, open, push, scratch};
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ use std::mem::{replace, take};
 const LEVEL_BITS: u32 = 4;
 
 /// What a loop leaves for the way back.
-pub(super) enum Trail {
+pub(super) enum LoopRecord {
     /// Each part of the state, before each step.
     States(Vec<Array>),
     /// How many steps each item took.
@@ -27,9 +27,9 @@ fn kinds(vars: &[Var]) -> Vec<Type> {
     vars.iter().map(|var| var.kind()).collect()
 }
 
-impl Trail {
+impl LoopRecord {
     /// Changes a loop so that it leaves one.
-    pub fn lay(node: &mut Node) -> Option<Self> {
+    pub fn attach(node: &mut Node) -> Option<Self> {
         match node {
             Node::For(each) => {
                 let arrays = Vec::from_iter(each.start.iter().map(|_| scratch(each.length, 1)));
@@ -103,11 +103,11 @@ impl Plan<'_> {
 }
 
 impl Reverse {
-    pub(super) fn unwind(&mut self, node: &Node, trail: Trail) {
+    pub(super) fn unwind(&mut self, node: &Node, record: LoopRecord) {
         let (start, end) = match node {
             Node::For(each) => (&each.start, &each.end),
             Node::While(until) => (&until.start, &until.end),
-            _ => unreachable!("only a loop leaves a trail"),
+            _ => unreachable!("only a loop leaves a record"),
         };
         let last =
             BTreeMap::from_iter((0..start.len()).filter_map(|at| Some((Source::State(at), self.total(end[at])?))));
@@ -117,9 +117,9 @@ impl Reverse {
                 is_read |= self.shadows.contains_key(array);
             }
         });
-        match (node, trail) {
-            (Node::For(each), Trail::States(arrays)) if is_read => self.unwind_sweep(each, &arrays, &last),
-            (Node::While(until), Trail::Steps(steps)) if is_read => self.unwind_iteration(until, steps, &last),
+        match (node, record) {
+            (Node::For(each), LoopRecord::States(arrays)) if is_read => self.unwind_sweep(each, &arrays, &last),
+            (Node::While(until), LoopRecord::Steps(steps)) if is_read => self.unwind_iteration(until, steps, &last),
             _ => {}
         }
     }
@@ -150,7 +150,7 @@ impl Reverse {
     /// After its first test, an iteration takes a step and a test at a time.
     fn unwind_iteration(&mut self, until: &While, steps: Var, last: &BTreeMap<Source, Cotangent>) {
         let (len, first) = (until.start.len(), until.test.instance(&until.start));
-        let trails = self.advance(&first.nodes);
+        let records = self.advance(&first.nodes);
         let parameters = open(kinds(&until.start));
         let step = close(until.test.inline(&until.step.inline(&parameters))[..len].to_vec());
         let plan = self.plan(&step, self.active.among(&until.end), last);
@@ -161,7 +161,7 @@ impl Reverse {
         let carried =
             self.steps_back(&plan, &first.results[..len], (steps, most), levels * LEVEL_BITS, &plan.pack(last));
         self.hand_back(plan.unpack(&carried), &first.results);
-        self.retreat(&first.nodes, trails);
+        self.retreat(&first.nodes, records);
     }
 
     /// Goes back over the first `steps` from a state, of `most` at most, in stretches of `2^bits`.

@@ -6,9 +6,9 @@
 
 use super::activity::Activity;
 use super::linear::{Partials, Term, binary, copy, is_zero, not, or_zero, partials, real, select, sum, truth};
-use super::loops::Trail;
+use super::loops::LoopRecord;
 use crate::graph::record::declare;
-use crate::graph::walk::{each_node, retain};
+use crate::graph::visit::{each_node, retain};
 use crate::graph::{Array, Binary, Location, Node, Operation, Region, RowIndex, Rule, Type, Unary, Var};
 use crate::graph::{compute, fresh, in_hand, push};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -84,14 +84,14 @@ impl Reverse {
         cotangents: impl IntoIterator<Item = Option<Cotangent>>,
     ) {
         self.active.add(moving);
-        let trails = self.advance(&region.nodes);
+        let records = self.advance(&region.nodes);
         region.results.iter().zip(cotangents).for_each(|(&result, cotangent)| self.add(result, cotangent));
-        self.retreat(&region.nodes, trails);
+        self.retreat(&region.nodes, records);
     }
 
     /// Records the nodes, with what their loops need for the way back. They may have run before, so it leaves out what
     /// they write anywhere but in their own arrays.
-    pub fn advance(&mut self, nodes: &[Node]) -> Vec<Trail> {
+    pub fn advance(&mut self, nodes: &[Node]) -> Vec<LoopRecord> {
         self.active.spread(nodes);
         let (mut own, mut nodes) = (HashSet::new(), nodes.to_vec());
         each_node(&nodes, &mut |node| {
@@ -105,15 +105,15 @@ impl Reverse {
             }
             _ => !matches!(node, Node::Store(..) | Node::Accumulate(..) | Node::Require { .. }),
         });
-        let trails = nodes.into_iter().filter_map(|mut node| {
-            let trail = Trail::lay(&mut node);
+        let records = nodes.into_iter().filter_map(|mut node| {
+            let record = LoopRecord::attach(&mut node);
             push(node);
-            trail
+            record
         });
-        trails.collect()
+        records.collect()
     }
 
-    pub fn retreat(&mut self, nodes: &[Node], mut trails: Vec<Trail>) {
+    pub fn retreat(&mut self, nodes: &[Node], mut records: Vec<LoopRecord>) {
         for node in nodes {
             if let Node::Declare { array, .. } = *node
                 && self.active.arrays.contains(&Array::Scratch(array))
@@ -144,7 +144,7 @@ impl Reverse {
                         self.add(var, Some(Cotangent { value, guard, is_mended: true }));
                     }
                 }
-                Node::For(_) | Node::While(_) => self.unwind(node, trails.pop().expect("each loop laid one")),
+                Node::For(_) | Node::While(_) => self.unwind(node, records.pop().expect("each loop left one")),
                 Node::Rule(ref rule) => self.follow(rule),
                 _ => {}
             }

@@ -4,7 +4,7 @@ use super::forward::Forward;
 use super::linear::{Term, binary, is_zero, not, or_zero, real, select, sum, truth};
 use super::reverse::{Cotangent, Ending, Reverse};
 use crate::graph::record::declare;
-use crate::graph::walk::each_node;
+use crate::graph::visit::each_node;
 use crate::graph::{Array, Binary, For, Length, Location, Mode, Node, Operation, Pass, RowIndex, Type, Var};
 use crate::graph::{close, fresh, open, push};
 
@@ -88,7 +88,7 @@ impl Whole<'_> {
         }
         reverse.shadows.extend(self.result_rows());
         reverse.active.arrays.extend(reverse.shadows.keys());
-        let trails = reverse.advance(self.nodes);
+        let records = reverse.advance(self.nodes);
 
         // A rule may divide by zero for the sake of one output, which then must not spoil the gradient of another.
         let mut has_rules = false;
@@ -122,7 +122,7 @@ impl Whole<'_> {
         }
         let ending = Ending { ok: self.ok(), matters, is_last: reverse.is_last };
         reverse.ending = Some(ending);
-        reverse.retreat(self.nodes, trails);
+        reverse.retreat(self.nodes, records);
 
         let shadows = reverse.shadows.clone();
         let mut gradients = |slot| {

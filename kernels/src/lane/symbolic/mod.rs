@@ -6,7 +6,9 @@ mod lanes;
 pub use lanes::Symbolic;
 
 use super::{Dim, Float, Mask, Ring, State};
-use crate::graph::{self, Array, Cap, For, Length, Location, Node, Operation, Reduction, RowIndex, Type, Var, While};
+use crate::graph::{
+    self, Array, Cap, For, Length, Location, Node, Operation, Reduction, Region, RowIndex, Type, Var, While,
+};
 use crate::tensor::dim::sealed::Sealed;
 
 /// In a trace, the op's dimension `INDEX` if it is only swept along. The graph serves any length unless it is read.
@@ -34,24 +36,32 @@ impl<const INDEX: usize> Dim for Long<INDEX> {
 
 impl<const INDEX: usize> Sealed for Long<INDEX> {}
 
+/// A [`State`] without its type, so that all of them share the code that follows.
+pub trait Variables {
+    fn visit(&mut self, visit: &mut dyn FnMut(&mut Var));
+}
+
+impl<S: State> Variables for S {
+    fn visit(&mut self, visit: &mut dyn FnMut(&mut Var)) {
+        self.each_var(visit);
+    }
+}
+
 /// The variables of a state, in order.
-#[inline(never)]
-pub fn vars(state: &mut impl State) -> Vec<Var> {
+pub fn vars(state: &mut dyn Variables) -> Vec<Var> {
     let mut vars = Vec::new();
-    state.each_var(&mut |var| vars.push(*var));
+    state.visit(&mut |var| vars.push(*var));
     vars
 }
 
 /// Gives a state the first of these variables.
-#[inline(never)]
-pub fn assign(state: &mut impl State, vars: &[Var]) {
+pub fn assign(state: &mut dyn Variables, vars: &[Var]) {
     let mut vars = vars.iter();
-    state.each_var(&mut |var| *var = *vars.next().expect("there is one for each"));
+    state.visit(&mut |var| *var = *vars.next().expect("there is one for each"));
 }
 
-#[inline(never)]
-pub(super) fn stop(state: &mut impl State) {
-    state.each_var(&mut |var| *var = graph::stopped(*var));
+pub(super) fn stop(state: &mut dyn Variables) {
+    state.visit(&mut |var| *var = graph::stopped(*var));
 }
 
 fn kinds(vars: &[Var]) -> Vec<Type> {
@@ -74,13 +84,13 @@ pub(crate) fn number<T: Ring>(operation: impl Fn(usize) -> Option<Operation>) ->
 }
 
 /// Replaces every lane of `row`.
-pub fn read_row(array: Array, index: RowIndex, row: &mut impl State) {
+pub fn read_row(array: Array, index: RowIndex, row: &mut dyn Variables) {
     let loaded = graph::fresh(kinds(&vars(row)));
     assign(row, &loaded);
     graph::push(Node::Load(loaded, Location::Row(array, index)));
 }
 
-pub fn write_row(array: Array, index: RowIndex, row: &mut impl State) {
+pub fn write_row(array: Array, index: RowIndex, row: &mut dyn Variables) {
     graph::push(Node::Store(vars(row), Location::Row(array, index)));
 }
 
@@ -91,17 +101,44 @@ pub(super) struct OpenLoop {
 }
 
 impl OpenLoop {
-    pub fn new(state: &mut impl State) -> Self {
+    pub fn new(state: &mut dyn Variables) -> Self {
         let start = vars(state);
         let parameters = graph::open([kinds(&start), vec![Type::Counter]].concat());
         assign(state, &parameters);
         Self { counter: parameters[start.len()], start }
     }
 
-    pub fn close(self, length: Length, backwards: bool, state: &mut impl State) {
+    pub fn close(self, length: Length, backwards: bool, state: &mut dyn Variables) {
         let (step, end) = (graph::close(carried(vars(state), &self.start)), graph::fresh(kinds(&self.start)));
         assign(state, &end);
         graph::push(Node::For(Box::new(For { length, backwards, start: self.start, step, end })));
+    }
+}
+
+/// An iteration whose test or step is being recorded.
+struct OpenIteration {
+    start: Vec<Var>,
+    test: Option<Region>,
+}
+
+impl OpenIteration {
+    fn new(state: &mut dyn Variables) -> Self {
+        let start = vars(state);
+        assign(state, &graph::open(kinds(&start)));
+        Self { start, test: None }
+    }
+
+    fn close_test(&mut self, state: &mut dyn Variables, is_pending: &mut dyn Variables) {
+        self.test = Some(graph::close([carried(vars(state), &self.start), vars(is_pending)].concat()));
+        assign(state, &graph::open(kinds(&self.start)));
+    }
+
+    fn close(self, cap: Cap, state: &mut dyn Variables, is_pending: &mut dyn Variables) {
+        let (start, test) = (self.start, self.test.expect("the test comes first"));
+        let (step, end) = (graph::close(carried(vars(state), &start)), graph::fresh(kinds(&test.results)));
+        assign(state, &end);
+        assign(is_pending, &end[start.len()..]);
+        graph::push(Node::While(Box::new(While { cap, start, test, step, end })));
     }
 }
 
@@ -111,16 +148,11 @@ pub(super) fn repeat<S: State>(
     pending: impl Fn(&mut S) -> Mask<S>,
     step: impl Fn(&mut S, Mask<S>),
 ) -> Mask<S> {
-    let start = vars(state);
-    assign(state, &graph::open(kinds(&start)));
+    let mut iteration = OpenIteration::new(state);
     let mut is_pending = pending(state);
-    let test = graph::close([carried(vars(state), &start), vars(&mut is_pending)].concat());
-    assign(state, &graph::open(kinds(&start)));
+    iteration.close_test(state, &mut is_pending);
     step(state, true.into());
-    let (step, end) = (graph::close(carried(vars(state), &start)), graph::fresh(kinds(&test.results)));
-    assign(state, &end);
-    assign(&mut is_pending, &end[start.len()..]);
-    graph::push(Node::While(Box::new(While { cap, start, test, step, end })));
+    iteration.close(cap, state, &mut is_pending);
     !is_pending
 }
 

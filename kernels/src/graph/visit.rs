@@ -1,4 +1,4 @@
-//! Ways through a graph's nodes, for the passes that rewrite it.
+//! Visits the nodes of a graph and what they name, for the passes that rewrite it.
 
 use super::record::{fresh, in_hand};
 use super::{Array, Cap, Location, Node, Operation, Region, RowIndex, Var};

@@ -111,11 +111,11 @@ pub(super) fn compare_at_scale(
     if (got.dtype(), got.shape()) != (wanted.dtype(), wanted.shape()) {
         return differ();
     }
-    let parts = |view| Vec::from_iter(numbers(view).into_iter().flat_map(|number| [number.re, number.im]));
-    let (got, wanted) = (parts(got), parts(wanted));
-    let slack = tolerance.map(|tolerance| tolerance * wanted.iter().fold(scale, |largest, x| x.abs().max(largest)));
-    let same = |(a, b): (&f64, &f64)| {
+    let (got, wanted) = (numbers(got), numbers(wanted));
+    let largest = || wanted.iter().fold(scale, |largest, z| z.re.abs().max(z.im.abs()).max(largest));
+    let slack = tolerance.map(|tolerance| tolerance * largest());
+    let same = |a: f64, b: f64| {
         a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()) || slack.is_some_and(|slack| (a - b).abs() <= slack)
     };
-    if got.iter().zip(&wanted).all(same) { Ok(()) } else { differ() }
+    if got.iter().zip(&wanted).all(|(a, b)| same(a.re, b.re) && same(a.im, b.im)) { Ok(()) } else { differ() }
 }

@@ -295,18 +295,32 @@ pub(super) unsafe fn store_evenly<V: Register>(operand: &Operand, start: *mut u8
     );
 }
 
+/// Calls `visit` with each element of each item, and the index of its first word in the registers. Items go by fours,
+/// since a loop over so few would cost as much as converting them.
+#[lanewise]
+fn each_element(operand: &Operand, items: &[*mut u8], visit: impl Fn(*mut u8, usize)) {
+    let (fours, rest) = items.as_chunks::<4>();
+    operand.each_span(Packing::Converted, |offset, first, _| {
+        let mut word = first * items.len();
+        let mut step = |item: &*mut u8| {
+            visit(item.wrapping_offset(offset), word);
+            word += 1;
+        };
+        fours.iter().for_each(|four| four.iter().for_each(&mut step));
+        rest.iter().for_each(step);
+    });
+}
+
 /// It is the same code for every register of a width.
 ///
 /// # Safety
 /// As for `load`, with an item for each lane, and `words` for the registers.
 #[inline(never)]
 unsafe fn load_converted<W: Word>(operand: &Operand, items: &[*mut u8], words: *mut W) {
-    with_dtype!(operand.dtype, T => operand.each_span(Packing::Converted, |offset, first, _| {
-        for (lane, item) in items.iter().enumerate() {
-            for part in 0..1 + usize::from(T::DTYPE.is_complex()) {
-                // SAFETY: the element lies within the item, and the word within the registers.
-                unsafe { words.add((first + part) * items.len() + lane).write(to_word(item.offset(offset).cast::<T>().read(), part)) }
-            }
+    with_dtype!(operand.dtype, T => each_element(operand, items, |element, word| {
+        for part in 0..1 + usize::from(T::DTYPE.is_complex()) {
+            // SAFETY: the element lies within an item, and the word within the registers.
+            unsafe { words.add(word + part * items.len()).write(to_word(element.cast::<T>().read(), part)) }
         }
     }));
 }
@@ -315,11 +329,9 @@ unsafe fn load_converted<W: Word>(operand: &Operand, items: &[*mut u8], words: *
 /// As for `store`, with the arguments of `load_converted`.
 #[inline(never)]
 unsafe fn store_converted<W: Word>(operand: &Operand, items: &[*mut u8], words: *const W) {
-    with_dtype!(operand.dtype, T => operand.each_span(Packing::Converted, |offset, first, _| {
-        for (lane, item) in items.iter().enumerate() {
-            // SAFETY: as in `load_converted`.
-            unsafe { item.offset(offset).cast::<T>().write(from_words(|part| words.add((first + part) * items.len() + lane).read())) }
-        }
+    with_dtype!(operand.dtype, T => each_element(operand, items, |element, word| {
+        // SAFETY: as in `load_converted`.
+        unsafe { element.cast::<T>().write(from_words(|part| words.add(word + part * items.len()).read())) }
     }));
 }
 

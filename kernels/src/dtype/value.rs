@@ -24,7 +24,8 @@ impl Value {
     #[inline(always)]
     pub fn re(self) -> f64 {
         match self {
-            Self::Int(value) => value as f64,
+            Self::Int(int) if int as i64 as i128 == int => int as i64 as f64,
+            Self::Int(int) => wide_to_float(int),
             Self::Float(re) | Self::Complex(re, _) => re,
         }
     }
@@ -33,6 +34,13 @@ impl Value {
     pub fn im(self) -> f64 {
         if let Self::Complex(_, im) = self { im } else { 0.0 }
     }
+}
+
+/// It is slow, and the compiler would compute it for every kind of value if it could see it.
+#[cold]
+#[inline(never)]
+fn wide_to_float(int: i128) -> f64 {
+    int as f64
 }
 
 impl fmt::Display for Value {

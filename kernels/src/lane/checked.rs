@@ -1,5 +1,6 @@
 //! Failure per item.
 
+use super::simd::primitive;
 use super::{Boolean, Float, Lanewise, Plain, Ring, select};
 use crate::error::Failure;
 use opsmith_macros::lanewise;
@@ -61,7 +62,7 @@ impl<R: Float> Verdict<R> {
 
     /// What `checked?` expands to.
     pub fn settle<X: Lanewise<Real = R>>(checked: Checked<X>, so_far: &mut Self) -> X {
-        *so_far = crate::__primitive!(R::primitive; old = &*so_far, new = &checked.verdict => {
+        *so_far = primitive!(R; old = &*so_far, new = &checked.verdict => {
             Self { ok: old.ok & new.ok, cause: select(old.ok, new.cause, old.cause) }
         });
         checked.value

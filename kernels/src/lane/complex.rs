@@ -1,8 +1,8 @@
 //! Complex lanes: a real lane for each part.
 
 use super::derivative::length_from;
+use super::simd::primitive;
 use super::{Field, Float, Lanewise, Mask, Real, Ring, Sealed, State, derived_operators, operators, select};
-use crate::__primitive as primitive;
 use crate::dtype::{Complex, Value};
 use crate::graph::Var;
 use opsmith_macros::lanewise;
@@ -16,7 +16,7 @@ impl<R: Float> Lanewise for Complex<R> {
 #[lanewise]
 impl<R: Float> State for Complex<R> {
     fn blend(mask: R::Mask, yes: Self, no: Self) -> Self {
-        primitive!(R::primitive; &mask = &mask, yes = &yes, no = &no => {
+        primitive!(R; &mask = &mask, yes = &yes, no = &no => {
             Self::new(select(mask, yes.re, no.re), select(mask, yes.im, no.im))
         })
     }
@@ -36,15 +36,15 @@ impl<R: Float> State for Complex<R> {
 }
 
 operators!(impl<R: Float> Complex<R> {
-    Add: fn add(self, z: Self) { primitive!(R::primitive; a = &self, b = &z => Self::new(a.re + b.re, a.im + b.im)) }
-    Sub: fn sub(self, z: Self) { primitive!(R::primitive; a = &self, b = &z => Self::new(a.re - b.re, a.im - b.im)) }
+    Add: fn add(self, z: Self) { primitive!(R; a = &self, b = &z => Self::new(a.re + b.re, a.im + b.im)) }
+    Sub: fn sub(self, z: Self) { primitive!(R; a = &self, b = &z => Self::new(a.re - b.re, a.im - b.im)) }
     Mul: fn mul(self, z: Self) {
-        primitive!(R::primitive; a = &self, b = &z => {
+        primitive!(R; a = &self, b = &z => {
             Self::new(a.re.mul_add(b.re, -(a.im * b.im)), a.re.mul_add(b.im, a.im * b.re))
         })
     }
     Div: fn div(self, z: Self) { self.divide(z.divisor()) }
-    Neg: fn neg(self) { primitive!(R::primitive; a = &self => Self::new(-a.re, -a.im)) }
+    Neg: fn neg(self) { primitive!(R; a = &self => Self::new(-a.re, -a.im)) }
 });
 derived_operators!(field [R: Float] Complex<R>);
 
@@ -60,14 +60,14 @@ impl<R: Float> Ring for Complex<R> {
     const COMPLEX: bool = true;
 
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        primitive!(R::primitive; a = &self, b = &factor, c = &addend => Self::new(
+        primitive!(R; a = &self, b = &factor, c = &addend => Self::new(
             a.re.mul_add(b.re, (-a.im).mul_add(b.im, c.re)),
             a.re.mul_add(b.im, a.im.mul_add(b.re, c.im)),
         ))
     }
 
     fn conj(self) -> Self {
-        primitive!(R::primitive; a = &self => Self::new(a.re, -a.im))
+        primitive!(R; a = &self => Self::new(a.re, -a.im))
     }
 
     fn zero() -> Self {
@@ -101,7 +101,7 @@ impl<R: Float> Field for Complex<R> {
     }
 
     fn scale(self, factor: R) -> Self {
-        primitive!(R::primitive; a = &self, &factor = &factor => Self::new(a.re * factor, a.im * factor))
+        primitive!(R; a = &self, &factor = &factor => Self::new(a.re * factor, a.im * factor))
     }
 
     fn re(self) -> R {
@@ -118,11 +118,11 @@ impl<R: Float> Field for Complex<R> {
     }
 
     fn abs1(self) -> R {
-        primitive!(R::primitive; a = &self => a.re.abs() + a.im.abs())
+        primitive!(R; a = &self => a.re.abs() + a.im.abs())
     }
 
     fn abs_squared(self) -> R {
-        primitive!(R::primitive; a = &self => a.re.mul_add(a.re, a.im * a.im))
+        primitive!(R; a = &self => a.re.mul_add(a.re, a.im * a.im))
     }
 
     fn is_finite(self) -> Mask<Self> {

@@ -1,7 +1,7 @@
 //! What each kind of lane can do. A back end supplies the required methods, and the rest follow.
 
+use super::simd::primitive;
 use super::{Entries, Integer, Sealed, State, math, select};
-use crate::__primitive as primitive;
 use crate::dtype::Value;
 use opsmith_macros::lanewise;
 use std::fmt::Debug;
@@ -135,12 +135,12 @@ pub trait Signed: Ring {
 
     /// The larger; `self` if either is NaN.
     fn max(self, other: Self) -> Self {
-        primitive!(Self::Real::primitive; &a = &self, &b = &other => select(a.lt(b), b, a))
+        primitive!(Self::Real; &a = &self, &b = &other => select(a.lt(b), b, a))
     }
 
     /// The smaller; `self` if either is NaN.
     fn min(self, other: Self) -> Self {
-        primitive!(Self::Real::primitive; &a = &self, &b = &other => select(b.lt(a), b, a))
+        primitive!(Self::Real; &a = &self, &b = &other => select(b.lt(a), b, a))
     }
 
     /// Minus infinity, or the least integer.
@@ -415,7 +415,7 @@ pub trait Float: Field<Real = Self> + Signed {
     /// The power of two at or below `|self|`, and its reciprocal. Both are kept normal, so scaling by them is
     /// exact, and brings any finite number near 1.
     fn binade(self) -> (Self, Self) {
-        primitive!(Self::primitive; &x = &self => math::binade(x))
+        primitive!(Self; &x = &self => math::binade(x))
     }
 
     /// The exponent of [`binade`](Self::binade).

@@ -113,8 +113,15 @@ impl Mul for &Grid {
 
     fn mul(self, other: Self) -> Grid {
         assert_eq!(self.cols, other.rows);
-        let dot = |i, j| (0..self.cols).fold(c128::from(0.0), |sum, k| sum + self[(i, k)] * other[(k, j)]);
-        Grid::from_fn(self.rows, other.cols, dot)
+        let mut product = Grid::from_fn(self.rows, other.cols, |_, _| 0.0);
+        for (i, k) in (0..self.rows).flat_map(|i| (0..self.cols).map(move |k| (i, k))) {
+            let (factor, terms) = (self[(i, k)], &other.entries[k * other.cols..][..other.cols]);
+            let sums = &mut product.entries[i * other.cols..][..other.cols];
+            for j in 0..sums.len() {
+                sums[j] += factor * terms[j];
+            }
+        }
+        product
     }
 }
 

@@ -104,11 +104,28 @@ impl Layout {
     /// Every element's offset, in row-major order.
     pub fn offsets(self) -> impl ExactSizeIterator<Item = isize> + Clone {
         let (width, step) = self.axes().next_back().unwrap_or((1, 0));
-        let (mut offset, mut left) = (0, 0);
-        (0..self.count()).map(move |flat| {
-            (offset, left) = if left == 0 { (self.nth_offset(flat), width - 1) } else { (offset + step, left - 1) };
-            offset
+        let (mut index, mut row, mut col) = ([0; MAX_RANK], 0, 0);
+        (0..self.count()).map(move |_| {
+            if col == width {
+                (row, col) = (row + self.next_row(&mut index), 0);
+            }
+            col += 1;
+            row + (col - 1) as isize * step
         })
+    }
+
+    /// Advances an index on all axes but the last, and gives how far that moves the offset.
+    #[inline(never)]
+    fn next_row(&self, index: &mut [usize; MAX_RANK]) -> isize {
+        let mut moved = 0;
+        for axis in (0..self.shape.len().saturating_sub(1)).rev() {
+            if index[axis] + 1 < self.shape[axis] {
+                index[axis] += 1;
+                return moved + self.strides[axis];
+            }
+            moved -= std::mem::take(&mut index[axis]) as isize * self.strides[axis];
+        }
+        moved
     }
 
     fn length(&self, axis: usize) -> Result<usize> {

@@ -47,7 +47,7 @@ impl<V: Register> Lanes<V> {
 macro_rules! primitive {
     ($($expression:tt)*) => {
         // SAFETY: registers of a vector instruction set appear only below `Entry`, which is made after detection.
-        unsafe { crate::__primitive!(V::Isa::primitive; $($expression)*) }
+        unsafe { super::primitive!(V::Isa; $($expression)*) }
     };
 }
 

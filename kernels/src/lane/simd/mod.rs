@@ -21,7 +21,7 @@ pub(crate) use avx512::Avx512;
 pub use entries::Entries;
 pub(crate) use lanes::{Ints, Lanes, Truths};
 pub(crate) use pair::Pair;
-pub(crate) use primitive::Primitives;
+pub(crate) use primitive::{Primitives, primitive};
 pub(crate) use register::Register;
 pub use register::Word;
 pub(crate) use tiles::Tiles;

@@ -12,38 +12,40 @@ pub trait Primitives {
     unsafe fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X;
 }
 
-macro_rules! instruction_sets {
-    ($($(#[$attribute:meta])* $isa:ty $(: $compiled:ident)?;)*) => {$(
-        $(#[$attribute])*
-        impl Primitives for $isa {
-            instruction_sets!(@compile $($compiled)? {
-                #[inline]
-                unsafe fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
-                    work(a, b, c)
-                }
-            });
+impl Primitives for pulp::Scalar {
+    #[inline]
+    unsafe fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
+        work(a, b, c)
+    }
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+impl Primitives for super::VectorIsa {
+    super::for_vectors! {
+        #[inline]
+        unsafe fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
+            work(a, b, c)
         }
-    )*};
-    (@compile { $function:item }) => { $function };
-    (@compile $compiled:ident { $function:item }) => { super::$compiled!($function); };
+    }
 }
 
-instruction_sets! {
-    pulp::Scalar;
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    super::VectorIsa: for_vectors;
-    #[cfg(target_arch = "x86_64")]
-    super::Avx512: for_wide_vectors;
+#[cfg(target_arch = "x86_64")]
+impl Primitives for super::Avx512 {
+    super::for_wide_vectors! {
+        #[inline]
+        unsafe fn primitive<A, B, C, X>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> X) -> X {
+            work(a, b, c)
+        }
+    }
 }
 
-/// An expression of up to three operands, which `$call` makes a primitive. Borrow lanes: a call would copy them.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __primitive {
-    ($call:expr; $a:pat = $first:expr $(, $b:pat = $second:expr)? => $result:expr) => {
-        $crate::__primitive!($call; $a = $first, $($b = $second,)? () = () => $result)
+/// An expression of up to three operands, as a primitive of `$owner`. Lanes are borrowed, since a call would copy them.
+macro_rules! primitive {
+    ($owner:ty; $a:pat = $first:expr $(, $b:pat = $second:expr)? => $result:expr) => {
+        $crate::lane::simd::primitive!($owner; $a = $first, $($b = $second,)? () = () => $result)
     };
-    ($call:expr; $a:pat = $first:expr, $b:pat = $second:expr, $c:pat = $third:expr => $result:expr) => {
-        $call($first, $second, $third, #[inline(always)] |$a, $b, $c| $result)
+    ($owner:ty; $a:pat = $first:expr, $b:pat = $second:expr, $c:pat = $third:expr => $result:expr) => {
+        <$owner>::primitive($first, $second, $third, #[inline(always)] |$a, $b, $c| $result)
     };
 }
+pub(crate) use primitive;

@@ -101,12 +101,12 @@ pub trait Register: Copy + Send + Sync + 'static {
     /// For each lane, `item(lane)` points to `registers.len()` readable words.
     unsafe fn load(item: impl Fn(usize) -> *mut Self::Word, registers: &mut [MaybeUninit<Self>]) {
         let (start, parts) = (registers.as_mut_ptr().cast::<Self::Part>(), Self::LANES / Self::Part::LANES);
-        for part in 0..parts {
+        each_part::<Self>(|part| {
             let (item, place) =
                 (|lane| item(part * Self::Part::LANES + lane), |k| start.wrapping_add(k * parts + part));
             // SAFETY: the caller's promise, and each place is within `registers`.
             unsafe { Self::Isa::load(registers.len(), item, place) }
-        }
+        });
     }
 
     /// The reverse of `load`.
@@ -115,11 +115,24 @@ pub trait Register: Copy + Send + Sync + 'static {
     /// For each lane, `item(lane)` points to `registers.len()` writable words.
     unsafe fn store(item: impl Fn(usize) -> *mut Self::Word, registers: &[Self]) {
         let (start, parts) = (registers.as_ptr().cast::<Self::Part>(), Self::LANES / Self::Part::LANES);
-        for part in 0..parts {
+        each_part::<Self>(|part| {
             let (item, place) =
                 (|lane| item(part * Self::Part::LANES + lane), |k| start.wrapping_add(k * parts + part));
             // SAFETY: as in `load`.
             unsafe { Self::Isa::store(registers.len(), item, place) }
+        });
+    }
+}
+
+/// The compiler might keep a loop over a pair, and with that a small matrix in memory.
+#[lanewise]
+fn each_part<V: Register>(visit: impl Fn(usize)) {
+    if const { V::LANES == 2 * V::Part::LANES } {
+        visit(0);
+        visit(1);
+    } else {
+        for part in 0..V::LANES / V::Part::LANES {
+            visit(part);
         }
     }
 }

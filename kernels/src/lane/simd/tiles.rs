@@ -84,25 +84,21 @@ macro_rules! each_tile {
         }
     };
     (@cover $side:literal: $($narrow:literal)*, $width:ident, $first:ident, $count:ident, $visit:block) => {
-        match $width {
-            0 => {}
-            $($narrow => {
-                const $count: usize = $narrow;
-                let $first = 0;
+        if $width >= $side {
+            const $count: usize = $side;
+            for tile in 0..$width / $side {
+                let $first = tile * $side;
                 $visit
-            })*
-            _ => {
-                const $count: usize = $side;
-                for tile in 0..$width / $side {
-                    let $first = tile * $side;
-                    $visit
-                }
-                if !$width.is_multiple_of($side) {
-                    let $first = $width - $side;
-                    $visit
-                }
             }
-        }
+            if !$width.is_multiple_of($side) {
+                let $first = $width - $side;
+                $visit
+            }
+        } $(else if $width == $narrow {
+            const $count: usize = $narrow;
+            let $first = 0;
+            $visit
+        })*
     };
 }
 

@@ -5,6 +5,7 @@ use opsmith_kernels::__private::pool::{CacheLine, give_back, take};
 use opsmith_kernels::__private::{Io, RowReader, TableReader, note_matrix, uninit_parts};
 use opsmith_kernels::lane::{Const, Dim, Float, Int, Ring, Shorter, State};
 use opsmith_macros::lanewise;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 /// A matrix of lanes, for an op's body. Entry `(i, j)` is in row `i` and column `j`.
@@ -17,6 +18,8 @@ pub struct Mat<T: State + Copy, R: Dim, C: Dim> {
     room: Room<T, R, C>,
     rows: R,
     cols: C,
+    /// It stays on its thread whatever its dimensions are.
+    marker: PhantomData<*const ()>,
 }
 
 /// An inline matrix has nothing to drop, so unwinding needs no paths through the bodies that have only those.
@@ -56,12 +59,7 @@ impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
             unsafe { room.as_mut_ptr().cast::<Pooled>().write(Pooled { start, lines }) };
         }
         // SAFETY: an inline room may be uninitialised.
-        Self { room: unsafe { room.assume_init() }, rows, cols }
-    }
-
-    fn places(&mut self) -> &mut [MaybeUninit<T>] {
-        // SAFETY: there is room for that many, inline or in the buffer.
-        unsafe { std::slice::from_raw_parts_mut(self.start_mut().cast(), self.rows() * self.cols()) }
+        Self { room: unsafe { room.assume_init() }, rows, cols, marker: PhantomData }
     }
 
     /// # Safety
@@ -69,7 +67,8 @@ impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
     unsafe fn filled(rows: R, cols: C, fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Self {
         // SAFETY: the caller's promise.
         let mut matrix = unsafe { Self::unfilled(rows, cols) };
-        fill(matrix.places());
+        // SAFETY: there is room for that many, inline or in the buffer.
+        fill(unsafe { std::slice::from_raw_parts_mut(matrix.start_mut().cast(), rows.get() * cols.get()) });
         matrix
     }
 
@@ -88,13 +87,19 @@ impl<T: State + Copy, R: Dim, C: Dim> Mat<T, R, C> {
         matrix
     }
 
-    /// As `from_fn` in one loop, which is less to compile. `entry` gets the index in row-major order.
+    /// As `from_fn`, but `entry` gets the index in row-major order. One loop is less to compile than two.
     pub(super) fn from_flat_fn(rows: R, cols: C, mut entry: impl FnMut(usize) -> T) -> Self {
+        // The compiler would not unroll one long loop, and the matrix would stay in memory.
+        if const { Self::IS_FIXED } {
+            return Self::from_fn(rows, cols, |i, j| entry(i * cols.get() + j));
+        }
         // SAFETY: the loop covers every entry.
         let mut matrix = unsafe { Self::unfilled(rows, cols) };
-        let places = matrix.places();
-        for at in 0..places.len() {
-            places[at].write(entry(at));
+        let start = matrix.start_mut();
+        for at in 0..rows.get() * cols.get() {
+            let entry = entry(at);
+            // SAFETY: it is within the room.
+            unsafe { start.add(at).write(entry) };
         }
         matrix
     }

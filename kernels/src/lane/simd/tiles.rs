@@ -1,6 +1,6 @@
 //! Transposes between items in memory and lanes.
 
-use super::{Primitives, Register};
+use super::{Primitives, Register, primitive};
 use opsmith_macros::lanewise;
 
 /// An instruction set.
@@ -74,34 +74,6 @@ pub trait Quads: Primitives {
     fn zip_doubles(a: Self::Bits, b: Self::Bits) -> [Self::Bits; 2];
 }
 
-/// Covers `width` words with tiles. The last overlaps its neighbour, unless the item is narrower than one.
-macro_rules! each_tile {
-    ($register:ty, $width:ident, |$first:ident, $count:ident| $visit:block) => {
-        if const { side::<$register>() == 2 } {
-            each_tile!(@cover 2: 1, $width, $first, $count, $visit)
-        } else {
-            each_tile!(@cover 4: 1 2 3, $width, $first, $count, $visit)
-        }
-    };
-    (@cover $side:literal: $($narrow:literal)*, $width:ident, $first:ident, $count:ident, $visit:block) => {
-        if $width >= $side {
-            const $count: usize = $side;
-            for tile in 0..$width / $side {
-                let $first = tile * $side;
-                $visit
-            }
-            if !$width.is_multiple_of($side) {
-                let $first = $width - $side;
-                $visit
-            }
-        } $(else if $width == $narrow {
-            const $count: usize = $narrow;
-            let $first = 0;
-            $visit
-        })*
-    };
-}
-
 #[lanewise]
 impl<S: Quads> Tiles for S {
     fn outlined(work: impl FnOnce()) {
@@ -109,16 +81,16 @@ impl<S: Quads> Tiles for S {
     }
 
     unsafe fn load<V: Register>(width: usize, item: impl Fn(usize) -> *mut V::Word, place: impl Fn(usize) -> *mut V) {
-        each_tile!(V, width, |first, COUNT| {
-            // SAFETY: the tile lies within the items and within the places.
-            unsafe {
-                S::primitive(
-                    first,
-                    &item,
-                    &place,
-                    #[inline(always)]
-                    |first, item, place| load_tile::<S, V, COUNT>(first, item, place),
-                )
+        // SAFETY: every tile lies within the items and within the places, and any bits make a register.
+        each_tile::<V>(width, |first, count| unsafe {
+            let mut tile: [S::Bits; 4] = std::mem::zeroed();
+            for (row, bits) in tile.iter_mut().enumerate().take(side::<V>()) {
+                let bytes = count * size_of::<V::Word>();
+                *bits = S::read(|quad| item(row + quad * side::<V>()).add(first).cast_const().cast(), bytes);
+            }
+            let tile = primitive!(S; &tile = &tile => transpose::<S, V>(tile));
+            for (k, &bits) in tile.iter().enumerate().take(count) {
+                place(first + k).cast::<S::Bits>().write_unaligned(bits);
             }
         });
     }
@@ -128,59 +100,17 @@ impl<S: Quads> Tiles for S {
         item: impl Fn(usize) -> *mut V::Word,
         place: impl Fn(usize) -> *const V,
     ) {
-        each_tile!(V, width, |first, COUNT| {
-            // SAFETY: as in `load`.
-            unsafe {
-                S::primitive(
-                    first,
-                    &item,
-                    &place,
-                    #[inline(always)]
-                    |first, item, place| store_tile::<S, V, COUNT>(first, item, place),
-                )
+        // SAFETY: as in `load`.
+        each_tile::<V>(width, |first, count| unsafe {
+            let mut tile: [S::Bits; 4] = std::mem::zeroed();
+            for (k, bits) in tile.iter_mut().enumerate().take(count) {
+                *bits = place(first + k).cast::<S::Bits>().read_unaligned();
+            }
+            let (tile, bytes) = (primitive!(S; &tile = &tile => transpose::<S, V>(tile)), count * size_of::<V::Word>());
+            for (row, &bits) in tile.iter().enumerate().take(side::<V>()) {
+                S::write(|quad| item(row + quad * side::<V>()).add(first).cast(), bits, bytes);
             }
         });
-    }
-}
-
-/// # Safety
-/// As for [`Tiles::load`], of `COUNT` words from `first` on.
-#[lanewise]
-unsafe fn load_tile<S: Quads, V: Register, const COUNT: usize>(
-    first: usize,
-    item: impl Fn(usize) -> *mut V::Word,
-    place: impl Fn(usize) -> *mut V,
-) {
-    // SAFETY: the caller's promise, and any bits make a register.
-    unsafe {
-        let mut tile: [S::Bits; 4] = std::mem::zeroed();
-        for (row, bits) in tile.iter_mut().enumerate().take(side::<V>()) {
-            let bytes = COUNT * size_of::<V::Word>();
-            *bits = S::read(|quad| item(row + quad * side::<V>()).add(first).cast_const().cast(), bytes);
-        }
-        for (k, &bits) in transpose::<S, V>(tile).iter().enumerate().take(COUNT) {
-            place(first + k).cast::<S::Bits>().write_unaligned(bits);
-        }
-    }
-}
-
-/// # Safety
-/// As for [`Tiles::store`], of `COUNT` words from `first` on.
-#[lanewise]
-unsafe fn store_tile<S: Quads, V: Register, const COUNT: usize>(
-    first: usize,
-    item: impl Fn(usize) -> *mut V::Word,
-    place: impl Fn(usize) -> *const V,
-) {
-    // SAFETY: as in `load_tile`.
-    unsafe {
-        let mut tile: [S::Bits; 4] = std::mem::zeroed();
-        for (k, bits) in tile.iter_mut().enumerate().take(COUNT) {
-            *bits = place(first + k).cast::<S::Bits>().read_unaligned();
-        }
-        for (row, &bits) in transpose::<S, V>(tile).iter().enumerate().take(side::<V>()) {
-            S::write(|quad| item(row + quad * side::<V>()).add(first).cast(), bits, COUNT * size_of::<V::Word>());
-        }
     }
 }
 
@@ -188,6 +118,26 @@ unsafe fn store_tile<S: Quads, V: Register, const COUNT: usize>(
 #[inline(always)]
 const fn side<V: Register>() -> usize {
     16 / size_of::<V::Word>()
+}
+
+/// Covers `width` words with tiles. The last overlaps its neighbour, unless the item is narrower than one.
+#[lanewise]
+fn each_tile<V: Register>(width: usize, visit: impl Fn(usize, usize)) {
+    if width >= side::<V>() {
+        let side = side::<V>();
+        for tile in 0..width / side {
+            visit(tile * side, side);
+        }
+        if !width.is_multiple_of(side) {
+            visit(width - side, side);
+        }
+    } else if width == 1 {
+        visit(0, 1);
+    } else if const { side::<V>() > 2 } && width == 2 {
+        visit(0, 2);
+    } else if const { side::<V>() > 3 } && width == 3 {
+        visit(0, 3);
+    }
 }
 
 /// Transposes 4 x 4 singles or 2 x 2 doubles in each quad.
